@@ -1,0 +1,1 @@
+"""Whatever writes replies: model endpoints, baselines, Python objects, and a person."""

@@ -1,0 +1,116 @@
+"""Turns what a model wrote into a message that can be stored and sent again."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from agentarena.core.messages import Message, Usage
+from agentarena.core.text import encodable
+
+MAX_REPLY_CHARACTERS = 16_000_000
+
+_OPEN, _CLOSE = "<think>", "</think>"
+
+
+def make_reply(
+    text: str,
+    reasoning: str | None = None,
+    usage: Usage | None = None,
+    finish_reason: str | None = None,
+    served_model: str | None = None,
+    served_provider: str | None = None,
+) -> Message:
+    def kept(text: str | None) -> str | None:
+        return encodable(text[:MAX_REPLY_CHARACTERS]) if text else None
+
+    return Message(
+        "assistant",
+        kept(text) or "",
+        reasoning=kept(reasoning),
+        usage=usage,
+        finish_reason=kept(finish_reason),
+        served_model=kept(served_model),
+        served_provider=kept(served_provider),
+        clipped=max(len(text), len(reasoning or "")) > MAX_REPLY_CHARACTERS,
+    )
+
+
+def split_thinking(text: str) -> tuple[str, str]:
+    """The answer and the thinking: `<think>` blocks, closed or not, and all before a lone close."""
+    answer: list[str] = []
+    thinking: list[str] = []
+    *closed, rest = text.split(_CLOSE)
+    for part in closed:
+        before, opened, inside = part.partition(_OPEN)
+        if opened:
+            answer.append(before)
+            thinking.append(inside)
+        else:
+            thinking += [*answer, part]
+            answer.clear()
+    before, opened, inside = rest.partition(_OPEN)
+    if not closed and not opened:
+        return text, ""
+    return "".join([*answer, before]).strip(), "\n".join([*thinking, inside]).strip()
+
+
+def read_usage(reported: object) -> Usage | None:
+    """Token counts under any of the names that the APIs use. None if they were not reported."""
+    if isinstance(reported, Usage):
+        return reported
+    if not isinstance(reported, Mapping):
+        return None
+    read = _count(reported, "prompt_tokens", "input_tokens")
+    written = _count(reported, "completion_tokens", "output_tokens")
+    if read is None or written is None:
+        return None
+    cached = _count(
+        reported,
+        "prompt_tokens_details.cached_tokens",
+        "input_tokens_details.cached_tokens",
+        "prompt_cache_hit_tokens",
+        "cached_tokens",
+    )
+    cache_write = _count(
+        reported,
+        "prompt_tokens_details.cache_write_tokens",
+        "input_tokens_details.cache_write_tokens",
+        "cache_write_tokens",
+    )
+    reasoning = _count(
+        reported,
+        "completion_tokens_details.reasoning_tokens",
+        "output_tokens_details.reasoning_tokens",
+        "output_tokens_details.thinking_tokens",
+        "reasoning_tokens",
+    )
+    cached, cache_write, reasoning = cached or 0, cache_write or 0, reasoning or 0
+
+    # Anthropic counts cached tokens apart from the input. A gateway that gives them OpenAI's
+    # names as well has already added them.
+    if "prompt_tokens" not in reported and not cached:
+        cached = _count(reported, "cache_read_input_tokens") or 0
+        extra_write = _count(reported, "cache_creation_input_tokens") or 0
+        read, cache_write = read + cached + extra_write, cache_write + extra_write
+    elif cached > read:
+        read += cached
+    cache_write = cache_write or _count(reported, "cache_creation_input_tokens") or 0
+
+    # Gemini and xAI count reasoning apart from the output: it shows in the total.
+    uncounted = (_count(reported, "total_tokens") or 0) - read - written
+    if uncounted > 0 and uncounted == cached and uncounted != reasoning:
+        read += cached
+    elif uncounted > 0 and "cache_read_input_tokens" not in reported:
+        written, reasoning = written + uncounted, reasoning or uncounted
+    elif reasoning > written:
+        written += reasoning
+    return Usage(read, written, cached, cache_write, reasoning)
+
+
+def _count(reported: Mapping[str, Any], *paths: str) -> int | None:
+    for path in paths:
+        value: Any = reported
+        for key in path.split("."):
+            value = value.get(key) if isinstance(value, Mapping) else None
+        if isinstance(value, int | float) and 0 <= value < 2**53:
+            return int(value)
+    return None

@@ -1,0 +1,1 @@
+"""Every aggregate. It reads records and never changes them."""

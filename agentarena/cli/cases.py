@@ -1,0 +1,46 @@
+"""`arena cases`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from agentarena.cli import options
+from agentarena.cli.output import as_json, as_table, show
+
+
+class CaseFormat(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    JSONL = "jsonl"
+
+
+def cases(
+    config_file: options.ConfigFile = None,
+    task: options.TaskName = None,
+    game: options.GameName = None,
+    split: options.Split = None,
+    case: options.CaseIds = None,
+    limit: options.Limit = None,
+    assignments: options.Assignments = None,
+    form: Annotated[CaseFormat, typer.Option("--format", case_sensitive=False)] = CaseFormat.TABLE,
+    verbose: options.Verbose = False,
+) -> None:
+    """List the cases that a run would play."""
+    from agentarena.tasks import case_set
+
+    flags = {
+        "task": task,
+        "game": game,
+        "cases.split": split,
+        "cases.ids": case,
+        "cases.limit": limit,
+    }
+    chosen = case_set(options.config_from(config_file, flags, assignments)).chosen
+    if form == CaseFormat.JSON:
+        show(as_json(chosen))
+    elif form == CaseFormat.JSONL:
+        show("\n".join(as_json(each, indent=None) for each in chosen))
+    else:
+        rows = [(c.id, c.mate_plies or "", c.category or "", c.title or c.fen) for c in chosen]
+        show(as_table(["Id", "Plies", "Category", "Title"], rows))

@@ -1,0 +1,52 @@
+"""The end of `arena run`: the scores, what was left unscored and why, and the exit status."""
+
+from collections import defaultdict
+
+import typer
+
+from agentarena.analysis.scoring import Scores, score
+from agentarena.cli import leaderboard
+from agentarena.cli.options import ScoreFormat
+from agentarena.cli.output import UNFINISHED, show, tell
+from agentarena.config.schema import Config
+from agentarena.core.text import counted
+from agentarena.running.progress import SuiteReport, Unscored
+from agentarena.storage.files import records_under
+
+_MOST_REASONS, _MOST_NAMED = 8, 5
+
+
+def close_run(
+    config: Config, report: SuiteReport, stopped_by: BaseException | None, form: ScoreFormat
+) -> None:
+    if not isinstance(stopped_by, KeyboardInterrupt):
+        _show_scores(config, report, form)
+    if report.unscored:
+        _list_unscored(report.unscored)
+    if stopped_by:
+        raise stopped_by
+    if report.unscored:
+        raise typer.Exit(UNFINISHED)
+
+
+def _show_scores(config: Config, report: SuiteReport, form: ScoreFormat) -> None:
+    folders = [folder for folder in report.folders if any(records_under(folder))]
+    scores = score(folders, trials=config.run.trials) if folders else Scores(0, [], 0, {})
+    leaderboard.warn_of_damage(scores)
+    if folders or form == ScoreFormat.JSON:
+        show(leaderboard.render(scores, form))
+
+
+def _list_unscored(unscored: list[Unscored]) -> None:
+    tell(f"{counted(len(unscored), 'trial')} left unscored. Every reply so far is saved.")
+    by_reason: dict[str, list[Unscored]] = defaultdict(list)
+    for trial in unscored:
+        if trial.failed:
+            by_reason[trial.reason].append(trial)
+    for reason, trials in list(by_reason.items())[:_MOST_REASONS]:
+        names = [f"{t.model} {t.setting} {t.case_id} #{t.trial}" for t in trials[:_MOST_NAMED]]
+        more = f", and {len(trials) - _MOST_NAMED:,} more" if len(trials) > _MOST_NAMED else ""
+        tell(f"  {reason}\n    {', '.join(names)}{more}")
+    if len(by_reason) > _MOST_REASONS:
+        tell(f"  and {len(by_reason) - _MOST_REASONS:,} other failures, logged above")
+    tell("Run the same command to go on.")

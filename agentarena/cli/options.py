@@ -1,0 +1,65 @@
+"""Flags that several commands share, and the config that they add up to."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from agentarena.config.schema import Config
+
+
+class TextOrJson(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+class ScoreFormat(StrEnum):
+    TABLE = "table"
+    MD = "md"
+    JSON = "json"
+    CSV = "csv"
+
+
+def be_verbose(asked: bool) -> None:
+    if asked:
+        logging.getLogger("agentarena").setLevel(logging.DEBUG)
+
+
+Verbose = Annotated[
+    bool, typer.Option("-v", "--verbose", callback=be_verbose, help="Log each trial and retry.")
+]
+Format = Annotated[TextOrJson, typer.Option("--format", case_sensitive=False)]
+RecordPaths = Annotated[list[Path], typer.Argument(help="Record files, or folders of them.")]
+ConfigFile = Annotated[Path | None, typer.Option("-c", "--config", help="A YAML config.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Set any config key.")
+]
+TaskName = Annotated[str | None, typer.Option("--task", help="endgame")]
+GameName = Annotated[str | None, typer.Option("--game", help="An installed game.")]
+ModeName = Annotated[str | None, typer.Option("--mode", help="See `arena modes`.")]
+Split = Annotated[str | None, typer.Option("--split", help="A built-in split of the cases.")]
+CaseId = Annotated[str | None, typer.Option("--case", help="A case's id. Default: the first.")]
+CaseIds = Annotated[list[str] | None, typer.Option("--case", help="A case's id. It repeats.")]
+Limit = Annotated[int | None, typer.Option("--limit", help="Only the first N cases.")]
+Backend = Annotated[str | None, typer.Option("--defender", help="auto, solver, or an engine.")]
+
+
+def config_from(
+    file: Path | None,
+    flags: Mapping[str, Any],
+    assignments: Sequence[str] | None,
+    model: str | None = None,
+) -> "Config":
+    """The file, then the flags that were given, then `--set`."""
+    from agentarena.config.loading import load_config, model_overrides, parse_assignment
+
+    overrides = model_overrides(file, model) if model else {}
+    overrides |= {key: value for key, value in flags.items() if value not in (None, [])}
+    overrides |= dict(map(parse_assignment, assignments or ()))
+    config = load_config(file, overrides)
+    be_verbose(config.run.verbose)
+    return config

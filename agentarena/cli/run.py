@@ -1,0 +1,63 @@
+"""`arena run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agentarena.cli import options
+from agentarena.cli.options import ScoreFormat
+
+
+def run(
+    config_file: options.ConfigFile = None,
+    task: options.TaskName = None,
+    game: options.GameName = None,
+    mode: Annotated[list[str] | None, typer.Option(help="See `arena modes`. It repeats.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="The model's name, and its id unless --model-id is given.")
+    ] = None,
+    model_id: Annotated[str | None, typer.Option(help="The id that is sent to the API.")] = None,
+    provider: Annotated[str | None, typer.Option(help="Default: openai.")] = None,
+    base_url: Annotated[str | None, typer.Option(help="The endpoint's address.")] = None,
+    api_key_env: Annotated[str | None, typer.Option(help="The variable with the key.")] = None,
+    trials: Annotated[int | None, typer.Option(help="Trials of each case. Default: 3.")] = None,
+    workers: Annotated[int | None, typer.Option(help="Trials in flight. Default: 16.")] = None,
+    output: Annotated[Path | None, typer.Option("-o", "--output", help="Default: runs.")] = None,
+    split: options.Split = None,
+    case: options.CaseIds = None,
+    limit: options.Limit = None,
+    defender: options.Backend = None,
+    assignments: options.Assignments = None,
+    form: Annotated[
+        ScoreFormat, typer.Option("--format", case_sensitive=False)
+    ] = ScoreFormat.TABLE,
+    verbose: options.Verbose = False,
+) -> None:
+    """Run or resume a suite, then print its scores."""
+    from agentarena.cli.closing import close_run
+    from agentarena.cli.progress_display import showing
+    from agentarena.running.blocking import run_blocking
+    from agentarena.running.suite import Suite
+
+    flags = {
+        "task": task,
+        "game": game,
+        "mode": mode,
+        "model.model": model_id,
+        "model.provider": provider,
+        "model.base_url": base_url,
+        "model.api_key_env": api_key_env,
+        "run.trials": trials,
+        "run.workers": workers,
+        "run.output_dir": output,
+        "cases.split": split,
+        "cases.ids": case,
+        "cases.limit": limit,
+        "defender.backend": defender,
+    }
+    config = options.config_from(config_file, flags, assignments, model)
+    suite = Suite(config)
+    with showing(suite.progress):
+        report = run_blocking(suite.run, suite.halt)
+    close_run(config, report, suite.halt.cause, form)

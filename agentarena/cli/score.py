@@ -1,0 +1,38 @@
+"""`arena score`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agentarena.cli import options
+from agentarena.cli.options import ScoreFormat
+from agentarena.cli.output import UNFINISHED, show, write_file
+
+
+def score(
+    paths: options.RecordPaths,
+    split: Annotated[
+        str | None, typer.Option(help="Cover this whole split; unplayed cases count 0.")
+    ] = None,
+    setting: Annotated[list[str] | None, typer.Option(help="Only this mode. It repeats.")] = None,
+    trials: Annotated[int, typer.Option(min=1, help="The n of pass@k.")] = 3,
+    out: Annotated[Path | None, typer.Option(help="Write to this file, not stdout.")] = None,
+    form: Annotated[
+        ScoreFormat, typer.Option("--format", case_sensitive=False)
+    ] = ScoreFormat.TABLE,
+    verbose: options.Verbose = False,
+) -> None:
+    """Print the leaderboard of some records, ours or xiangqibench's."""
+    from agentarena.analysis import scoring
+    from agentarena.cli import leaderboard
+
+    scores = scoring.score(paths, split=split, settings=setting or (), trials=trials)
+    leaderboard.warn_of_damage(scores)
+    text = leaderboard.render(scores, form)
+    if out:
+        write_file(out, f"{text}\n")
+    else:
+        show(text)
+    if scores.damaged and not scores.rows:
+        raise typer.Exit(UNFINISHED)

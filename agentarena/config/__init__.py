@@ -1,0 +1,1 @@
+"""Settings, and the decoding of the files that users bring."""

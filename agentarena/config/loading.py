@@ -1,0 +1,169 @@
+"""Builds a config from a file and overrides, and says where a mistake is."""
+
+import copy
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from agentarena.config.schema import Config, UnknownKeyError
+from agentarena.config.text_files import read_text
+from agentarena.config.yaml_files import KeyPath, YamlDocument
+from agentarena.core.errors import UserError
+
+_FREE_FORM = ("extra_body", "headers", "options")
+_UNEXPANDED = ("api_key",)
+_PATH_KEYS = ("path", "template", "output_dir", "engine_path", "nnue")
+_PROGRAMS = ("python", "engine")
+_SHORTHANDS = {"model": "name", "defender": "backend"}
+_SAFE_TO_QUOTE = ("_parsing", "greater_than", "less_than", "literal_error", "int_from_float")
+
+
+def load_config(
+    source: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Config:
+    """Read a YAML file, or take the same keys as a mapping.
+
+    `overrides` maps dotted keys, such as `run.trials`, to values. Raises `UserError`.
+    """
+    lines: dict[KeyPath, int] = {}
+    if source is None or isinstance(source, Mapping):
+        data = copy.deepcopy(dict(source or {}))
+    else:
+        data, lines = _read_file(Path(source).expanduser())
+    _move_mode_out_of_run(data, lines)
+    for key, value in (overrides or {}).items():
+        _override(data, lines, _key_path(key), value)
+    try:
+        return Config.model_validate(data)
+    except ValidationError as error:
+        raise UserError(_explain(error.errors()[0], source, lines)) from None
+
+
+def parse_assignment(assignment: str) -> tuple[str, Any]:
+    """The key and value of `key.path=value`, where the value is YAML."""
+    key, equals, text = assignment.partition("=")
+    if not equals or not key.strip():
+        raise UserError("--set takes key.path=value, such as --set run.trials=1")
+    name, at = f"--set {key}", _key_path(key)
+    return key, YamlDocument(text, name, free_form=_FREE_FORM, unexpanded=_UNEXPANDED, at=at).data
+
+
+def model_overrides(file: Path | None, name: str) -> dict[str, Any]:
+    """What `--model NAME` means: the file's model of that name, or else a model with that id."""
+    data = _read_file(file.expanduser())[0] if file else {}
+    if isinstance(listed := data.get("models"), list):
+        named = [entry for entry in listed if name in (entry, _as_section(entry).get("name"))]
+        return {"model": named[0] if named else {"name": name}}
+    model = _as_section(data.get("model"))
+    # For these providers `model` names a program, which a new label does not change.
+    keeps_id = model.get("name") == name or str(model.get("provider")).lower() in _PROGRAMS
+    return {"model.name": name} if keeps_id else {"model.name": name, "model.model": None}
+
+
+def _as_section(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _read_file(path: Path) -> tuple[dict[str, Any], dict[KeyPath, int]]:
+    text = read_text(path, max_mb=4)
+    document = YamlDocument(text, str(path), free_form=_FREE_FORM, unexpanded=_UNEXPANDED)
+    if not isinstance(document.data, dict | None):
+        raise UserError(f"{path}:1: a config is a mapping of keys; `arena init` writes an example")
+    data = document.data or {}
+    _anchor_paths(data, path.parent)
+    return data, document.lines
+
+
+def _anchor_paths(data: Any, folder: Path) -> None:
+    if isinstance(data, list):
+        for item in data:
+            _anchor_paths(item, folder)
+    elif isinstance(data, dict):
+        for key, value in data.items():
+            if key in _PATH_KEYS and isinstance(value, str) and not value.startswith("~"):
+                # A bare engine name that is no file here is left to be looked up on PATH.
+                is_command = key == "engine_path" and Path(value).name == value
+                if not is_command or (folder / value).exists():
+                    data[key] = str(folder / value)
+            elif key not in _FREE_FORM:
+                _anchor_paths(value, folder)
+
+
+def _move_mode_out_of_run(data: dict[str, Any], lines: dict[KeyPath, int]) -> None:
+    run = data.get("run")
+    if isinstance(run, dict) and (mode := run.pop("mode", None)):
+        if data.get("mode") not in (None, mode):
+            raise UserError("mode and run.mode differ; keep one of them")
+        data["mode"] = mode
+        if ("run", "mode") in lines:
+            lines["mode",] = lines["run", "mode"]
+
+
+def _key_path(key: str) -> KeyPath:
+    path: list[str] = []
+    for part in key.strip().split("."):
+        path.append(part if any(name in path for name in _FREE_FORM) else part.lower())
+    return ("mode",) if path == ["run", "mode"] else tuple(path)
+
+
+def _override(data: dict[str, Any], lines: dict[KeyPath, int], path: KeyPath, value: Any) -> None:
+    if path[0] == "model" and len(path) > 1 and isinstance(data.get("models"), list):
+        for index in range(len(data["models"])):
+            _override(data, lines, ("models", index, *path[1:]), value)
+        return
+    if path in (("model",), ("models",)):
+        data.pop("model", None)
+        data.pop("models", None)
+
+    section: Any = data
+    walked: list[str | int] = []
+    for depth, key in enumerate(path, start=1):
+        if isinstance(section, list):
+            if not str(key).isdecimal() or int(key) >= len(section):
+                raise UserError(f"{_dotted(path)}: that list has no entry {key} (the first is 0)")
+            key = int(key)
+        walked.append(key)
+        if depth == len(path):
+            section[key] = value
+        else:
+            inner = section[key] if isinstance(section, list) else section.get(key)
+            if not isinstance(inner, dict | list):
+                shorthand = _SHORTHANDS.get("model" if isinstance(key, int) else key)
+                section[key] = {shorthand: inner} if shorthand else {}
+            section = section[key]
+    # Line 0 marks a value that is no longer the file's.
+    for place in [place for place in lines if place[: len(walked)] == tuple(walked)]:
+        del lines[place]
+    lines[tuple(walked)] = 0
+
+
+def _dotted(path: KeyPath) -> str:
+    return ".".join(map(str, path))
+
+
+def _explain(error: ErrorDetails, source: object, lines: Mapping[KeyPath, int]) -> str:
+    path = place = error["loc"]
+    cause = error.get("ctx", {}).get("error")
+    if isinstance(cause, UnknownKeyError):
+        place = (*path, cause.key)
+    if cause:
+        problem = str(cause)
+    elif error["type"] in ("model_type", "dict_type"):
+        problem = "this takes keys and values beneath it"
+    else:
+        problem = error["msg"].removeprefix("Input ").split(", unable to")[0]
+        if any(kind in error["type"] for kind in _SAFE_TO_QUOTE):
+            problem += f", not {str(error['input'])[:40]!r}"
+
+    while place and place not in lines:
+        place = place[:-1]
+    where = ""
+    if isinstance(source, str | os.PathLike) and lines.get(place) != 0:
+        where = f"{source}:{lines[place]}: " if place else f"{source}: "
+    key = _dotted(path[:1] if path[:1] == ("mode",) else path)
+    return f"{where}{key}: {problem}" if key else f"{where}{problem}"

@@ -1,0 +1,20 @@
+"""Reads the templates that `model.template` names."""
+
+from pathlib import Path
+
+from agentarena.config.text_files import read_text
+from agentarena.core.errors import UserError
+
+
+def read_templates(path: Path, main: str, suffix: str) -> dict[str, str]:
+    """Sources by name: a folder's files under their own names, or one file as the main one."""
+    if not path.is_dir():
+        return {main: read_text(path, max_mb=1)}
+    found = {
+        file.stem.lower(): read_text(file, max_mb=1)
+        for file in sorted(path.iterdir())
+        if file.suffix.lower() == suffix and not file.name.startswith(".")
+    }
+    if not found:
+        raise UserError(f"{path}: has no {suffix} files; `arena prompt --export DIR` writes a set")
+    return found

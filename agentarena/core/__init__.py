@@ -1,0 +1,1 @@
+"""Interfaces, commands, events, modes and the referee. Games and engines import only this."""

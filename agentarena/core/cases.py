@@ -1,0 +1,49 @@
+"""Starting positions, and the published sets that games ship."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from agentarena.core.errors import UserError, unknown_name
+
+MAIN_SPLIT = "main"
+
+
+class Case(Struct, frozen=True, omit_defaults=True):
+    """A position to win. The agent plays the side to move, and is shown only the position."""
+
+    id: str
+    fen: str
+    title: str | None = None
+    source: str | None = None
+    category: str | None = None
+    mate_plies: int | None = None
+    first_move: str | None = None
+    threat_plies: int | None = None
+    """How soon the defender would mate if it were its move."""
+    extra: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """A game's published cases, and the defender that makes a run on them standard."""
+
+    name: str
+    splits: Mapping[str, tuple[Case, ...]]
+    defender: Mapping[str, str | int]
+
+    def split(self, name: str) -> tuple[Case, ...]:
+        if name not in self.splits:
+            raise UserError(unknown_name("split", name, self.splits))
+        return self.splits[name]
+
+    def includes(self, case_id: str, fen: str | None) -> bool:
+        """With no FEN to go by, the id alone decides."""
+        return case_id in self._fens and fen in (None, self._fens[case_id])
+
+    @cached_property
+    def _fens(self) -> dict[str, str]:
+        return {case.id: case.fen for case in self.splits[MAIN_SPLIT]}

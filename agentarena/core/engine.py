@@ -1,0 +1,112 @@
+"""What an engine must provide.
+
+An engine is a separate program. Its class says how to start it and what to say to it; the pool
+owns the process, and so the time-outs, restarts and caching.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from msgspec import Struct
+
+from agentarena.core.errors import EngineError, UserError
+from agentarena.core.game import Game, Position
+
+
+class EngineNotFoundError(UserError):
+    """The engine is not installed."""
+
+
+class EngineCrashedError(EngineError):
+    """The process died, hung or babbled. A fresh one may do better."""
+
+
+class PositionRefusedError(EngineError):
+    """The engine will not search this legal position, so the solver answers for it."""
+
+
+class EngineOptions(Struct, frozen=True):
+    """What a user may set. None leaves the choice to the engine's class."""
+
+    engine_path: str | None = None
+    nnue: str | None = None
+    depth: int | None = None
+    nodes: int | None = None
+    threads: int = 1
+    hash_mb: int = 256
+    options: dict[str, str] = {}
+
+
+class Score(Struct, frozen=True, omit_defaults=True):
+    """An evaluation for the side to move: centipawns, or moves to mate (0 or less if losing)."""
+
+    centipawns: int | None = None
+    mate: int | None = None
+
+
+class Answer(Struct, frozen=True, omit_defaults=True):
+    """`move` is None only where there is no legal move."""
+
+    move: str | None
+    score: Score | None = None
+
+
+class Channel(Protocol):
+    """Lines to and from an engine's process. Both calls may raise `EngineCrashedError`."""
+
+    async def send(self, *lines: str) -> None: ...
+
+    async def receive(self) -> str: ...
+
+
+class Engine(ABC):
+    """Register the class in the entry-point group `agentarena.engines`."""
+
+    name: ClassVar[str]
+    preference: ClassVar[int | None] = None
+    """`auto` takes the installed engine with the highest. None is only ever used by name."""
+    uses_history: ClassVar[bool] = False
+    """Whether it is sent the moves so far, or the current position alone."""
+    may_refuse_positions: ClassVar[bool] = False
+    """Whether `search` may raise `PositionRefusedError`."""
+    install_steps: ClassVar[Mapping[str, str]] = {}
+    """By operating system."""
+
+    command: Sequence[str]
+    files: Mapping[str, Path]
+    """The files that decide its moves, by role (`binary`, `network`)."""
+    settings: Mapping[str, str | int]
+    """Everything else that decides its moves."""
+    cache_salt: str = ""
+    """Keeps cached answers apart where neither `files` nor `settings` would."""
+    deterministic: bool = True
+    threads: int = 1
+    memory_mb: int = 100
+
+    def __init__(self, game: Game, options: EngineOptions) -> None:
+        """A subclass finds its program here, or raises `EngineNotFoundError`."""
+        self.game = game
+
+    @classmethod
+    def plays(cls, game: Game) -> bool:
+        return True
+
+    @abstractmethod
+    async def start(self, channel: Channel) -> str:
+        """Greet and set up a new process. Returns the name that it gives itself."""
+
+    @abstractmethod
+    async def search(self, channel: Channel, position: Position) -> Answer:
+        """The best move and its evaluation. The pool checks that the move is legal."""
+
+    async def check(self, channel: Channel) -> None:
+        """Show that a greeted process can search. A subclass may make it a quick search."""
+        await self.search(channel, Position(self.game.start_fen))
+
+
+class Searcher(Protocol):
+    """An engine on the pool, as its users see it."""
+
+    async def search(self, position: Position) -> Answer: ...

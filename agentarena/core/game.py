@@ -1,0 +1,168 @@
+"""What a game must provide. Moves are coordinate strings, and sides are lower-case names."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import ClassVar
+
+from msgspec import Struct
+
+from agentarena.core.cases import Benchmark
+
+DRAW = "draw"
+
+
+class Outcome(Struct, frozen=True):
+    """How a game ended. `winner` is a side, `DRAW`, or None if it was stopped undecided."""
+
+    winner: str | None
+    reason: str
+
+
+class Piece(Struct, frozen=True):
+    side: str
+    kind: str
+    square: str
+
+
+class MoveEffect(Struct, frozen=True):
+    """What a move does, in kinds of piece."""
+
+    piece: str
+    captured: str | None = None
+    promotion: str | None = None
+
+
+class Board(ABC):
+    """A position, and the moves that led to it."""
+
+    @property
+    @abstractmethod
+    def turn(self) -> str:
+        """The side to move."""
+
+    @abstractmethod
+    def fen(self) -> str:
+        """The position as one line that `Game.board` reads back."""
+
+    @abstractmethod
+    def legal_moves(self) -> Sequence[str]:
+        """Every legal move, in a fixed order. Empty if the position alone decides the game."""
+
+    @abstractmethod
+    def push(self, move: str) -> None:
+        """Play a move that is known to be legal."""
+
+    @abstractmethod
+    def pop(self) -> None:
+        """Take back the last move."""
+
+    @abstractmethod
+    def outcome(self) -> Outcome | None:
+        """The result by the rules, repetition included, or None while the game goes on."""
+
+    @abstractmethod
+    def effect(self, move: str) -> MoveEffect:
+        """What a legal move would do."""
+
+    @abstractmethod
+    def pieces(self) -> Sequence[Piece]:
+        """Every piece on the board."""
+
+    @abstractmethod
+    def draw(self) -> str:
+        """The board as text for a fixed-width font."""
+
+    def is_check(self) -> bool:
+        return False
+
+    def occurrences(self) -> int:
+        """How often this position has stood on the board, now included."""
+        return 1
+
+    def find_move(self, text: str) -> str | None:
+        """The legal move that `text` spells, in the form that records store."""
+        return text if text in self.legal_moves() else None
+
+    def read_move(self, text: str) -> str | None:
+        """Like `find_move`, for people's files: any notation that the game knows will do."""
+        return self.find_move(text) or self.find_move(text.lower())
+
+    def engine_fen(self) -> str:
+        """The FEN without what no rule depends on, so that equal positions get equal answers."""
+        return self.fen()
+
+    # The rest serves the solver. The defaults are correct; a game overrides them for speed.
+
+    def key(self) -> Hashable:
+        """Equal for equal positions, whatever moves led to them."""
+        return self.engine_fen()
+
+    def iter_moves(self) -> Iterator[str]:
+        """The legal moves in any repeatable order, for a caller that may stop early."""
+        return iter(self.legal_moves())
+
+    def is_legal(self, move: str) -> bool:
+        """Whether a move that was legal in some position is legal in this one."""
+        return move in self.legal_moves()
+
+    def checking_moves(self) -> Sequence[str]:
+        checks = []
+        for move in self.legal_moves():
+            self.push(move)
+            if self.is_check():
+                checks.append(move)
+            self.pop()
+        return checks
+
+    def quiet_finishers(self) -> Sequence[str]:
+        """Legal moves among which is every one that wins at once without giving check."""
+        return self.legal_moves()
+
+    def is_lost(self) -> bool:
+        """Whether the side to move has lost by the position alone, repetition aside."""
+        if self.legal_moves():
+            return False
+        outcome = self.outcome()
+        return outcome is not None and outcome.winner not in (self.turn, DRAW, None)
+
+
+class Game(ABC):
+    """A two-player game. Register the class in the entry-point group `agentarena.games`."""
+
+    name: ClassVar[str]
+    sides: ClassVar[tuple[str, str]]
+    start_fen: ClassVar[str]
+    move_pattern: ClassVar[re.Pattern[str]]
+    """What a well-formed move looks like, legal or not."""
+    example_line: ClassVar[tuple[str, ...]]
+    """A few moves from `start_fen`, for prompts to quote."""
+    piece_values: ClassVar[Mapping[str, float]]
+    """The kinds of piece that count as material, and their worth."""
+    rules: ClassVar[str]
+    """The rules and notation, as the agent is told them."""
+
+    @abstractmethod
+    def board(self, fen: str) -> Board:
+        """A board at `fen`. Raises `InvalidPositionError`, naming the cause."""
+
+    def benchmark(self) -> Benchmark | None:
+        """The cases that ship with the game, if any."""
+        return None
+
+    def opponent(self, side: str) -> str:
+        first, second = self.sides
+        return second if side == first else first
+
+
+class Position(Struct, frozen=True):
+    """A board as plain data, to hand to another thread or process."""
+
+    fen: str
+    moves: tuple[str, ...] = ()
+
+    def board(self, game: Game) -> Board:
+        board = game.board(self.fen)
+        for move in self.moves:
+            board.push(move)
+        return board

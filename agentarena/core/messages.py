@@ -1,0 +1,45 @@
+"""The conversation between the arena and an agent."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+_CUT_OFF = frozenset(
+    {"length", "max_tokens", "max_output_tokens", "incomplete", "model_context_window_exceeded"}
+)
+_REFUSED = frozenset({"content_filter", "refusal"})
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """Cached and cache-write tokens are part of the input, and reasoning is part of the output."""
+
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+
+
+class Message(Struct, frozen=True, omit_defaults=True):
+    """Only `role` and `content` are ever sent to an agent. The rest describes a reply."""
+
+    role: Literal["system", "user", "assistant"]
+    content: str
+    reasoning: str | None = None
+    usage: Usage | None = None
+    finish_reason: str | None = None
+    cost: float | None = None
+    """In dollars. None is unknown, not free."""
+    served_model: str | None = None
+    served_provider: str | None = None
+    clipped: bool = False
+    """The reply was too long to keep whole."""
+    command_from_reasoning: bool = False
+
+    @property
+    def truncated(self) -> bool:
+        return self.clipped or self.finish_reason in _CUT_OFF
+
+    @property
+    def refused(self) -> bool:
+        return self.finish_reason in _REFUSED

@@ -1,0 +1,43 @@
+"""What an agent is shown, and what it may ask for."""
+
+from msgspec import Struct
+
+from agentarena.core.errors import UserError, unknown_name
+
+
+class Mode(Struct, frozen=True):
+    name: str
+    label: str
+    """Follows the protocol's name in a score's `setting`."""
+    pushes_state: bool
+    has_tools: bool
+    promises_mate: bool = True
+    ablation: bool = False
+
+    def setting(self, protocol: str) -> str:
+        return f"{protocol}-{self.label}"
+
+
+MODES = (
+    Mode("sighted", "sighted", pushes_state=True, has_tools=True),
+    Mode("restricted", "blind", pushes_state=False, has_tools=False, promises_mate=False),
+    Mode("S", "abl-S", pushes_state=True, has_tools=True, ablation=True),
+    Mode("S-NT", "abl-S-NT", pushes_state=True, has_tools=False, ablation=True),
+    Mode("R-T", "abl-R-T", pushes_state=False, has_tools=True, ablation=True),
+    Mode("R", "abl-R", pushes_state=False, has_tools=False, ablation=True),
+)
+
+_SPELLINGS = {
+    spelling.lower(): mode
+    for mode in MODES
+    for spelling in (mode.name, mode.label, mode.setting("repl"))
+}
+_SPELLINGS["blindfold"] = _SPELLINGS["blind"]
+
+
+def get_mode(name: str) -> Mode:
+    """The mode with this name, alias or setting, in any letter case."""
+    try:
+        return _SPELLINGS[name.strip().lower()]
+    except KeyError:
+        raise UserError(unknown_name("mode", name, (mode.name for mode in MODES))) from None

@@ -1,0 +1,195 @@
+"""The state machine that enforces modes and budgets. It has no I/O, clock or randomness."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from agentarena.core import events, facts
+from agentarena.core.budgets import Budgets
+from agentarena.core.commands import Command, Verb
+from agentarena.core.errors import EngineError
+from agentarena.core.events import Event
+from agentarena.core.game import Game, Outcome, Position
+from agentarena.core.modes import Mode
+
+RESIGNATION = "resignation"
+FORFEIT_ACTIONS = "forfeit_action_limit"
+FORFEIT_INVALID = "forfeit_invalid_action_limit"
+FORFEIT_NO_COMMAND = "forfeit_no_command"
+FORFEIT_REPLIES = "forfeit_action_budget_exhausted"
+
+_ALLOWED_PAST_ACTION_LIMIT = (Verb.MOVE, Verb.RESIGN, Verb.ACCEPT_DRAW)
+_TOOLS = (Verb.SIMULATE, Verb.VIEW_BOARD, Verb.LEGAL_MOVES)
+
+StopRule = Callable[[Sequence[str]], Outcome | None]
+"""A task's reason to end, after these moves, a game that the rules would let go on."""
+
+
+@dataclass(frozen=True)
+class Seat:
+    """The terms on which an agent plays a side. A side without a seat just supplies moves."""
+
+    mode: Mode
+    budgets: Budgets
+
+
+@dataclass
+class _TurnCounts:
+    replies: int = 0
+    actions: int = 0
+    invalid: int = 0
+    silent_in_a_row: int = 0
+    tool_uses: Counter[str] = field(default_factory=Counter)
+
+
+class Referee:
+    def __init__(
+        self, game: Game, fen: str, seats: Mapping[str, Seat], stop_rule: StopRule
+    ) -> None:
+        self._game = game
+        self._fen = fen
+        self._board = game.board(fen)
+        self._seats = seats
+        self._stop_rule = stop_rule
+        self._counts = _TurnCounts()
+        self._sides_played: list[str] = []
+        self._moves: list[str] = []
+        self.outcome = self._board.outcome()
+        self.opening: tuple[Event, ...] = tuple(
+            events.Opened(side, self._board.fen(), self._pushed_moves(side)) for side in seats
+        )
+
+    @property
+    def waiting_for(self) -> str | None:
+        """The side whose input comes next, or None once the game is over."""
+        return None if self.outcome else self._board.turn
+
+    @property
+    def position(self) -> Position:
+        return Position(self._fen, tuple(self._moves))
+
+    def submit(self, command: Command | None) -> list[Event]:
+        """Take the command in one reply of the seated side to move; None if it held none."""
+        side = self._expect(seated=True)
+        budgets, counts = self._seats[side].budgets, self._counts
+        counts.replies += 1
+        if command is None:
+            counts.silent_in_a_row += 1
+            told: list[Event] = [events.NoCommand(side)]
+        elif (
+            counts.actions >= budgets.max_actions_per_turn
+            and command.verb not in _ALLOWED_PAST_ACTION_LIMIT
+        ):
+            return self._lose(side, FORFEIT_ACTIONS)
+        else:
+            counts.silent_in_a_row = 0
+            counts.actions += 1
+            told = self._carry_out(side, command)
+
+        turn_is_open = counts is self._counts and not self.outcome
+        if turn_is_open and (reason := self._forfeit(budgets)):
+            told += self._lose(side, reason)
+        return told
+
+    def play(self, move: str) -> list[Event]:
+        """Take the move of a side that has no seat."""
+        side = self._expect(seated=False)
+        legal = self._board.find_move(move)
+        if legal is None:
+            raise EngineError(f"{side}'s move {move!r} is illegal in {self._board.fen()}")
+        return self._advance(legal)
+
+    def _expect(self, *, seated: bool) -> str:
+        side = self.waiting_for
+        if side is None or (side in self._seats) != seated:
+            raise RuntimeError("the referee is not waiting for this kind of input")
+        return side
+
+    def _forfeit(self, budgets: Budgets) -> str | None:
+        if self._counts.silent_in_a_row >= budgets.max_no_command_per_turn:
+            return FORFEIT_NO_COMMAND
+        if self._counts.invalid >= budgets.max_invalid_actions_per_turn:
+            return FORFEIT_INVALID
+        if self._counts.replies >= budgets.max_replies_per_turn:
+            return FORFEIT_REPLIES
+        return None
+
+    def _carry_out(self, side: str, command: Command) -> list[Event]:
+        match command.verb:
+            case Verb.MOVE:
+                return self._try_move(side, command.arguments[0] if command.arguments else "")
+            case Verb.RESIGN:
+                return self._lose(side, RESIGNATION)
+            case tool if tool in _TOOLS:
+                return [self._use_tool(side, command)]
+            case Verb.HISTORY:
+                history = tuple(zip(self._sides_played, self._moves, strict=True))
+                return [events.HistoryShown(side, history)]
+            case Verb.THINK:
+                return [events.ThoughtNoted(side)]
+            case Verb.OFFER_DRAW | Verb.ACCEPT_DRAW:
+                return [events.DrawDeclined(side)]
+            case unknown:
+                self._counts.invalid += 1
+                return [events.UnknownCommand(side, facts.echo(unknown))]
+
+    def _try_move(self, side: str, text: str) -> list[Event]:
+        if move := self._board.find_move(text):
+            return self._advance(move)
+        self._counts.invalid += 1
+        return [
+            events.MoveRefused(
+                side,
+                facts.echo(text),
+                "illegal" if self._game.move_pattern.fullmatch(text) else "malformed",
+                self._pushed_moves(side),
+            )
+        ]
+
+    def _use_tool(self, side: str, command: Command) -> Event:
+        seat, tool = self._seats[side], str(command.verb)
+        if not seat.mode.has_tools:
+            return events.ToolRefused(side, tool, "disabled")
+        if tool == Verb.LEGAL_MOVES:
+            return events.LegalMovesShown(side, tuple(self._board.legal_moves()))
+
+        budgets, viewing = seat.budgets, tool == Verb.VIEW_BOARD
+        allowance = budgets.max_view_board_per_turn if viewing else budgets.max_simulate_per_turn
+        self._counts.tool_uses[tool] += 1
+        if self._counts.tool_uses[tool] > allowance:
+            return events.ToolRefused(side, tool, "used_up")
+        if viewing:
+            return events.BoardShown(side, self._board.fen(), len(self._moves))
+        if not command.arguments:
+            return events.ToolRefused(side, tool, "empty")
+        return facts.simulate(self._board, command.arguments, budgets.max_simulate_steps)
+
+    def _advance(self, move: str) -> list[Event]:
+        board = self._board
+        ply = facts.play(board, move)
+        self._moves.append(move)
+        self._sides_played.append(ply.side)
+        self._counts = _TurnCounts()
+
+        told: list[Event] = []
+        for side in self._seats:
+            legal_moves = self._pushed_moves(side)
+            state = None if legal_moves is None else events.State(board.fen(), legal_moves)
+            if side == ply.side:
+                material = facts.material(self._game, board)
+                told.append(events.Moved(side, ply, material, board.occurrences() == 2, state))
+            else:
+                told.append(events.OpponentMoved(side, ply, state))
+        if outcome := board.outcome() or self._stop_rule(self._moves):
+            told += self._end(outcome)
+        return told
+
+    def _pushed_moves(self, side: str) -> tuple[str, ...] | None:
+        return tuple(self._board.legal_moves()) if self._seats[side].mode.pushes_state else None
+
+    def _lose(self, side: str, reason: str) -> list[Event]:
+        return self._end(Outcome(self._game.opponent(side), reason))
+
+    def _end(self, outcome: Outcome) -> list[Event]:
+        self.outcome = outcome
+        return [events.GameOver(side, outcome) for side in self._seats]

@@ -1,0 +1,72 @@
+"""What every protocol provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from msgspec.structs import asdict
+
+from agentarena.core.budgets import Budgets
+from agentarena.core.commands import Command
+from agentarena.core.digest import digest
+from agentarena.core.events import Event, event_name
+from agentarena.core.game import Game
+from agentarena.core.modes import Mode
+from agentarena.protocols.templating import Templates
+
+
+class Protocol(ABC):
+    """One game, mode and set of budgets, put into words. It holds no state of a trial."""
+
+    name: ClassVar[str]
+    main_template: ClassVar[str]
+    """The one that `model.template` replaces when it names a single file."""
+
+    def __init__(
+        self, game: Game, mode: Mode, budgets: Budgets, overrides: Mapping[str, str]
+    ) -> None:
+        self._game = game
+        # Plain data only: through the game itself, a template could read a case's solution.
+        about_game = {
+            "name": game.name,
+            "rules": game.rules,
+            "example_line": game.example_line,
+            "piece_values": dict(game.piece_values),
+        }
+        shared = {
+            "game": about_game,
+            "mode": mode,
+            "budgets": budgets,
+            "board_of": self._board_of,
+            "pieces_of": self._pieces_of,
+        }
+        self._templates = Templates(self.name, overrides, shared)
+        self.wording = digest([self._templates.sources, about_game, self._board_of(game.start_fen)])
+        """Changes whenever the same events could read differently."""
+
+    @abstractmethod
+    def parse(self, text: str) -> Command | None:
+        """The command in a reply, if it has one."""
+
+    @abstractmethod
+    def write(self, command: Command) -> str:
+        """A reply that `parse` reads as this command."""
+
+    def system(self) -> str:
+        return self._templates.render("system", {})
+
+    def render(self, events: Sequence[Event]) -> str:
+        """One message for all that happened since the agent's last reply."""
+        return "\n\n".join(
+            self._templates.render(event_name(type(event)), asdict(event)) for event in events
+        )
+
+    def _board_of(self, fen: str) -> str:
+        return self._game.board(fen).draw()
+
+    def _pieces_of(self, fen: str) -> dict[str, dict[str, list[str]]]:
+        """Squares by side and kind of piece."""
+        squares: dict[str, Any] = {side: {} for side in self._game.sides}
+        for piece in self._game.board(fen).pieces():
+            squares[piece.side].setdefault(piece.kind, []).append(piece.square)
+        return squares

@@ -1,0 +1,1 @@
+"""Runs suites: scheduling, retries, spending, and the engine pool."""

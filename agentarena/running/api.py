@@ -1,0 +1,139 @@
+"""Running suites and single trials from Python."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from agentarena.agents.python import Agent, AgentFactory
+from agentarena.config.case_files import given_cases
+from agentarena.config.loading import load_config
+from agentarena.config.schema import Config
+from agentarena.core.cases import MAIN_SPLIT, Case
+from agentarena.core.plugins import load_game
+from agentarena.running.blocking import run_blocking
+from agentarena.running.caller import Caller
+from agentarena.running.driver import Driver
+from agentarena.running.engines.defender import Defender
+from agentarena.running.engines.pool import EnginePool
+from agentarena.running.halt import Halt
+from agentarena.running.plan import suite_places
+from agentarena.running.players import given_entrant
+from agentarena.running.progress import SuiteReport
+from agentarena.running.suite import OnTrial, Suite
+from agentarena.storage.summary import TrialSummary, summarize
+from agentarena.tasks import case_set
+from agentarena.tasks.base import CaseSet
+from agentarena.tasks.terms import Terms
+from agentarena.tasks.trial import Input
+
+CaseLike = Case | Mapping[str, Any] | str
+
+
+def load_cases(
+    split: str = MAIN_SPLIT,
+    *,
+    path: str | os.PathLike[str] | None = None,
+    ids: Iterable[str] | None = None,
+    limit: int | None = None,
+    game: str = "xiangqi",
+) -> list[Case]:
+    """The endgames of a built-in split or of a file, in their listed order."""
+    wanted = {"split": split, "path": path, "ids": ids and list(ids), "limit": limit}
+    config = load_config({"game": game, "cases": wanted})
+    return list(case_set(config).chosen)
+
+
+def run_suite(
+    config: Config,
+    *,
+    cases: Iterable[CaseLike] | None = None,
+    agent: Agent | None = None,
+    agent_factory: AgentFactory | None = None,
+    on_trial: OnTrial | None = None,
+) -> SuiteReport:
+    """Run or resume a suite. It also works where an event loop is already running.
+
+    Trials that an endpoint or engine failed are listed in the report. Whatever stops the whole
+    run, Ctrl-C included, is raised once the calls in flight are saved.
+    """
+    suite = _suite(config, cases, agent, agent_factory, on_trial)
+    return _unless_stopped(suite, run_blocking(suite.run, suite.halt))
+
+
+async def arun_suite(
+    config: Config,
+    *,
+    cases: Iterable[CaseLike] | None = None,
+    agent: Agent | None = None,
+    agent_factory: AgentFactory | None = None,
+    on_trial: OnTrial | None = None,
+) -> SuiteReport:
+    """`run_suite` on the caller's event loop. Cancelling it drops the calls in flight."""
+    suite = _suite(config, cases, agent, agent_factory, on_trial)
+    return _unless_stopped(suite, await suite.run())
+
+
+def _suite(
+    config: Config,
+    cases: Iterable[CaseLike] | None,
+    agent: Agent | None,
+    factory: AgentFactory | None,
+    on_trial: OnTrial | None,
+) -> Suite:
+    entrant = None if agent is None and factory is None else given_entrant(config, agent, factory)
+    return Suite(config, entrant, cases, on_trial)
+
+
+def _unless_stopped(suite: Suite, report: SuiteReport) -> SuiteReport:
+    if suite.halt.cause:
+        raise suite.halt.cause
+    return report
+
+
+def play_trial(
+    case: CaseLike,
+    mode: str,
+    agent: Agent,
+    defender: str | Mapping[str, Any] = "auto",
+    *,
+    game: str = "xiangqi",
+    budgets: Mapping[str, int] | None = None,
+    api_attempts: int = 4,
+    api_backoff_s: float = 2.0,
+) -> tuple[TrialSummary, dict[str, Any]]:
+    """Play one trial, and return its summary and its record. Nothing is written to disk.
+
+    `case` may be a built-in case's id, and `defender` a backend or the config's section.
+    """
+    config = load_config(
+        {
+            "game": game,
+            "mode": getattr(mode, "name", mode),
+            "defender": dict(defender) if isinstance(defender, Mapping) else defender,
+            "budgets": dict(budgets or {}),
+            "run": {"trials": 1, "api_attempts": api_attempts, "api_backoff_s": api_backoff_s},
+        }
+    )
+    return play_one(config, given_cases([case], load_game(config.game))[0], agent)
+
+
+def play_one(config: Config, case: Case, agent: Agent) -> tuple[TrialSummary, dict[str, Any]]:
+    entrant = given_entrant(config, agent, None)
+    terms = Terms.from_config(config, config.modes[0], entrant.model)
+
+    async def keep_nothing(given: Input) -> None:
+        pass
+
+    async def play() -> tuple[TrialSummary, dict[str, Any]]:
+        async with EnginePool() as pool:
+            defender = await Defender.open(pool, terms.game, config.defender)
+            driver, halt = Driver(config, entrant, terms, defender), Halt()
+            heading, trial = driver.heading(case, 1), terms.start(case)
+            caller = Caller(entrant.make_player(), entrant.model, config.run, halt)
+            await driver.play(heading, trial, caller, halt, keep_nothing)
+        record = driver.record(heading, trial, suite_places(CaseSet((case,), (case,)))[case.id])
+        return summarize(record, ""), msgspec.json.decode(msgspec.json.encode(record))
+
+    return run_blocking(play)

@@ -1,0 +1,1 @@
+"""Engines behind one pool: their processes, their cache, and choosing among them."""

@@ -1,0 +1,60 @@
+"""Finds the engine that a config asks for, `auto` included."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from agentarena.core.engine import Engine, EngineNotFoundError, EngineOptions
+from agentarena.core.errors import UserError
+from agentarena.core.game import Game
+from agentarena.core.plugins import engine_class, engine_names
+
+AUTO = "auto"
+SOLVER = "solver"
+
+
+def engines_for(game: Game) -> list[type[Engine]]:
+    """The engines that `auto` considers, best first."""
+    ranked = [kind for kind in map(engine_class, engine_names()) if kind.preference is not None]
+    ranked.sort(key=lambda kind: kind.preference or 0, reverse=True)
+    return [kind for kind in ranked if kind.plays(game)]
+
+
+def find_engine(
+    game: Game, backend: str, options: EngineOptions, solver_options: EngineOptions
+) -> Engine:
+    """The solver has options of its own, since an engine's depth means nothing to it."""
+    *better, last = _candidates(game, backend, options.engine_path)
+
+    def locate(kind: type[Engine]) -> Engine:
+        if kind.name != SOLVER:
+            return kind(game, options)
+        # Under `auto`, options meant for an engine that is absent are no mistake.
+        return kind(
+            game, solver_options if backend == SOLVER else replace(solver_options, options={})
+        )
+
+    for kind in better:
+        try:
+            return locate(kind)
+        except EngineNotFoundError:
+            continue
+    return locate(last)
+
+
+def _candidates(game: Game, backend: str, engine_path: str | None) -> list[type[Engine]]:
+    if backend != AUTO:
+        kind = engine_class(backend)
+        if not kind.plays(game):
+            raise UserError(f"{backend} does not play {game.name}")
+        return [kind]
+    ranked = engines_for(game)
+    if not engine_path:
+        return ranked
+    # The program is checked against its profile when it is greeted, so a wrong guess is an error.
+    programs = [kind for kind in ranked if kind.name != SOLVER]
+    file_name = Path(engine_path).name.lower()
+    named = [kind for kind in programs if kind.name.partition("-")[0] in file_name]
+    if not programs:
+        raise UserError(f"engine_path is set, so say which backend it is for {game.name}")
+    return (named or programs)[:1]

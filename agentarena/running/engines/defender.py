@@ -1,0 +1,66 @@
+"""The engine that plays against the agent, with the solver behind it."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from agentarena.config.schema import DefenderConfig
+from agentarena.core.engine import EngineOptions, PositionRefusedError
+from agentarena.core.errors import EngineError
+from agentarena.core.game import Game, Position
+from agentarena.running.engines.choosing import SOLVER, find_engine
+from agentarena.running.engines.pool import EnginePool
+from agentarena.running.engines.searcher import PooledEngine
+from agentarena.storage.record import EngineIdentity
+from agentarena.tasks.trial import OpponentMove
+
+_FALLBACK_DEPTH = 5
+
+
+def engine_settings(identity: EngineIdentity) -> dict[str, Any]:
+    """What decides an engine's moves, as a folder remembers it."""
+    files = {"sha256": identity.sha256} if identity.sha256 else {}
+    return {"backend": identity.backend, **identity.options, **files}
+
+
+@dataclass(frozen=True)
+class Defender:
+    main: PooledEngine
+    fallback: PooledEngine | None
+
+    @classmethod
+    async def open(cls, pool: EnginePool, game: Game, config: DefenderConfig) -> Self:
+        options = config.engine_options()
+        engine = find_engine(
+            game, config.backend, options, replace(options, depth=config.fallback_depth)
+        )
+        main = await PooledEngine.open(pool, game, engine, config.timeout)
+        if not engine.may_refuse_positions:
+            return cls(main, None)
+        depth = _FALLBACK_DEPTH if config.fallback_depth is None else config.fallback_depth
+        solver = find_engine(game, SOLVER, options, EngineOptions(depth=depth))
+        return cls(main, await PooledEngine.open(pool, game, solver, config.timeout))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        settings = engine_settings(self.main.identity)
+        # The solver's depth is set by `fallback_depth`, so that is the key to name when it differs.
+        if self.main.identity.backend == SOLVER:
+            settings["fallback_depth"] = settings.pop("depth")
+        elif self.fallback:
+            settings["fallback_depth"] = self.fallback.identity.options["depth"]
+        return settings
+
+    async def move(self, position: Position) -> OpponentMove:
+        engine = self.main
+        try:
+            answer = await engine.search(position)
+        except PositionRefusedError:
+            if self.fallback is None:
+                raise
+            engine = self.fallback
+            answer = await engine.search(position)
+        if answer.move is None:
+            raise EngineError("the defender was asked for a move where there is none")
+        return OpponentMove(answer.move, engine.identity.backend)

@@ -1,0 +1,114 @@
+"""The folder of one model in one mode: who may write to it, and what it already holds."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import filelock
+
+from agentarena.core.cases import Case
+from agentarena.core.errors import StorageError, UserError
+from agentarena.core.text import one_line
+from agentarena.storage.files import (
+    TEMPORARY_SUFFIX,
+    DamagedFileError,
+    files_under,
+    records_under,
+    writing,
+)
+from agentarena.storage.journal import Journal
+from agentarena.storage.layout import JOURNAL_SUFFIX
+from agentarena.storage.reading import NotARecordError, read_head
+from agentarena.storage.record import Heading, RecordHead
+from agentarena.tasks.settings import Settings, differences
+
+TrialKey = tuple[str, int]
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Keeps other processes out. The operating system lets go of the lock if this one dies."""
+    lock = filelock.FileLock(folder / ".lock", blocking=False, thread_local=False)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise UserError(
+                f"another process is playing the trials in {folder}; "
+                "wait for it, or use another output folder"
+            ) from None
+    try:
+        with writing(folder):
+            for leftover in folder.glob(f".*{TEMPORARY_SUFFIX}"):
+                leftover.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+@dataclass
+class Contents:
+    """The records and journals are the folder's whole memory: it keeps no index beside them."""
+
+    passed: dict[TrialKey, bool] = field(default_factory=dict)
+    under_way: set[TrialKey] = field(default_factory=set)
+    damaged: dict[Path, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path, settings: Settings, cases: Mapping[str, Case]) -> "Contents":
+        """Raises `UserError` if anything there was played under other settings."""
+        contents = cls()
+        if not folder.is_dir():
+            return contents
+        for path in records_under(folder):
+            try:
+                head = read_head(path)
+            except NotARecordError:
+                continue
+            except DamagedFileError as error:
+                contents.damaged[path] = str(error)
+                continue
+            if isinstance(head, RecordHead):
+                _check(folder, head, settings, cases)
+                contents.passed[head.case.id, head.trial] = head.result.status == "pass"
+        for path in files_under(folder, (JOURNAL_SUFFIX,)):
+            try:
+                heading = Journal(path).heading
+            except StorageError:
+                continue  # It is reported when its trial comes up.
+            if heading:
+                _check(folder, heading, settings, cases)
+                contents.under_way.add((heading.case.id, heading.trial))
+        return contents
+
+
+def _check(
+    folder: Path, stored: RecordHead | Heading, settings: Settings, cases: Mapping[str, Case]
+) -> None:
+    changed = [] if stored.settings == settings else differences(stored.settings, settings)
+    keys = {key for key, _, _ in changed}
+    for cause in ("defender.backend", "model.provider"):
+        if cause in keys:  # All of that section differs as a result.
+            section = cause.partition(".")[0]
+            changed = [row for row in changed if row[0] == cause or not row[0].startswith(section)]
+    named = [
+        "wording (model.template, or another version's prompts)"
+        if key == "wording"
+        else f"{key} (was {_shown(old)}, now {_shown(new)})"
+        for key, old, new in changed
+        if key != "own_templates"
+    ]
+    case = cases.get(stored.case.id)
+    if case and case.fen != stored.case.fen:
+        named.append(f"cases (the fen of {case.id})")
+    if named:
+        raise UserError(
+            f"{folder} holds trials played with other settings: {', '.join(named)}. "
+            "Restore them, or use another output folder or model name."
+        )
+
+
+def _shown(value: object) -> str:
+    return "unset" if value is None else one_line(str(value), 24)

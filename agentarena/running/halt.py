@@ -1,0 +1,43 @@
+"""Stops a run gently: waits end at once, and paid calls in flight are left to finish."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import anyio
+
+
+class HaltedError(Exception):
+    """The run is stopping, so this trial stays in its journal."""
+
+
+class Halt:
+    def __init__(self) -> None:
+        self.cause: BaseException | None = None
+        self._waits: set[anyio.CancelScope] = set()
+
+    def request(self, cause: BaseException) -> None:
+        """The first cause is the one that is reported."""
+        self.cause = self.cause or cause
+        for wait in self._waits:
+            wait.cancel()
+
+    def check(self) -> None:
+        if self.cause:
+            raise HaltedError
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """Around work that costs nothing to abandon."""
+        self.check()
+        with anyio.CancelScope() as wait:
+            self._waits.add(wait)
+            try:
+                yield
+            finally:
+                self._waits.discard(wait)
+        if wait.cancelled_caught:
+            raise HaltedError
+
+    async def sleep(self, seconds: float) -> None:
+        with self.interruptible():
+            await anyio.sleep(seconds)

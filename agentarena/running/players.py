@@ -1,0 +1,78 @@
+"""Turns a model's config into the player that writes its replies."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
+
+from msgspec.structs import replace
+
+from agentarena.agents.base import Player
+from agentarena.agents.baselines import EnginePlayer, RandomPlayer
+from agentarena.agents.providers import endpoint_player
+from agentarena.agents.python import Agent, AgentFactory, PythonPlayer, import_factory, make_agent
+from agentarena.config.schema import Config, ModelConfig
+from agentarena.config.secrets import Secrets
+from agentarena.core.errors import UserError
+from agentarena.core.game import Game
+from agentarena.running.engines.choosing import SOLVER, find_engine
+from agentarena.running.engines.defender import engine_settings
+from agentarena.running.engines.pool import EnginePool
+from agentarena.running.engines.searcher import PooledEngine
+
+_SAMPLING_KEYS = {"max_tokens", "temperature", "top_p", "reasoning_effort", "extra_body"}
+_SOLVER_AGENT_NODES = 4_000_000
+
+
+@dataclass(frozen=True)
+class Entrant:
+    model: ModelConfig
+    settings: dict[str, Any]
+    """What affects its replies."""
+    make_player: Callable[[], Player]
+    """Put off until there is a trial to play, so that a finished run needs no key."""
+
+
+async def configured_entrant(
+    model: ModelConfig, config: Config, game: Game, pool: EnginePool
+) -> Entrant:
+    settings: dict[str, Any] = {"provider": model.provider}
+    if model.provider == "random":
+        return Entrant(model, settings | {"seed": config.run.seed}, RandomPlayer)
+    if model.provider == SOLVER:
+        options = model.engine_options()
+        solver_options = replace(options, nodes=options.nodes or _SOLVER_AGENT_NODES)
+        found = find_engine(game, SOLVER, options, solver_options)
+        engine = await PooledEngine.open(pool, game, found, model.timeout)
+        settings |= engine_settings(engine.identity)
+        return Entrant(model, settings, partial(EnginePlayer, engine))
+
+    settings |= {"model": model.model_id, **_sampling(model)}
+    if model.provider == "python":
+        factory = import_factory(model.model_id)
+        return Entrant(
+            model, settings, lambda: PythonPlayer(factory, make_agent(factory), Secrets(model))
+        )
+    return Entrant(model, settings, partial(endpoint_player, model))
+
+
+def given_entrant(config: Config, agent: Agent | None, factory: AgentFactory | None) -> Entrant:
+    """An agent passed in from Python. It runs under its own name, whatever the config's model."""
+    if agent is not None and factory is not None:
+        raise UserError("pass agent or agent_factory, not both")
+    if config.models:
+        raise UserError("an agent stands in for one model, but the config lists models")
+    make = factory or (lambda: cast(Agent, agent))
+    first = make_agent(make)
+    name = str(getattr(first, "name", None) or config.model.name)
+    if not name:
+        raise UserError("the agent has no name")
+    model = config.model.model_copy(update={"name": name, "provider": "python", "model": None})
+    settings = {"provider": "python", **_sampling(model)}
+    return Entrant(model, settings, partial(PythonPlayer, make, first, Secrets(model)))
+
+
+def _sampling(model: ModelConfig) -> dict[str, Any]:
+    sampling = model.model_dump(mode="json", include=_SAMPLING_KEYS, exclude_defaults=True)
+    hidden: dict[str, Any] = Secrets(model).hide_in_data(sampling)
+    return hidden

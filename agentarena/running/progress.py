@@ -1,0 +1,67 @@
+"""How a run is going, and how it ended."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agentarena.core.messages import Message
+
+
+@dataclass
+class Progress:
+    """Counters that a display may read from another thread."""
+
+    total: int = 0
+    done: int = 0
+    passes: int = 0
+    played: int = 0
+    """Of `done`, those finished in this run."""
+    unscored: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    started: float | None = None
+
+    def count(self, reply: Message) -> None:
+        if reply.usage:
+            self.input_tokens += reply.usage.input_tokens
+            self.output_tokens += reply.usage.output_tokens
+
+    def seconds_left(self) -> float | None:
+        if self.started is None or not self.played:
+            return None
+        left = self.total - self.done - self.unscored
+        return (time.monotonic() - self.started) / self.played * left
+
+
+@dataclass(frozen=True)
+class Unscored:
+    model: str
+    setting: str
+    case_id: str
+    trial: int
+    reason: str
+    failed: bool
+    """False if the run was stopped before this trial could finish."""
+
+
+@dataclass
+class SuiteReport:
+    """What one call of `run_suite` did. A cell is one case, for one model in one mode."""
+
+    trials_played: int = 0
+    passes: int = 0
+    api_failures: int = 0
+    """Calls that still failed after their retries."""
+    completed_cells: int = 0
+    incomplete_cells: list[str] = field(default_factory=list)
+    unscored: list[Unscored] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)
+    """Where the suite's records are, ready for `score` and `replay`."""
+
+    @property
+    def scored(self) -> int:
+        return self.trials_played
+
+    @property
+    def finished(self) -> bool:
+        return not self.unscored

@@ -1,0 +1,1 @@
+"""Records and journals: writing them, reading them, and replaying them."""

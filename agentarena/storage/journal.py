@@ -1,0 +1,111 @@
+"""The inputs of an unfinished trial, one JSON line each. Resuming is replaying them."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from agentarena.core.errors import EngineError, StorageError
+from agentarena.core.messages import Message
+from agentarena.storage.files import DamagedFileError, writing
+from agentarena.storage.reading import check_format
+from agentarena.storage.record import Heading
+from agentarena.tasks.trial import Input, OpponentMove, Trial
+
+
+class DamagedJournalError(StorageError):
+    def __init__(self, where: object, cause: object) -> None:
+        super().__init__(
+            f"{where}: the journal is damaged ({cause}); "
+            "mend it, or delete it to play the trial again"
+        )
+
+
+class _Line(msgspec.Struct, frozen=True, omit_defaults=True):
+    reply: Message | None = None
+    opponent: OpponentMove | None = None
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        """Reads what is there, but for a last line that was never finished."""
+        self.path = path
+        self.heading: Heading | None = None
+        self.inputs: list[Input] = []
+        try:
+            data = path.read_bytes()
+        except FileNotFoundError:
+            data = b""
+        except OSError as error:
+            raise StorageError(f"cannot read {path}: {error.strerror}") from None
+        self._whole_bytes = 0
+        self._ends_in_newline = True
+        lines = data.split(b"\n")
+        last_written = max((n for n, line in enumerate(lines) if line.strip()), default=-1)
+        for number, line in enumerate(lines[: last_written + 1]):
+            try:
+                if line.strip():
+                    self._read(line)
+            except (msgspec.DecodeError, UnicodeDecodeError, DamagedFileError) as error:
+                # Anything else was written whole, and may be a reply that was paid for.
+                is_torn = number == last_written and not _is_json(line)
+                if is_torn:
+                    break
+                raise DamagedJournalError(f"{path}:{number + 1}", error) from None
+            self._ends_in_newline = number < len(lines) - 1
+            self._whole_bytes += len(line) + self._ends_in_newline
+
+    def _read(self, line: bytes) -> None:
+        if self.heading is None:
+            check_format(line)
+            self.heading = msgspec.json.decode(line, type=Heading)
+            return
+        entry = msgspec.json.decode(line, type=_Line)
+        given = entry.reply or entry.opponent
+        if given is None:
+            raise DamagedFileError("it is neither a reply nor a move")
+        self.inputs.append(given)
+
+    def resume(self, trial: Trial) -> Trial:
+        """Bring a new trial to where the journal ends."""
+        for given in self.inputs:
+            if trial.is_over or isinstance(given, Message) != bool(trial.agent_to_reply):
+                raise DamagedJournalError(self.path, "its lines are not in the order of play")
+            try:
+                trial.take(given)
+            except EngineError as error:
+                raise DamagedJournalError(self.path, error) from None
+        return trial
+
+    def append(self, heading: Heading, given: Input) -> None:
+        """Once this returns, the input survives the death of the process."""
+        line = _Line(reply=given) if isinstance(given, Message) else _Line(opponent=given)
+        data = msgspec.json.encode(line) + b"\n"
+        if self.heading is None:
+            data = msgspec.json.encode(heading) + b"\n" + data
+        if not self._ends_in_newline:
+            data = b"\n" + data
+        # Opened for each line: a thousand trials in flight would run out of descriptors.
+        with writing(self.path), self.path.open("ab") as file:
+            if file.tell() != self._whole_bytes:
+                file.truncate(self._whole_bytes)
+            file.write(data)
+        self.heading, self._ends_in_newline = heading, True
+        self._whole_bytes += len(data)
+
+    def sync(self) -> None:
+        """Once this returns, it survives a power cut too."""
+        with writing(self.path), self.path.open("ab") as file:
+            os.fsync(file.fileno())
+
+    def discard(self) -> None:
+        with writing(self.path):
+            self.path.unlink(missing_ok=True)
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        msgspec.json.decode(line)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return False
+    return True

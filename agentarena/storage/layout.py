@@ -1,0 +1,32 @@
+"""Where a trial's files go: `MODEL/TASK-GAME-SETTING/CASE.TRIAL.json`."""
+
+import re
+from pathlib import Path
+
+from agentarena.core.digest import digest
+from agentarena.tasks.settings import Settings
+
+JOURNAL_SUFFIX = ".journal"
+
+_SAFE = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,62}[a-z0-9])?")
+_WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\..*)?")
+
+
+def file_name(name: str) -> str:
+    """A name that stays in its folder, and differs for different names on every file system."""
+    if _SAFE.fullmatch(name) and not _WINDOWS_DEVICE.fullmatch(name):
+        return name
+    readable = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:40].strip("_-")
+    return f"{readable}+{digest(name)[:12]}"
+
+
+def trials_folder(output_dir: Path, model: str, settings: Settings) -> Path:
+    return output_dir / file_name(model) / f"{settings.task}-{settings.game}-{settings.setting}"
+
+
+def record_path(folder: Path, case_id: str, trial: int) -> Path:
+    return folder / f"{file_name(case_id)}.{trial}.json"
+
+
+def journal_path(record: Path) -> Path:
+    return record.with_suffix(JOURNAL_SUFFIX)

@@ -1,0 +1,94 @@
+"""Decodes a record of either format, and says what is wrong with one that is damaged."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from agentarena.core.text import encodable
+from agentarena.storage.files import DamagedFileError, read_record_bytes
+from agentarena.storage.record import FORMAT, Record, RecordHead
+from agentarena.storage.reference import ReferenceHead, ReferenceRecord
+
+_Ours = TypeVar("_Ours", bound=RecordHead)
+_Theirs = TypeVar("_Theirs", bound=ReferenceHead)
+
+
+class NotARecordError(DamagedFileError):
+    """The file is a leaderboard that `arena score --out` left among the records."""
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+class _WholeHead(RecordHead, frozen=True):
+    """Asks for the long fields, so that a record without them is not scored, but skips them."""
+
+    messages: msgspec.Raw
+    events: msgspec.Raw
+
+
+def read_head(path: Path) -> RecordHead | ReferenceHead:
+    return _decode(read_record_bytes(path), _WholeHead, ReferenceHead)
+
+
+def read_record(path: Path) -> Record | ReferenceRecord:
+    return _decode(read_record_bytes(path), Record, ReferenceRecord)
+
+
+def record_from_data(data: object) -> Record | ReferenceRecord:
+    return _convert(data, Record, ReferenceRecord)
+
+
+def check_format(data: bytes) -> None:
+    _check_version(msgspec.json.decode(data, type=_Versioned).format)
+
+
+def _check_version(version: object) -> None:
+    if version != FORMAT:
+        raise DamagedFileError(
+            f"it has format {version!r}, and this version of agentarena reads format {FORMAT}"
+        )
+
+
+def _decode(data: bytes, ours: type[_Ours], theirs: type[_Theirs]) -> _Ours | _Theirs:
+    try:
+        if not data.startswith(b'{"format"'):
+            return msgspec.json.decode(data, type=theirs)
+        record = msgspec.json.decode(data, type=ours)
+        _check_version(record.format)
+        return record
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        pass
+    # The slow way takes what other programs write: marks, UTF-16, NaN, lone surrogates.
+    try:
+        return _convert(json.loads(data), ours, theirs)
+    except (ValueError, RecursionError) as error:
+        raise DamagedFileError(f"it is not whole JSON ({error})") from None
+
+
+def _convert(data: Any, ours: type[_Ours], theirs: type[_Theirs]) -> _Ours | _Theirs:
+    keys = data.keys() if isinstance(data, dict) else ()
+    if "excluded_records" in keys:
+        raise NotARecordError("it is a leaderboard, not a record")
+    if "format" in keys:
+        _check_version(data["format"])
+    elif "endgame" not in keys:
+        raise DamagedFileError("it is neither an agentarena record nor a xiangqibench one")
+    text = msgspec.json.encode(_without_surrogates(data), enc_hook=str)
+    try:
+        if "format" in keys:
+            return msgspec.json.decode(text, type=ours)
+        return msgspec.json.decode(text, type=theirs)
+    except msgspec.DecodeError as error:
+        raise DamagedFileError(f"it is not a valid record: {error}") from None
+
+
+def _without_surrogates(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {encodable(str(key)): _without_surrogates(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_without_surrogates(item) for item in data]
+    return encodable(data) if isinstance(data, str) else data

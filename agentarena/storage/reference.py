@@ -1,0 +1,87 @@
+"""The `xiangqibench` record format, as far as scoring and replay need it."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from agentarena.core.budgets import Budgets
+
+GAME = "xiangqi"
+TASK = "endgame"
+PROTOCOL = "repl"
+
+
+class ReferenceCase(Struct, frozen=True):
+    id: str
+    fen: str
+    first_winning_move: str | None = None
+    win_in_plies: int | None = None
+
+
+class ReferenceEndgame(Struct, frozen=True):
+    model: str
+    case: ReferenceCase | None = None
+    case_id: str | None = None
+    challenger: str = "red"
+    setting: str | None = None
+    outcome: str | None = None
+    winner: str | None = None
+    termination_reason: str | None = None
+    plies: int | None = None
+    final_fen: str | None = None
+    started_at: float | None = None
+    standard: bool | None = None
+    xiangqibench_version: str | None = None
+    defender: dict[str, Any] = {}
+
+    @property
+    def setting_or_default(self) -> str:
+        return self.setting or "repl-sighted"
+
+    @property
+    def passed(self) -> bool | None:
+        """None for a trial that has no verdict, and so no score."""
+        if self.outcome == "aborted" or "api_error" in (self.termination_reason or ""):
+            return None
+        if self.outcome == "turn_cap":
+            return False
+        if not self.winner:
+            return None
+        return self.winner == self.challenger
+
+
+class ReferenceHead(Struct, frozen=True):
+    """The fields that scoring reads. `config` lacks the no-command budget."""
+
+    endgame: ReferenceEndgame
+    config: Budgets = Budgets()
+    game_id: str | None = None
+    moves: list[str] = []
+
+
+class ReferenceMessage(Struct, frozen=True):
+    role: str
+    content: str | None = None
+
+
+class ToolCall(Struct, frozen=True):
+    name: str
+    arguments: dict[str, Any] = {}
+
+
+class Response(Struct, frozen=True):
+    tool_call: ToolCall | None = None
+
+
+class Interaction(Struct, frozen=True):
+    llm_response: Response = Response()
+
+
+class ReferenceTurn(Struct, frozen=True):
+    player: str
+    interactions: list[Interaction] = []
+
+
+class ReferenceRecord(ReferenceHead, frozen=True):
+    per_player_messages: dict[str, list[ReferenceMessage]] = {}
+    trajectory: list[ReferenceTurn] = []

@@ -1,0 +1,145 @@
+"""What is kept in memory of each trial, in one shape for both record formats."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from agentarena.core.digest import digest
+from agentarena.core.errors import UserError
+from agentarena.storage import reference
+from agentarena.storage.files import DamagedFileError, Paths, record_files
+from agentarena.storage.reading import NotARecordError, read_head
+from agentarena.storage.record import RecordHead, SuitePlace, Totals
+from agentarena.storage.reference import ReferenceHead
+from agentarena.tasks.endgame import TURN_CAP
+
+
+class TrialSummary(Struct, frozen=True):
+    id: str
+    path: str
+    task: str
+    game: str
+    model: str
+    setting: str
+    settings_digest: str
+    """Equal for trials that may be pooled."""
+    standard: bool
+    case_id: str
+    case_fen: str
+    trial: int
+    """From 1; 0 in the `xiangqibench` format, which does not number its trials."""
+    status: Literal["pass", "fail"]
+    winner: str | None
+    reason: str
+    plies: int
+    started_at: float
+    suite: SuitePlace | None = None
+    totals: Totals | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "pass"
+
+
+def summarize(record: RecordHead, path: str) -> TrialSummary:
+    result = record.result
+    if (result.status == "pass") != (result.winner == record.side):
+        raise DamagedFileError("its status and its winner disagree")
+    try:
+        setting = record.settings.setting
+    except UserError as error:
+        raise DamagedFileError(str(error)) from None
+    return TrialSummary(
+        id=record.id,
+        path=path,
+        task=record.task,
+        game=record.game,
+        model=record.model,
+        setting=setting,
+        settings_digest=digest(record.settings),
+        standard=record.standard,
+        case_id=record.case.id,
+        case_fen=record.case.fen,
+        trial=record.trial,
+        status=result.status,
+        winner=result.winner,
+        reason=result.reason,
+        plies=len(record.moves),
+        started_at=record.started_at,
+        suite=record.suite,
+        totals=record.totals,
+    )
+
+
+def _summarize_reference(record: ReferenceHead, path: str) -> TrialSummary | None:
+    endgame = record.endgame
+    if endgame.passed is None:
+        return None
+    case_id = endgame.case.id if endgame.case else endgame.case_id
+    if case_id is None:
+        raise DamagedFileError("it names no case")
+    # The paper pools its whole archive, although its earliest trials had other budgets.
+    is_archive = endgame.xiangqibench_version is None and endgame.standard is not False
+    defender = {key: value for key, value in endgame.defender.items() if "path" not in key}
+    return TrialSummary(
+        id=digest(record),
+        path=path,
+        task=reference.TASK,
+        game=reference.GAME,
+        model=endgame.model,
+        setting=endgame.setting_or_default,
+        settings_digest="archive" if is_archive else digest([record.config, defender]),
+        standard=endgame.standard is not False,
+        case_id=case_id,
+        case_fen=endgame.case.fen if endgame.case else "",
+        trial=0,
+        status="pass" if endgame.passed else "fail",
+        winner=endgame.winner,
+        reason=endgame.termination_reason or TURN_CAP,
+        plies=len(record.moves),
+        started_at=endgame.started_at or 0.0,
+    )
+
+
+@dataclass
+class Summaries:
+    """The scored trials under some paths, each once, and the files that gave none."""
+
+    trials: list[TrialSummary] = field(default_factory=list)
+    without_verdict: int = 0
+    copies: int = 0
+    damaged: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, paths: Paths) -> "Summaries":
+        loaded = cls()
+        by_id: dict[tuple[str, str, str, int], TrialSummary] = {}
+        for trial in loaded._read(record_files(paths)):
+            identity = (trial.id, trial.model, trial.case_id, trial.trial)
+            first = by_id.setdefault(identity, trial)
+            if first is trial:
+                loaded.trials.append(trial)
+            elif msgspec.structs.replace(trial, path=first.path) == first:
+                loaded.copies += 1
+            else:
+                loaded.damaged[trial.path] = f"it is a changed copy of {first.path}, or the reverse"
+        return loaded
+
+    def _read(self, files: list[Path]) -> Iterator[TrialSummary]:
+        for path in files:
+            try:
+                head = read_head(path)
+                if isinstance(head, RecordHead):
+                    yield summarize(head, str(path))
+                elif trial := _summarize_reference(head, str(path)):
+                    yield trial
+                else:
+                    self.without_verdict += 1
+            except NotARecordError:
+                continue
+            except DamagedFileError as error:
+                self.damaged[str(path)] = str(error)

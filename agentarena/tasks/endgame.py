@@ -1,0 +1,65 @@
+"""The endgame task: win a position against a defender, within a number of plies."""
+
+from collections.abc import Sequence
+
+from agentarena.config.case_files import read_cases
+from agentarena.config.schema import CasesConfig, Config
+from agentarena.core.budgets import Budgets
+from agentarena.core.cases import MAIN_SPLIT, Case
+from agentarena.core.errors import UserError, unknown_name
+from agentarena.core.game import Game, Outcome
+from agentarena.core.referee import StopRule
+from agentarena.tasks.base import CaseSet, Task
+from agentarena.tasks.settings import Settings, differences
+
+TURN_CAP = "turn_cap"
+
+
+class Endgame(Task):
+    name = "endgame"
+
+    def cases(self, game: Game, config: Config) -> CaseSet:
+        wanted, split = config.cases, None
+        if wanted.path:
+            if wanted.split != MAIN_SPLIT:
+                raise UserError("cases.path and cases.split are both set; a file has no splits")
+            source = read_cases(wanted.path, game)
+        elif benchmark := game.benchmark():
+            source, split = benchmark.split(wanted.split), wanted.split
+        else:
+            raise UserError(
+                f"{game.name} has no built-in endgames; set cases.path to a file of positions"
+            )
+        return CaseSet(_choose(source, wanted), source, split)
+
+    def stop_rule(self, case: Case, budgets: Budgets) -> StopRule:
+        def at_turn_cap(moves: Sequence[str]) -> Outcome | None:
+            return Outcome(None, TURN_CAP) if len(moves) >= budgets.max_turns else None
+
+        return at_turn_cap
+
+    def departures(self, game: Game, settings: Settings, case: Case) -> list[str]:
+        benchmark = game.benchmark()
+        if benchmark is None:
+            return ["cases"]
+        found = [f"budgets.{key}" for key, _, _ in differences(Budgets(), settings.budgets)]
+        # Which build of the engine it is goes on record, but is not part of the standard.
+        defender = {key: value for key, value in settings.defender.items() if key != "sha256"}
+        changed = [key for key, _, _ in differences(dict(benchmark.defender), defender)]
+        found += [f"defender.{key}" for key in (["backend"] if "backend" in changed else changed)]
+        if settings.own_templates:
+            found.append("model.template")
+        if not benchmark.includes(case.id, case.fen):
+            found.append("cases")
+        return found
+
+
+def _choose(source: tuple[Case, ...], wanted: CasesConfig) -> tuple[Case, ...]:
+    if wanted.ids:
+        known, ids = {case.id for case in source}, set(wanted.ids)
+        for case_id in wanted.ids:
+            if case_id not in known:
+                where = wanted.path or f"split {wanted.split}"
+                raise UserError(f"{where}: {unknown_name('case', case_id, sorted(known))}")
+        source = tuple(case for case in source if case.id in ids)
+    return source[: wanted.limit]

@@ -1,0 +1,40 @@
+"""The settings that affect results. Trials may be resumed or pooled only where these agree."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from agentarena.core.budgets import Budgets
+from agentarena.core.modes import get_mode
+
+
+class Settings(Struct, frozen=True):
+    task: str
+    game: str
+    protocol: str
+    mode: str
+    budgets: Budgets
+    wording: str
+    """A hash of the templates and of the game's own text."""
+    own_templates: bool
+    model: dict[str, Any]
+    defender: dict[str, Any]
+
+    @property
+    def setting(self) -> str:
+        return get_mode(self.mode).setting(self.protocol)
+
+
+def differences(old: object, new: object) -> list[tuple[str, Any, Any]]:
+    """Each dotted key at which two values differ, with what each has there."""
+    return list(_walk("", msgspec.to_builtins(old), msgspec.to_builtins(new)))
+
+
+def _walk(path: str, old: Any, new: Any) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _walk(f"{path}.{key}" if path else key, old.get(key), new.get(key))
+    elif old != new:
+        yield path, old, new

@@ -1,0 +1,90 @@
+"""A referee joined to its protocols: text in, text out, and still pure."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agentarena.core.commands import Command
+from agentarena.core.events import Event
+from agentarena.core.messages import Message
+from agentarena.core.referee import Referee
+from agentarena.protocols.base import Protocol
+
+
+class OpponentMove(Struct, frozen=True):
+    move: str
+    backend: str
+    """The engine that chose it."""
+
+
+Input = Message | OpponentMove
+"""All that a trial takes from outside. The same inputs always give the same trial."""
+
+
+@dataclass
+class _Conversation:
+    protocol: Protocol
+    messages: list[Message] = field(default_factory=list)
+    untold: list[Event] = field(default_factory=list)
+
+    def up_to_date(self) -> list[Message]:
+        # All news since a reply is one message: some APIs refuse two user messages in a row.
+        if not self.messages:
+            self.messages.append(Message("system", self.protocol.system()))
+        if self.untold:
+            self.messages.append(Message("user", self.protocol.render(self.untold)))
+            self.untold.clear()
+        return self.messages
+
+
+class Trial:
+    def __init__(self, referee: Referee, protocols: Mapping[str, Protocol]) -> None:
+        self.referee = referee
+        self.protocols = protocols
+        self.events: list[Event] = []
+        self.opponent_moves: list[OpponentMove] = []
+        self._conversations = {side: _Conversation(protocols[side]) for side in protocols}
+        self._tell(referee.opening)
+
+    @property
+    def is_over(self) -> bool:
+        return self.referee.waiting_for is None
+
+    @property
+    def agent_to_reply(self) -> str | None:
+        """The side of the agent whose reply comes next; None if a move does, or nothing."""
+        side = self.referee.waiting_for
+        return side if side in self.protocols else None
+
+    def messages(self, side: str) -> list[Message]:
+        """The conversation of a side that is to reply, or whose game is over."""
+        return self._conversations[side].up_to_date()
+
+    def take(self, given: Input) -> None:
+        if isinstance(given, OpponentMove):
+            self._tell(self.referee.play(given.move))
+            self.opponent_moves.append(given)
+            return
+        side = self.agent_to_reply
+        if side is None:
+            raise RuntimeError("the trial is not waiting for a reply")
+        command, from_reasoning = read_command(self.protocols[side], given)
+        self.messages(side).append(replace(given, command_from_reasoning=from_reasoning))
+        self._tell(self.referee.submit(command))
+
+    def _tell(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self.events.append(event)
+            self._conversations[event.to].untold.append(event)
+
+
+def read_command(protocol: Protocol, reply: Message) -> tuple[Command | None, bool]:
+    """A reply's command, and whether it was found only in the reasoning."""
+    if reply.refused:
+        return None, False
+    if command := protocol.parse(reply.content):
+        return command, False
+    command = protocol.parse(reply.reasoning or "")
+    return command, command is not None

@@ -1,0 +1,93 @@
+"""Picks the solver's move: mate if it can, else hold out longest."""
+
+from contextlib import suppress
+
+from agentarena.core.engine import Answer, Score
+from agentarena.core.game import Board, Game
+from agentarena_solver.search import MateSearch, OutOfNodesError, quiet_levels
+
+_MOST_NODES_FOR_DEFENCE = 20_000
+
+
+def choose(game: Game, board: Board, depth: int, nodes: int) -> Answer:
+    """Looks `depth` plies ahead for its own mate, and as far past each move for the opponent's."""
+    moves = sorted(board.legal_moves())
+    if depth == 0 or len(moves) < 2:
+        return Answer(moves[0] if moves else None)
+
+    attack = MateSearch(board, nodes)
+    checks_only, *wider = quiet_levels(depth)
+    if mate := _find_mate(attack, depth, [checks_only]):
+        return mate
+    moves = [move for move in moves if not _loses_by_repetition(game, board, move)] or moves
+    moves.sort(key=lambda move: _rank(game, board, move))
+    move, lost_in = _hold_out(board, moves, depth, min(nodes, _MOST_NODES_FOR_DEFENCE))
+    if lost_in is not None:
+        return Answer(move, Score(mate=-(lost_in + 1) // 2))
+    return _find_mate(attack, depth, wider) or Answer(move)
+
+
+def _find_mate(search: MateSearch, depth: int, levels: list[int]) -> Answer | None:
+    with suppress(OutOfNodesError):
+        for quiet in levels:
+            if found := search.shortest(depth, quiet):
+                plies, move = found
+                return Answer(move, Score(mate=(plies + 1) // 2))
+    return None
+
+
+def _hold_out(board: Board, moves: list[str], depth: int, nodes: int) -> tuple[str, int | None]:
+    """The first of `moves` that is mated latest, and in how many plies if it is.
+
+    Only the move that looks best is searched, until it stands the search or another overtakes it.
+    """
+    search, unmated = MateSearch(board, nodes), depth + 2
+    lost_in = dict.fromkeys(moves, unmated)
+
+    def best() -> str:
+        return max(moves, key=lost_in.__getitem__)
+
+    with suppress(OutOfNodesError):
+        for quiet in quiet_levels(depth):
+            while True:
+                move = best()
+                board.push(move)
+                try:
+                    found = search.shortest(lost_in[move] - 2, quiet)
+                finally:
+                    board.pop()
+                if found is None:
+                    break
+                lost_in[move] = found[0]
+    return best(), None if lost_in[best()] == unmated else lost_in[best()]
+
+
+def _loses_by_repetition(game: Game, board: Board, move: str) -> bool:
+    """Whether a check completes a perpetual check, at once or on the reply."""
+    opponent = game.opponent(board.turn)
+
+    def loses_after(move: str, plies_left: int) -> bool:
+        board.push(move)
+        outcome = board.outcome() if board.occurrences() > 1 else None
+        if outcome:
+            lost = outcome.winner == opponent
+        else:
+            replies = board.legal_moves() if plies_left and board.is_check() else ()
+            lost = any(loses_after(reply, plies_left - 1) for reply in replies)
+        board.pop()
+        return lost
+
+    return loses_after(move, 1)
+
+
+def _rank(game: Game, board: Board, move: str) -> tuple[float, bool]:
+    """Among moves that last equally long, material comes first and then a check."""
+
+    def gain(move: str) -> float:
+        return game.piece_values.get(board.effect(move).captured or "", 0)
+
+    won = gain(move)
+    board.push(move)
+    risked, check = max(map(gain, board.legal_moves()), default=0), board.is_check()
+    board.pop()
+    return risked - won, not check

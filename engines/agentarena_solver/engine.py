@@ -1,0 +1,74 @@
+"""The solver as the pool sees it."""
+
+import hashlib
+import inspect
+import json
+import sys
+from pathlib import Path
+
+import msgspec
+
+from agentarena.core.engine import Answer, Channel, Engine, EngineCrashedError, EngineOptions
+from agentarena.core.errors import UserError
+from agentarena.core.game import Game, Position
+from agentarena_solver.worker import MoveRequest
+
+VERSION = 1
+"""Goes up whenever the same settings could give another move."""
+
+_DEFAULT_DEPTH = 11
+_DEFAULT_NODES = 20_000
+
+# The worker gets this process's import path, so that it finds the same games.
+_LAUNCH = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    "from agentarena_solver.worker import serve; serve(sys.argv[2])"
+)
+
+
+class Solver(Engine):
+    name = "solver"
+    preference = 0
+    uses_history = True
+
+    def __init__(self, game: Game, options: EngineOptions) -> None:
+        super().__init__(game, options)
+        if options.options:
+            raise UserError(f"the solver has no option {next(iter(options.options))!r}")
+        self._depth = _DEFAULT_DEPTH if options.depth is None else options.depth
+        self._nodes = options.nodes or _DEFAULT_NODES
+        import_path = json.dumps([str(entry) for entry in sys.path])
+        self.command = [sys.executable, "-P", "-c", _LAUNCH, import_path, game.name]
+        self.files = {}
+        self.settings = {"version": VERSION, "depth": self._depth, "nodes": self._nodes}
+        self.cache_salt = _source_digest(game)
+        self.memory_mb = 100 + self._nodes // 10_000
+
+    async def start(self, channel: Channel) -> str:
+        return f"agentarena solver {VERSION}"
+
+    async def search(self, channel: Channel, position: Position) -> Answer:
+        return await _ask(channel, MoveRequest(position, self._depth, self._nodes))
+
+    async def check(self, channel: Channel) -> None:
+        await _ask(channel, MoveRequest(Position(self.game.start_fen), depth=1, nodes=1000))
+
+
+async def _ask(channel: Channel, request: MoveRequest) -> Answer:
+    await channel.send(msgspec.json.encode(request).decode())
+    line = await channel.receive()
+    try:
+        return msgspec.json.decode(line, type=Answer)
+    except msgspec.DecodeError:
+        raise EngineCrashedError(f"it wrote {line[:200]!r}") from None
+
+
+def _source_digest(game: Game) -> str:
+    """The solver's answers follow from its code and the game's, as an engine's from its binary."""
+    game_file = Path(inspect.getfile(type(game)))
+    in_package = (game_file.parent / "__init__.py").exists()
+    sources = [
+        *sorted(Path(__file__).parent.glob("*.py")),
+        *(sorted(game_file.parent.glob("*.py")) if in_package else [game_file]),
+    ]
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()

@@ -1,0 +1,30 @@
+"""The 119 endgames of XiangqiBench (Chai, Peng and Xiong, arXiv 2610.02425).
+
+The positions are public domain: 116 from Shi Qing Ya Qu (1570) and 3 from Jianghu. Their
+selection, order, splits, mate distances and first moves are the paper's.
+"""
+
+from functools import cache
+from importlib.resources import files
+
+import msgspec
+
+from agentarena.core.cases import MAIN_SPLIT, Benchmark, Case
+
+_STANDARD_DEFENDER: dict[str, str | int] = {
+    "backend": "pikafish",
+    "depth": 18,
+    "threads": 1,
+    "hash_mb": 256,
+    "fallback_depth": 5,
+}
+
+
+@cache
+def xiangqibench() -> Benchmark:
+    data = files(__package__) / "data"
+    cases = msgspec.json.Decoder(Case).decode_lines((data / "endgames.jsonl").read_bytes())
+    subsets = msgspec.json.decode((data / "splits.json").read_bytes(), type=dict[str, list[str]])
+    by_id = {case.id: case for case in cases}
+    splits = {name: tuple(by_id[case_id] for case_id in ids) for name, ids in subsets.items()}
+    return Benchmark("XiangqiBench", {MAIN_SPLIT: tuple(cases), **splits}, _STANDARD_DEFENDER)

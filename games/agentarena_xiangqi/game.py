@@ -1,0 +1,28 @@
+"""The game as agentarena sees it."""
+
+import re
+from importlib.resources import files
+from types import MappingProxyType
+
+from agentarena.core.cases import Benchmark
+from agentarena.core.game import Game
+from agentarena_xiangqi.benchmark import xiangqibench
+from agentarena_xiangqi.board import XiangqiBoard
+
+
+class Xiangqi(Game):
+    name = "xiangqi"
+    sides = ("red", "black")
+    start_fen = "rnbakabnr/9/1c5c1/p1p1p1p1p/9/9/P1P1P1P1P/1C5C1/9/RNBAKABNR w - - 0 1"
+    move_pattern = re.compile(r"(?:[a-i][0-9]){2}")
+    example_line = ("b2e2", "b9c7", "b0c2")
+    piece_values = MappingProxyType(
+        {"rook": 9, "cannon": 4.5, "horse": 4, "advisor": 2, "elephant": 2, "pawn": 1}
+    )
+    rules = (files(__package__) / "rules.txt").read_text(encoding="utf-8").strip()
+
+    def board(self, fen: str) -> XiangqiBoard:
+        return XiangqiBoard(fen)
+
+    def benchmark(self) -> Benchmark:
+        return xiangqibench()
