@@ -56,7 +56,7 @@ class Endpoint(Player):
     is_remote = True
     is_paid = True
 
-    sdk: ClassVar[ModuleType]
+    sdk: ModuleType
     vendor: ClassVar[Vendor]
     path: str
     streams_by_default: ClassVar[bool] = False

@@ -34,9 +34,9 @@ def group_trials(trials: Iterable[TrialSummary], split: str | None = None) -> It
     if split and benchmarks and not any(benchmarks.values()):
         raise UserError(f"--split {split}: these records' game has no built-in splits")
 
-    for (*_, built_in), pool in pools.items():
+    for pool in pools.values():
         benchmark = benchmarks[pool[0].game]
-        if benchmark and built_in:
+        if benchmark and _is_built_in(pool[0], benchmark):
             yield from _on_benchmark(pool, benchmark, split)
         elif not split:
             yield from map(_on_own_cases, _with_agreeing_cases(pool))

@@ -4,11 +4,12 @@ import io
 import os
 import signal
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
-from agentarena.cli import cases, init, modes, play, prompt, replay, run, score
 from agentarena.cli.options import Verbose
 from agentarena.cli.output import INTERRUPTED, UNFINISHED, USER_ERROR, set_up_logging, tell
 from agentarena.core.errors import ArenaError, UserError
@@ -20,17 +21,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (
-    run.run,
-    score.score,
-    replay.replay,
-    cases.cases,
-    modes.modes,
-    prompt.prompt,
-    init.init,
-    play.play,
-):
-    app.command()(_command)
+_COMMANDS = "run score replay diagnose compare prove generate cases modes prompt doctor init play"
+for _name in _COMMANDS.split():
+    if find_spec(f"{__name__}.{_name}"):
+        app.command()(getattr(import_module(f"{__name__}.{_name}"), _name))
 
 
 def _show_version(asked: bool) -> None:

@@ -73,7 +73,8 @@ def _notes(row: Row, *, has_namesake: bool) -> Iterator[str]:
     if row.partial:
         yield "partial"
     if row.incomplete_cases:
-        yield f"{counted(len(row.incomplete_cases), 'case')} under {counted(row.trials_per_case, 'trial')}"
+        cases = counted(len(row.incomplete_cases), "case")
+        yield f"{cases} under {counted(row.trials_per_case, 'trial')}"
     if row.most_trials > row.trials_per_case:
         yield f"first {row.trials_per_case} of {row.most_trials} trials"
     if has_namesake:

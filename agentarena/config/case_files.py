@@ -138,9 +138,11 @@ def _json_fields(line: str) -> Mapping[str, Any]:
 
     try:
         fields: dict[str, Any] = json.loads(line, object_pairs_hook=without_duplicates)
-    except (ValueError, RecursionError) as error:
-        cause = f"{error.msg} at column {error.colno}" if hasattr(error, "colno") else error
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg} at column {error.colno}"
         raise UserError(f"not a whole JSON object on one line: {cause}") from None
+    except (ValueError, RecursionError):
+        raise UserError("the JSON is nested too deeply, or has a number too long to read") from None
     return fields
 
 

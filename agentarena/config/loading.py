@@ -131,7 +131,7 @@ def _override(data: dict[str, Any], lines: dict[KeyPath, int], path: KeyPath, va
         if depth == len(path):
             section[key] = value
         else:
-            inner = section[key] if isinstance(section, list) else section.get(key)
+            inner = section.get(key) if isinstance(section, dict) else section[key]
             if not isinstance(inner, dict | list):
                 shorthand = _SHORTHANDS.get("model" if isinstance(key, int) else key)
                 section[key] = {shorthand: inner} if shorthand else {}

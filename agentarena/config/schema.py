@@ -28,7 +28,10 @@ from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.modes import get_mode
 
 BASELINES = ("random", "solver")
-ENDPOINT_PROVIDERS = ("openai",)
+ENDPOINT_PROVIDERS = ("openai", "azure", "openai-responses", "anthropic")
+Provider = Literal[
+    "openai", "azure", "openai-responses", "anthropic", "random", "solver", "engine", "python"
+]
 
 _STANDARD = Budgets()
 _KEY_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(:-[^}]*)?\}")
@@ -140,9 +143,7 @@ class Price(_Section):
 
 class ModelConfig(EngineKeys):
     name: str = ""
-    provider: Annotated[
-        Literal["openai", "random", "solver", "python"], BeforeValidator(_lower)
-    ] = "openai"
+    provider: Annotated[Provider, BeforeValidator(_lower)] = "openai"
     model: str | None = None
     base_url: str | None = Field(default=None, repr=False)
     api_key_env: str | None = None
@@ -166,7 +167,7 @@ class ModelConfig(EngineKeys):
 
     @classmethod
     def _respell(cls, data: dict[str, Any] | str) -> dict[str, Any]:
-        given = {"name": data} if isinstance(data, str) else dict(data)
+        given: dict[str, Any] = {"name": data} if isinstance(data, str) else dict(data)
         if key := given.pop("api_key", None):
             variable = _KEY_VARIABLE.fullmatch(str(key))
             if not variable:

@@ -8,6 +8,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from agentarena.core.cases import Benchmark
+from agentarena.core.errors import UserError
 
 DRAW = "draw"
 
@@ -149,6 +150,13 @@ class Game(ABC):
     def benchmark(self) -> Benchmark | None:
         """The cases that ship with the game, if any."""
         return None
+
+    def mirror_fen(self, fen: str) -> str:
+        """The position reflected left to right, in a game whose rules are symmetrical."""
+        raise UserError(f"{self.name} positions cannot be mirrored")
+
+    def mirror_move(self, move: str) -> str:
+        raise UserError(f"{self.name} moves cannot be mirrored")
 
     def opponent(self, side: str) -> str:
         first, second = self.sides

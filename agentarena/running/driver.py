@@ -57,7 +57,11 @@ class Driver:
     def record(self, heading: Heading, trial: Trial, place: SuitePlace) -> Record:
         main, fallback = self._defender.main, self._defender.fallback
         context = Context(
-            self._version, self._config, place, main.identity, fallback and fallback.identity
+            self._version,
+            self._config,
+            place,
+            main.identity,
+            fallback.identity if fallback else None,
         )
         return build_record(heading, context, self.terms, trial, time.time())
 

@@ -34,7 +34,7 @@ class MateSearch:
 
     def attack(self, plies: int, quiet: int) -> str | None:
         """A move with which the side to move wins within `plies`."""
-        board, key = self.board, self.board.key()
+        key = self.board.key()
         if (win := self.wins.get(key)) and win[0] <= plies:
             return win[1]
         quiet = min(quiet, all_quiet(plies))

@@ -29,7 +29,9 @@ _CLOSED = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.
 
 async def open_detached(command: Sequence[str], output: int) -> Process:
     """Out of the terminal's reach, so that Ctrl-C is ours to act on."""
-    flags = subprocess.CREATE_NEW_PROCESS_GROUP if sys.platform == "win32" else 0
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NEW_PROCESS_GROUP
     try:
         return await anyio.open_process(
             list(command),

@@ -33,6 +33,7 @@ class _SharedQuestion:
 
 class PooledEngine:
     identity: EngineIdentity
+    _cache_scope: str
 
     def __init__(self, pool: EnginePool, game: Game, engine: Engine, timeout: float) -> None:
         self.engine = engine

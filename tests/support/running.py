@@ -1,0 +1,63 @@
+"""Running the product as its users do."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from agentarena import load_config
+
+ARENA = [sys.executable, "-m", "agentarena"]
+
+MATE_IN_TWO = "xq_jianghu_endgames_084"
+MATE_IN_TWO_LINE = ("g5g9", "f9f8", "h5h9")
+
+
+def fenced(command):
+    return f"```bash\n{command}\n```"
+
+
+def arena(*arguments, **options):
+    command = [*ARENA, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, **options)
+
+
+def start_arena(*arguments, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    return subprocess.Popen([*ARENA, *map(str, arguments)], **pipes, **options)
+
+
+def quick_config(output, overrides=None):
+    """One trial of one case, against a defender that does not search, with no pause on failure."""
+    base = {
+        "defender": {"backend": "solver", "fallback_depth": 0},
+        "cases": {"limit": 1},
+        "run": {"trials": 1, "output_dir": output, "api_backoff_s": 0},
+    }
+    return load_config(base, overrides)
+
+
+def records_in(folder):
+    paths = sorted(Path(folder).rglob("*.json"))
+    return [json.loads(path.read_text(encoding="utf-8")) for path in paths]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+class Scripted:
+    """Gives its replies in order, by how many the conversation has, and then resigns."""
+
+    name = "scripted"
+
+    def __init__(self, *replies):
+        self.replies = replies
+
+    def complete(self, messages):
+        given = sum(message["role"] == "assistant" for message in messages)
+        return self.replies[given] if given < len(self.replies) else fenced("resign")
