@@ -8,6 +8,9 @@ from agentarena.core.cases import Benchmark
 from agentarena.core.game import Game
 from agentarena_xiangqi.benchmark import xiangqibench
 from agentarena_xiangqi.board import XiangqiBoard
+from agentarena_xiangqi.geometry import FILE_NAMES
+
+_MIRRORED_FILES = str.maketrans(FILE_NAMES, FILE_NAMES[::-1])
 
 
 class Xiangqi(Game):
@@ -26,3 +29,10 @@ class Xiangqi(Game):
 
     def benchmark(self) -> Benchmark:
         return xiangqibench()
+
+    def mirror_fen(self, fen: str) -> str:
+        placement, _, rest = self.board(fen).fen().partition(" ")
+        return f"{'/'.join(rank[::-1] for rank in placement.split('/'))} {rest}"
+
+    def mirror_move(self, move: str) -> str:
+        return move.translate(_MIRRORED_FILES)
