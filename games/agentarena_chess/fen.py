@@ -1,0 +1,41 @@
+"""Reads a FEN, and refuses one that cannot be played: engines crash on those, or misread them."""
+
+import chess
+
+from agentarena.core.errors import InvalidPositionError
+from agentarena.core.text import one_line
+
+_FAULTS = {
+    chess.STATUS_EMPTY_BOARD: "the board is empty",
+    chess.STATUS_MISSING_KING: "a side has no king",
+    chess.STATUS_TOO_MANY_KINGS: "a side has more than one king",
+    chess.STATUS_PAWNS_ON_BACKRANK: "a pawn stands on the first or last rank",
+    chess.STATUS_TOO_MUCH_MATERIAL: "a side has more pieces than promotions could give it",
+    chess.STATUS_OPPOSITE_CHECK: "the side that is not to move is in check",
+    chess.STATUS_INVALID_CASTLING_RIGHTS: (
+        "a castling right needs its king and rook on their starting squares; write - for none"
+    ),
+    chess.STATUS_INVALID_EP_SQUARE: "no pawn has just passed the en passant square",
+    chess.STATUS_IMPOSSIBLE_CHECK: "no move could have given this check",
+}
+
+
+def parse(text: str) -> chess.Board:
+    fields = text.split()
+    if not text.isascii() or "~" in text:
+        raise _invalid(text, "it has a character that no FEN uses")
+    try:
+        board = chess.Board(text)
+    except ValueError as error:
+        # python-chess ends its message with the whole FEN.
+        raise _invalid(text, str(error).partition(": ")[0]) from None
+    if len(fields) < 2:
+        raise _invalid(text, "it does not say whose move it is; add w or b")
+    if status := board.status():
+        causes = (cause for flag, cause in _FAULTS.items() if status & flag)
+        raise _invalid(text, next(causes, f"it cannot be played ({status.name})"))
+    return board
+
+
+def _invalid(text: str, cause: str) -> InvalidPositionError:
+    return InvalidPositionError(f"bad chess FEN '{one_line(text, 100)}': {cause}")
