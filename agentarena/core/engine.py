@@ -105,6 +105,10 @@ class Engine(ABC):
         """Show that a greeted process can search. A subclass may make it a quick search."""
         await self.search(channel, Position(self.game.start_fen))
 
+    def unlike_published_build(self, id_name: str, sha256: Mapping[str, str]) -> list[str]:
+        """How this copy differs from the one behind a benchmark's published results."""
+        return []
+
 
 class Searcher(Protocol):
     """An engine on the pool, as its users see it."""

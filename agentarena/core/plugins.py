@@ -1,7 +1,8 @@
 """Finds games and engines by their entry points."""
 
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import entry_points
+from typing import Any
 
 from agentarena.core.engine import Engine
 from agentarena.core.errors import UserError, unknown_name
@@ -13,12 +14,12 @@ _ENGINES = "agentarena.engines"
 
 @cache
 def load_game(name: str) -> Game:
-    game: Game = _entry_point(_GAMES, "game", name).load()()
+    game: Game = _load(_GAMES, "game", name, Game)()
     return game
 
 
 def engine_class(name: str) -> type[Engine]:
-    engine: type[Engine] = _entry_point(_ENGINES, "engine", name).load()
+    engine: type[Engine] = _load(_ENGINES, "engine", name, Engine)
     return engine
 
 
@@ -30,8 +31,16 @@ def engine_names() -> list[str]:
     return sorted(entry_points(group=_ENGINES).names)
 
 
-def _entry_point(group: str, kind: str, name: str) -> EntryPoint:
+def _load(group: str, kind: str, name: str, base: type) -> Any:
     found = entry_points(group=group)
     if name not in found.names:
         raise UserError(unknown_name(kind, name, sorted(found.names)))
-    return found[name]
+    plugin = f"the {kind} {name!r} ({found[name].value})"
+    try:
+        loaded = found[name].load()
+    except (ImportError, AttributeError) as error:
+        raise UserError(f"{plugin} cannot be loaded: {error}") from None
+    # Records store the class's name, and replaying looks it up among the entry points.
+    if getattr(loaded, "name", None) != name or base not in getattr(loaded, "__mro__", ()):
+        raise UserError(f"{plugin} must be a subclass of {base.__name__} whose name is {name!r}")
+    return loaded

@@ -13,12 +13,16 @@ from agentarena.agents.providers import endpoint_player
 from agentarena.agents.python import Agent, AgentFactory, PythonPlayer, import_factory, make_agent
 from agentarena.config.schema import Config, ModelConfig
 from agentarena.config.secrets import Secrets
+from agentarena.core.engine import EngineOptions
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
-from agentarena.running.engines.choosing import SOLVER, find_engine
+from agentarena.core.plugins import engine_names
+from agentarena.running.engines.agent import EngineAgent
+from agentarena.running.engines.choosing import AUTO, SOLVER, find_engine
 from agentarena.running.engines.defender import engine_settings
 from agentarena.running.engines.pool import EnginePool
 from agentarena.running.engines.searcher import PooledEngine
+from agentarena.running.log import log
 
 _SAMPLING_KEYS = {"max_tokens", "temperature", "top_p", "reasoning_effort", "extra_body"}
 _SOLVER_AGENT_NODES = 4_000_000
@@ -36,14 +40,13 @@ class Entrant:
 async def configured_entrant(
     model: ModelConfig, config: Config, game: Game, pool: EnginePool
 ) -> Entrant:
+    if model.provider == "engine" or _is_only_an_engines_name(model):
+        return await _engine_entrant(model.model_copy(update={"provider": "engine"}), game, pool)
     settings: dict[str, Any] = {"provider": model.provider}
     if model.provider == "random":
         return Entrant(model, settings | {"seed": config.run.seed}, RandomPlayer)
     if model.provider == SOLVER:
-        options = model.engine_options()
-        solver_options = replace(options, nodes=options.nodes or _SOLVER_AGENT_NODES)
-        found = find_engine(game, SOLVER, options, solver_options)
-        engine = await PooledEngine.open(pool, game, found, model.timeout)
+        engine = await _open(pool, game, SOLVER, model.engine_options(), model.timeout)
         settings |= engine_settings(engine.identity)
         return Entrant(model, settings, partial(EnginePlayer, engine))
 
@@ -54,6 +57,33 @@ async def configured_entrant(
             model, settings, lambda: PythonPlayer(factory, make_agent(factory), Secrets(model))
         )
     return Entrant(model, settings, partial(endpoint_player, model))
+
+
+def _is_only_an_engines_name(model: ModelConfig) -> bool:
+    says_where = model.model_fields_set & {"provider", "base_url", "api_key_env"}
+    return not says_where and model.model_id.lower() in engine_names()
+
+
+async def _engine_entrant(model: ModelConfig, game: Game, pool: EnginePool) -> Entrant:
+    name = model.model_id.lower()
+    backend = name if model.model or name in engine_names() else AUTO
+    main = await _open(pool, game, backend, model.engine_options(), model.timeout)
+    if backend == AUTO:
+        log.info(f"{model.name}: auto chose {main.identity.backend} ({main.identity.name})")
+    settings = {"provider": "engine", "name": main.identity.name, **engine_settings(main.identity)}
+    fallback = None
+    if main.engine.may_refuse_positions:
+        fallback = await _open(pool, game, SOLVER, EngineOptions(), model.timeout)
+        settings["fallback"] = engine_settings(fallback.identity)
+    return Entrant(model, settings, partial(EngineAgent, main, fallback))
+
+
+async def _open(
+    pool: EnginePool, game: Game, backend: str, options: EngineOptions, timeout: float
+) -> PooledEngine:
+    solver_options = replace(options, nodes=options.nodes or _SOLVER_AGENT_NODES)
+    engine = find_engine(game, backend, options, solver_options)
+    return await PooledEngine.open(pool, game, engine, timeout)
 
 
 def given_entrant(config: Config, agent: Agent | None, factory: AgentFactory | None) -> Entrant:

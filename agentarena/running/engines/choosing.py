@@ -24,7 +24,7 @@ def find_engine(
     game: Game, backend: str, options: EngineOptions, solver_options: EngineOptions
 ) -> Engine:
     """The solver has options of its own, since an engine's depth means nothing to it."""
-    *better, last = _candidates(game, backend, options.engine_path)
+    *better, last = candidates(game, backend, options.engine_path)
 
     def locate(kind: type[Engine]) -> Engine:
         if kind.name != SOLVER:
@@ -42,7 +42,7 @@ def find_engine(
     return locate(last)
 
 
-def _candidates(game: Game, backend: str, engine_path: str | None) -> list[type[Engine]]:
+def candidates(game: Game, backend: str, engine_path: str | None) -> list[type[Engine]]:
     if backend != AUTO:
         kind = engine_class(backend)
         if not kind.plays(game):

@@ -54,13 +54,13 @@ class EnginePool:
                 await self._reaper.aclose()
 
     @asynccontextmanager
-    async def lease(self, engine: Engine) -> AsyncIterator[Lease]:
+    async def lease(self, engine: Engine, *, fresh: bool = False) -> AsyncIterator[Lease]:
         """A process comes back only from a block that ended well.
 
         After an error or a cancellation it may still owe an answer, so it is ended instead.
         """
         async with self._slots_for(engine):
-            lease = await self._take(engine)
+            lease = await self._take(engine, fresh)
             try:
                 yield lease
             except BaseException:
@@ -83,11 +83,12 @@ class EnginePool:
             for _ in range(held):
                 self._slots.release()
 
-    async def _take(self, engine: Engine) -> Lease:
-        for lease in self._idle:
-            if lease.engine is engine:
-                self._idle.remove(lease)
-                return lease
+    async def _take(self, engine: Engine, fresh: bool) -> Lease:
+        if idle := next((lease for lease in self._idle if lease.engine is engine), None):
+            self._idle.remove(idle)
+            if not fresh:
+                return idle
+            await self._end(idle)
         async with self._starting:
             while self._idle and self._is_crowded(engine):
                 await self._end(self._idle.pop(0))

@@ -54,6 +54,7 @@ class EngineProcess:
         self._output = BufferedByteReceiveStream(process.stdout)
         self._last_lines: deque[str] = deque(maxlen=2)
         self._lines = self._bytes = 0
+        self._first_family: list[psutil.Process] | None = None
 
     @classmethod
     async def start(cls, command: Sequence[str]) -> Self:
@@ -72,6 +73,9 @@ class EngineProcess:
             raise EngineCrashedError("it floods its output") from None
         except _CLOSED:
             raise EngineCrashedError(await self._last_words()) from None
+        if self._first_family is None:
+            # Should a launcher script die, nothing else would lead to the engine that it started.
+            self._first_family = self._family()
         self._lines, self._bytes = self._lines + 1, self._bytes + len(data)
         if self._lines > _MAX_LINES_AN_ANSWER or self._bytes > _MAX_BYTES_AN_ANSWER:
             raise EngineCrashedError("it floods its output")
@@ -111,7 +115,7 @@ class EngineProcess:
 
     async def close(self) -> None:
         with anyio.CancelScope(shield=True):
-            family = self._family()
+            family = {*self._family(), *(self._first_family or ())}
             reaper.ask_to_end(family)
             with anyio.move_on_after(_GRACE_SECONDS):
                 await self._process.wait()

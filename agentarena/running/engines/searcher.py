@@ -12,9 +12,10 @@ import anyio
 import anyio.to_thread
 
 from agentarena.core.digest import digest
-from agentarena.core.engine import Answer, Channel, Engine, EngineCrashedError
+from agentarena.core.engine import Answer, Channel, Engine, EngineCrashedError, PositionRefusedError
 from agentarena.core.errors import EngineError, UserError
-from agentarena.core.game import Game, Position
+from agentarena.core.game import Board, Game, Position
+from agentarena.core.text import one_line
 from agentarena.running.engines.pool import EnginePool
 from agentarena.running.log import log
 from agentarena.storage.record import EngineIdentity
@@ -23,6 +24,14 @@ _T = TypeVar("_T")
 
 ATTEMPTS = 3
 _GREETING_SECONDS = 60
+
+
+class EngineUnusableError(UserError):
+    """An engine is installed, but failed its first search."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"{reason}; `arena doctor` checks the engines")
+        self.reason = reason
 
 
 @dataclass
@@ -43,6 +52,7 @@ class PooledEngine:
         self._name = ""
         self._stamps = self._file_stamps()
         self._in_flight: WeakValueDictionary[str, _SharedQuestion] = WeakValueDictionary()
+        self._refusals: dict[str, str] = {}
 
     @classmethod
     async def open(cls, pool: EnginePool, game: Game, engine: Engine, timeout: float) -> Self:
@@ -55,13 +65,13 @@ class PooledEngine:
             }
             await self._ask_process(engine.check)
         except (EngineError, OSError) as error:
-            raise UserError(f"{error}; `arena doctor` checks the engines") from None
+            raise EngineUnusableError(str(error)) from None
         self.identity = EngineIdentity(engine.name, self._name, sha256, dict(engine.settings))
         self._cache_scope = digest([game.name, self.identity, engine.cache_salt])
         return self
 
-    async def search(self, position: Position) -> Answer:
-        board = position.board(self._game)
+    async def search(self, position: Position, *, cached: bool = True) -> Answer:
+        board = self._checked_board(position)
         if not self.engine.uses_history:
             position = Position(board.engine_fen())
 
@@ -73,12 +83,25 @@ class PooledEngine:
             answer = await self.engine.search(channel, position)
             if not is_sound(answer):
                 raise EngineError(
-                    f"{self.engine.name} answered {answer.move or 'no move'}, "
+                    f"{self.engine.name} answered {one_line(answer.move or 'no move', 40)}, "
                     f"which is not a legal move in {board.fen()}"
                 )
             return answer
 
+        if not cached:
+            return await self._ask_process(question)
         return await self.ask(position, question, Answer, is_sound)
+
+    def _checked_board(self, position: Position) -> Board:
+        """Most engines would drop an illegal move in silence, and search an earlier position."""
+        board = self._game.board(position.fen)
+        for move in position.moves:
+            if board.find_move(move) != move:
+                raise EngineError(
+                    f"{self.engine.name} was not asked, since {move!r} is illegal in {board.fen()}"
+                )
+            board.push(move)
+        return board
 
     async def ask(
         self,
@@ -94,29 +117,40 @@ class PooledEngine:
         shared = self._in_flight.setdefault(key, _SharedQuestion())
         # If the one asking is cancelled, the next in line asks instead.
         async with shared.turn:
+            if key in self._refusals:
+                raise PositionRefusedError(self._refusals[key])
             if shared.answer is None:
                 answer = self._pool.cache.get(key, kind)
                 if answer is None or not is_sound(answer):
-                    answer = await self._ask_process(question)
+                    try:
+                        answer = await self._ask_process(question)
+                    except PositionRefusedError as refusal:
+                        # Each refusal costs a process, so it is asked for only once.
+                        self._refusals[key] = str(refusal)
+                        raise
                     self._pool.cache.put(key, answer)
                 shared.answer = answer
         return cast(_T, shared.answer)
 
     async def _ask_process(self, question: Callable[[Channel], Awaitable[_T]]) -> _T:
         for attempt in range(1, ATTEMPTS + 1):
+            seconds = self._timeout
             try:
-                async with self._pool.lease(self.engine) as lease:
+                # Whatever ended one process may have ended the idle ones too.
+                async with self._pool.lease(self.engine, fresh=attempt > 1) as lease:
                     if lease.name is None:
                         if self._file_stamps() != self._stamps:
                             raise EngineError(f"{self.engine.name}'s files changed during the run")
-                        with anyio.fail_after(min(self._timeout, _GREETING_SECONDS)):
+                        seconds = min(self._timeout, _GREETING_SECONDS)
+                        with anyio.fail_after(seconds):
                             self._name = lease.name = await self.engine.start(lease.process)
-                    with anyio.fail_after(self._timeout):
+                    seconds = self._timeout
+                    with anyio.fail_after(seconds):
                         return await question(lease.process)
             except EngineCrashedError as error:
                 failure = str(error)
             except TimeoutError:
-                failure = f"it gave no answer in time (the limit is {self._timeout:g} s)"
+                failure = f"it gave no answer in time (the limit is {seconds:g} s)"
             if attempt < ATTEMPTS:
                 log.warning(f"restarting {self.engine.name}: {failure}")
         raise EngineError(f"{self.engine.name} failed {ATTEMPTS} times: {failure}")

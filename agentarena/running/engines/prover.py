@@ -1,0 +1,74 @@
+"""The solver on the pool, for work that needs proofs."""
+
+import math
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from agentarena.core.engine import EngineOptions
+from agentarena.core.errors import UserError
+from agentarena.core.game import Game
+from agentarena.core.proof import (
+    Finding,
+    ProofRequest,
+    Prover,
+    ProvingEngine,
+    SelfPlay,
+    SelfPlayRequest,
+)
+from agentarena.running.blocking import run_blocking
+from agentarena.running.engines.choosing import SOLVER, find_engine
+from agentarena.running.engines.pool import EnginePool
+from agentarena.running.engines.searcher import PooledEngine
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class PooledProver:
+    pooled: PooledEngine
+    engine: ProvingEngine
+    capacity: int
+
+    @classmethod
+    async def open(cls, pool: EnginePool, game: Game) -> "PooledProver":
+        engine = find_engine(game, SOLVER, EngineOptions(), EngineOptions())
+        if not isinstance(engine, ProvingEngine):
+            raise UserError(f"the engine {engine.name!r} cannot prove mates")
+        # Nodes limit the work. A limit in seconds would make results depend on the machine.
+        return cls(await PooledEngine.open(pool, game, engine, math.inf), engine, pool.cores)
+
+    async def prove(self, request: ProofRequest) -> Finding:
+        return await self.pooled.ask(
+            ["prove", request],
+            lambda channel: self.engine.prove(channel, request),
+            Finding,
+            is_sound=lambda _: True,  # Whoever asked checks every proof.
+        )
+
+    async def self_play(self, request: SelfPlayRequest) -> SelfPlay:
+        return await self.pooled.ask(
+            ["self_play", request],
+            lambda channel: self.engine.self_play(channel, request),
+            SelfPlay,
+            is_sound=lambda _: True,
+        )
+
+
+def with_provers(
+    work: Callable[[Callable[[Game], Awaitable[Prover]]], Awaitable[_T]], cores: int | None = None
+) -> _T:
+    """Run `work`, handing it a way to get each game's prover. No process outlives it."""
+
+    async def run() -> _T:
+        async with EnginePool(cores) as pool:
+            opened: dict[str, PooledProver] = {}
+
+            async def prover_for(game: Game) -> Prover:
+                if game.name not in opened:
+                    opened[game.name] = await PooledProver.open(pool, game)
+                return opened[game.name]
+
+            return await work(prover_for)
+
+    return run_blocking(run)

@@ -1,0 +1,174 @@
+"""The UCI conversation, which every profile shares."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import ClassVar
+
+from agentarena.core.engine import (
+    Answer,
+    Channel,
+    Engine,
+    EngineOptions,
+    PositionRefusedError,
+    Score,
+)
+from agentarena.core.errors import EngineError, UserError, unknown_name
+from agentarena.core.game import DRAW, Game, Position
+from agentarena.core.text import one_line
+from agentarena_uci.locating import find_program, named_network
+from agentarena_uci.options import Option
+from agentarena_uci.output import UnsupportedPositionError, next_line, read_search
+
+_DEFAULT_DEPTH = 18
+_FULL_SKILL = "20"
+_HAVE_OWN_KEY = {"threads": "threads", "hash": "hash_mb", "evalfile": "nnue"}
+
+
+class UciEngine(Engine):
+    """Each search is sent the bare FEN after `ucinewgame`, so nothing earlier can sway it."""
+
+    games: ClassVar[tuple[str, ...] | None] = None
+    """None is any game whose FENs and moves the program reads."""
+    id_prefix: ClassVar[str] = ""
+    """How the program's `id name` begins."""
+    path_variable: ClassVar[str | None] = None
+    network_variable: ClassVar[str | None] = None
+    fixed_options: ClassVar[Mapping[str, str]] = {}
+    memory_beside_hash_mb: ClassVar[int] = 200
+
+    def __init__(self, game: Game, options: EngineOptions) -> None:
+        super().__init__(game, options)
+        network = named_network(options.nnue, self.network_variable)
+        binary = find_program(self.name, options.engine_path, self.path_variable)
+        network = network or self.default_network(binary)
+        self.command = [str(binary)]
+        self.files = {"binary": binary} | ({"network": network} if network else {})
+        self.threads = options.threads
+        self.memory_mb = options.hash_mb + self.memory_beside_hash_mb
+
+        depth = options.depth or (None if options.nodes else _DEFAULT_DEPTH)
+        limits = {key: n for key, n in (("depth", depth), ("nodes", options.nodes)) if n}
+        self._limit = " ".join(f"{key} {value}" for key, value in limits.items())
+        own = self._users_options(options.options)
+        self.settings = {
+            **limits,
+            "threads": options.threads,
+            "hash_mb": options.hash_mb,
+            **{f"options.{name}": value for name, value in own.items()},
+        }
+        if options.threads > 1 or any(_is_unrepeatable(*option) for option in own.items()):
+            self.deterministic = False
+        self._options = {
+            **self.fixed_options,
+            **({"EvalFile": str(network)} if network else {}),
+            "Threads": str(options.threads),
+            "Hash": str(options.hash_mb),
+            **own,
+        }
+
+    @classmethod
+    def plays(cls, game: Game) -> bool:
+        return cls.games is None or game.name in cls.games
+
+    def default_network(self, binary: Path) -> Path | None:
+        """The network to use when the user names none. None if it is built in, or not needed."""
+        return None
+
+    def read_move(self, text: str) -> str:
+        """The engine's move in the game's notation."""
+        return text
+
+    def check_program(self, id_name: str) -> None:
+        """Raises `EngineError` if the program is not the one that this profile is for."""
+        if not id_name.lower().startswith(self.id_prefix.lower()):
+            raise EngineError(
+                f"{self.command[0]} calls itself {id_name!r}, so it is not {self.name}; "
+                "name the backend that it is, or uci for any other engine"
+            )
+
+    async def start(self, channel: Channel) -> str:
+        id_name, declared = "", {}
+        await channel.send("uci")
+        while (line := await next_line(channel, self.name)) != "uciok":
+            if line.startswith("id name "):
+                id_name = one_line(line.removeprefix("id name "), 200)
+            elif option := Option.declared_by(line):
+                declared[option.name.lower()] = option
+        self.check_program(id_name)
+        await self._send_and_wait(channel, *self._option_commands(id_name, declared))
+        return id_name or Path(self.command[0]).name
+
+    async def search(self, channel: Channel, position: Position) -> Answer:
+        board = position.board(self.game)
+        # An engine would play on in a position that the rules have already drawn.
+        if not board.legal_moves() and (outcome := board.outcome()) and outcome.winner == DRAW:
+            return Answer(None, Score(centipawns=0))
+        return await self._search(channel, board.engine_fen(), self._limit)
+
+    async def check(self, channel: Channel) -> None:
+        board = self.game.board(self.game.start_fen)
+        move = (await self._search(channel, board.engine_fen(), "depth 1")).move
+        if move not in board.legal_moves():
+            raise EngineError(
+                f"{self.name} answered {one_line(move or 'no move', 40)} in the starting position, "
+                f"which is not a legal move in {self.game.name}"
+            )
+
+    async def _search(self, channel: Channel, fen: str, limit: str) -> Answer:
+        try:
+            await self._send_and_wait(channel, "ucinewgame")
+            await self._send_and_wait(channel, f"position fen {fen}")
+        except UnsupportedPositionError as error:
+            kind = PositionRefusedError if self.may_refuse_positions else EngineError
+            raise kind(f"{error} ({fen})") from None
+        await channel.send(f"go {limit}")
+        move, score = await read_search(channel, self.name)
+        return Answer(move and self.read_move(move), score)
+
+    async def _send_and_wait(self, channel: Channel, *commands: str) -> None:
+        """Also drops whatever an earlier search left unread."""
+        await channel.send(*commands, "isready")
+        while await next_line(channel, self.name) != "readyok":
+            pass
+
+    def _users_options(self, given: Mapping[str, str]) -> dict[str, str]:
+        options: dict[str, str] = {}
+        for name, value in sorted((" ".join(k.split()), v.strip()) for k, v in given.items()):
+            if not (name + value).isprintable():
+                raise UserError(f"the engine option {name!r} has a line break or control character")
+            if key := _HAVE_OWN_KEY.get(name.lower()):
+                raise UserError(f"set the engine's {name} with the key {key}, not under options")
+            if name.lower() in map(str.lower, [*self.fixed_options, *options]):
+                raise UserError(f"{self.name}'s option {name!r} is already set")
+            options[name] = value
+        return options
+
+    def _option_commands(self, id_name: str, declared: Mapping[str, Option]) -> list[str]:
+        commands = []
+        for name, value in self._options.items():
+            option = declared.get(name.lower())
+            if option is None:
+                # A simple engine has one thread, and may have no table to size.
+                if not self.id_prefix and (name == "Hash" or (name, value) == ("Threads", "1")):
+                    continue
+                known = [each.name for each in declared.values()]
+                key = _HAVE_OWN_KEY.get(name.lower())
+                problem = f"it has no {name} option, so it cannot take {key}" if key else None
+                raise EngineError(f"{id_name}: {problem or unknown_name('option', name, known)}")
+            if wanted := option.objection(value):
+                raise EngineError(
+                    f"{id_name}: {option.name} cannot be {value!r}; it takes {one_line(wanted)}"
+                )
+            commands.append(f"setoption name {option.name} value {value}")
+        return commands
+
+
+def _is_unrepeatable(name: str, value: str) -> bool:
+    """Weakened play is seeded from the clock, and a file that an option names may change."""
+    match name.lower():
+        case "skill level":
+            return value != _FULL_SKILL
+        case "uci_limitstrength":
+            return value != "false"
+        case other:
+            return "path" in other or "file" in other

@@ -1,0 +1,56 @@
+"""Reads what an engine writes."""
+
+import re
+
+from agentarena.core.engine import Channel, Score
+from agentarena.core.errors import EngineError
+from agentarena.core.text import one_line
+
+_SCORE = re.compile(r" score (cp|mate) ([-+]?[0-9]{1,9})\b( (?:lower|upper)bound)?")
+_LESSER_LINE = re.compile(r" multipv (?!1\b)")
+_REJECTION = re.compile(r"info string CRITICAL ERROR: (?:.* Reason: )?(.*)")
+_ERROR = "info string ERROR: "
+
+
+class UnsupportedPositionError(EngineError):
+    """The engine understood the position, and will not play it."""
+
+
+async def next_line(channel: Channel, engine: str) -> str:
+    """An engine's own report of an error is raised: a fresh process would say the same."""
+    line = await channel.receive()
+    if rejection := _REJECTION.match(line):
+        reason = one_line(rejection[1])
+        if reason.startswith("Unsupported position"):
+            raise UnsupportedPositionError(f"{engine} refuses the position: {reason}")
+        raise EngineError(f"{engine} rejected what it was sent: {reason}")
+    if line.startswith(_ERROR):
+        said = one_line(line.removeprefix(_ERROR).rstrip("."))
+        if "network" in said.lower() or "nnue" in said.lower():
+            raise EngineError(
+                f"{engine} cannot load its network, which must be the one made for this build "
+                f"(it says: {said})"
+            )
+        raise EngineError(f"{engine} reports an error: {said}")
+    if line.startswith("No such option"):
+        raise EngineError(f"{engine} says: {one_line(line)}")
+    return line
+
+
+async def read_search(channel: Channel, engine: str) -> tuple[str | None, Score | None]:
+    """The move in the engine's own notation, and the last exact score of its best line."""
+    exact = bound = None
+    while True:
+        line = await next_line(channel, engine)
+        words = line.split()
+        if words[:1] == ["bestmove"]:
+            has_move = len(words) > 1 and words[1] not in ("(none)", "0000")
+            return words[1] if has_move else None, exact or bound
+        info = line.partition(" string ")[0] if words[:1] == ["info"] else ""
+        if (found := _SCORE.search(info)) and not _LESSER_LINE.search(info):
+            value = int(found[2])
+            score = Score(centipawns=value) if found[1] == "cp" else Score(mate=value)
+            if found[3]:
+                bound = score
+            else:
+                exact = score

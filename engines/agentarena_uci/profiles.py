@@ -1,0 +1,114 @@
+"""What sets each program apart."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+
+from agentarena.core.errors import EngineError, UserError
+from agentarena_uci.client import UciEngine
+
+_PIKAFISH_NETWORK = "pikafish.nnue"
+_PAPERS_BUILD = "fd168f68"
+_PAPERS_NETWORK = "a2f41d4d"
+_BUILD_PIKAFISH = (
+    "git clone https://github.com/official-pikafish/Pikafish && make -C Pikafish/src -j build; "
+    "then set PIKAFISH_PATH to Pikafish/src/pikafish"
+)
+_RANKS_FROM_ONE = re.compile(r"([a-i])(10|[1-9])([a-i])(10|[1-9])")
+
+
+class Pikafish(UciEngine):
+    name = "pikafish"
+    preference = 30
+    may_refuse_positions = True
+    games = ("xiangqi",)
+    id_prefix = "Pikafish"
+    path_variable = "PIKAFISH_PATH"
+    network_variable = "PIKAFISH_NNUE"
+    memory_beside_hash_mb = 175
+    install_steps = MappingProxyType(
+        {
+            "Debian": f"sudo apt install git make g++ curl && {_BUILD_PIKAFISH}",
+            "macOS": f"with Xcode's command line tools: {_BUILD_PIKAFISH}",
+            "Windows": (
+                "unpack a release from https://github.com/official-pikafish/Pikafish/releases; "
+                f"then set PIKAFISH_PATH to its .exe, and PIKAFISH_NNUE to {_PIKAFISH_NETWORK}"
+            ),
+        }
+    )
+
+    def default_network(self, binary: Path) -> Path:
+        # Left to itself, it would load whichever one is in the working directory, unrecorded.
+        for program in (binary, binary.resolve()):
+            if (network := program.with_name(_PIKAFISH_NETWORK)).is_file():
+                return network
+        raise UserError(
+            f"Pikafish needs its network, and there is no {_PIKAFISH_NETWORK} beside {binary}; "
+            "set nnue or PIKAFISH_NNUE, or name the backend if this is another engine"
+        )
+
+    def unlike_published_build(self, id_name: str, sha256: Mapping[str, str]) -> list[str]:
+        differences = []
+        if _PAPERS_BUILD not in id_name:
+            differences.append(f"the build is not {_PAPERS_BUILD}")
+        if not sha256["network"].startswith(_PAPERS_NETWORK):
+            differences.append(f"the network's SHA-256 does not begin {_PAPERS_NETWORK}")
+        return differences
+
+
+class FairyStockfish(UciEngine):
+    name = "fairy-stockfish"
+    preference = 20
+    games = ("xiangqi",)
+    id_prefix = "Fairy-Stockfish"
+    path_variable = "FAIRY_STOCKFISH_PATH"
+    fixed_options = MappingProxyType({"UCI_Variant": "xiangqi"})
+    memory_beside_hash_mb = 70
+    install_steps = MappingProxyType(
+        {
+            "Debian": "sudo apt install fairy-stockfish",
+            "macOS": "brew install fairy-stockfish",
+            "Windows": (
+                "download a largeboard build from "
+                "https://github.com/fairy-stockfish/Fairy-Stockfish/releases; "
+                "then set FAIRY_STOCKFISH_PATH to its .exe"
+            ),
+        }
+    )
+
+    def read_move(self, text: str) -> str:
+        found = _RANKS_FROM_ONE.fullmatch(text)
+        if not found:
+            raise EngineError(f"{self.name} answered {text[:40]!r}, which is not a legal move")
+        return f"{found[1]}{int(found[2]) - 1}{found[3]}{int(found[4]) - 1}"
+
+
+class Stockfish(UciEngine):
+    name = "stockfish"
+    preference = 30
+    games = ("chess",)
+    id_prefix = "Stockfish"
+    path_variable = "STOCKFISH_PATH"
+    install_steps = MappingProxyType(
+        {
+            "Debian": "sudo apt install stockfish",
+            "macOS": "brew install stockfish",
+            "Windows": (
+                "unpack a release from https://stockfishchess.org/download/; "
+                "then set STOCKFISH_PATH to its .exe"
+            ),
+        }
+    )
+
+
+class AnyUci(UciEngine):
+    name = "uci"
+    deterministic = False  # Nothing is known of it, so its answers are not cached.
+
+    def check_program(self, id_name: str) -> None:
+        # Read one rank off, its move can be another legal move, and nothing would show it.
+        if id_name.startswith(FairyStockfish.id_prefix) and FairyStockfish.plays(self.game):
+            raise EngineError(
+                f"{id_name} counts ranks from 1; use the backend {FairyStockfish.name}"
+            )
