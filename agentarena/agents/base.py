@@ -59,5 +59,9 @@ class ContextTooLongError(RejectedCallError):
     """The conversation has outgrown the model."""
 
 
+class RequestAdaptedError(CallError):
+    """The server turned down the request's form, and the player now words it another way."""
+
+
 class AccessError(UserError):
     """No call can work until the user mends the key, the credit, the address or the model."""

@@ -4,9 +4,9 @@ Bodies are encoded and read as plain JSON. That skips the SDKs' slow model layer
 fields that compatible servers add.
 """
 
-import json
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any, ClassVar
@@ -14,13 +14,16 @@ from typing import Any, ClassVar
 import anyio
 import httpx2
 import msgspec
+from msgspec.structs import replace
 
-from agentarena.agents.address import Vendor, find_address
-from agentarena.agents.base import Player, Prompt
+from agentarena.agents.address import Vendor, find_address, own_headers
+from agentarena.agents.base import Player, Prompt, RequestAdaptedError
 from agentarena.agents.failures import EndpointFailure
 from agentarena.agents.replies import MAX_REPLY_CHARACTERS, make_reply, read_usage, split_thinking
+from agentarena.agents.transport import LogGuard, http_client
+from agentarena.agents.wire import Payload, read_payloads
 from agentarena.config.schema import ModelConfig
-from agentarena.config.secrets import Secrets, public_url
+from agentarena.config.secrets import Secrets
 from agentarena.core.messages import Message
 from agentarena.core.text import one_line
 
@@ -29,7 +32,10 @@ Json = dict[str, Any]
 # Stands in for a blank reply in the history that is sent, since some APIs refuse empty text.
 _BLANK_REPLY = "(no text)"
 _CONNECT_SECONDS = 30
-_IDLE_CONNECTION_SECONDS = 4
+# After its last event a stream is read on for a moment, so that the connection can be reused.
+_DRAIN_SECONDS = 1
+_LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
+_AMBIENT_ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 
 
 @dataclass
@@ -43,6 +49,7 @@ class Draft:
     model: str | None = None
     provider: str | None = None
     complete: bool = False
+    clipped: bool = False
     size: int = 0
 
     def add(self, text: object = None, reasoning: object = None) -> None:
@@ -50,6 +57,10 @@ class Draft:
             if piece and isinstance(piece, str):
                 parts.append(piece)
                 self.size += len(piece)
+
+    def stop_early(self) -> None:
+        """Keep what has come. The token counts so far would understate the cost."""
+        self.complete, self.usage = True, {}
 
 
 class Endpoint(Player):
@@ -65,26 +76,22 @@ class Endpoint(Player):
         self.model = model
         self.address = find_address(model, self.vendor)
         self.streams = self.streams_by_default if model.stream is None else model.stream
-        self._secrets = Secrets(model, self.address.key, self.address.url)
-        self._headers: Json = {"Content-Type": "application/json"}
-        if not self.address.key:
-            self._headers["Authorization"] = self.sdk.omit
-        # Both SDKs match header names in any case, so the user's own win.
-        self._headers |= model.headers
+        ambient = self.vendor.ambient_headers()
+        self._secrets = Secrets(model, self.address.key, self.address.url, ambient.values())
+        private = self._private_headers(ambient)
+        self._headers = private | {"content-type": "application/json"}
         self._client = self.connect(
             # The SDKs take a missing key as leave to look for the vendor's in the environment.
             api_key=self.address.key or "none",
             base_url=self.address.base_url,
-            default_query=self.address.query,
+            default_query=self.query(),
             max_retries=0,
             timeout=httpx2.Timeout(
                 model.timeout, connect=min(model.timeout, _CONNECT_SECONDS), pool=None
             ),
-            # The default transport collapses near a thousand connections. 0 is "no limit".
-            http_client=self.sdk.DefaultAioHttpClient(
-                limits=httpx2.Limits(max_connections=0, keepalive_expiry=_IDLE_CONNECTION_SECONDS)
-            ),
+            http_client=http_client(self.sdk, self.address.base_url, [*private, *ambient]),
         )
+        self._log_guard = LogGuard(self._secrets)
 
     @abstractmethod
     def connect(self, **options: Any) -> Any:
@@ -102,31 +109,61 @@ class Endpoint(Player):
     def read_event(self, event: Json, draft: Draft) -> None:
         """Add one event of a stream to the draft, or raise `EndpointFailure`."""
 
+    def key_headers(self, key: str) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"}
+
+    def query(self) -> dict[str, str]:
+        return self.address.query
+
     def adapt(self, failure: EndpointFailure, sent: Json) -> bool:
-        """Change later requests to suit this server. True if this one should be sent again."""
+        """Change later requests to suit this server. True if this one should be sent again.
+
+        No change is ever undone, so the resending ends.
+        """
         return False
 
     async def aclose(self) -> None:
-        await self._client.close()
+        try:
+            await self._client.close()
+        finally:
+            self._log_guard.remove()
 
     async def reply(self, prompt: Prompt, accepted: Callable[[], None]) -> Message:
-        history = _history(prompt.messages)
-        may_adapt = True
-        while True:
-            body = {key: value for key, value in self.request(history).items() if value is not None}
-            try:
-                return self._message(await self._call(body | self.model.extra_body, accepted))
-            except EndpointFailure as caught:
-                failure = caught
-            if failure.is_content_filter:
-                return make_reply("", finish_reason="content_filter")
-            if not (may_adapt and self.adapt(failure, body)):
-                # Raised out here so that the cause, which may hold a secret, is not attached.
-                raise failure.sorted_error(self._report(failure), self._key_source())
-            may_adapt = False
-
-    async def _call(self, body: Json, accepted: Callable[[], None]) -> Draft:
+        request = self.request(_history(prompt.messages))
+        body = {key: value for key, value in request.items() if value is not None}
         draft = Draft()
+        failure = await self._call(_merged(body, self.model.extra_body), draft, accepted)
+        # What goes wrong after the reply's end has cost only the token counts.
+        if draft.complete:
+            return self._message(draft)
+        failure = failure or EndpointFailure("the stream ended before the reply did")
+        if failure.is_content_filter:
+            draft.finish_reason = "content_filter"
+            draft.stop_early()
+            return self._message(draft)
+        if self.adapt(failure, body):
+            raise RequestAdaptedError(self._report(failure))
+        raise failure.sorted_error(self._report(failure), self._key_source())
+
+    def _private_headers(self, ambient: dict[str, str]) -> Json:
+        """The headers that say who is calling. Later layers win."""
+        address = self.address
+        unwanted = ["Authorization"]
+        if not address.is_default:
+            unwanted += [*ambient, *_AMBIENT_ACCOUNT_HEADERS]
+        layers: list[Json] = [
+            dict.fromkeys(unwanted, self.sdk.omit),
+            ambient if address.is_default else {},
+            self.key_headers(address.key) if address.key else {},
+            {"Authorization": address.login} if address.login else {},
+            own_headers(self.model),
+        ]
+        return {name.lower(): value for layer in layers for name, value in layer.items()}
+
+    async def _call(
+        self, body: Json, draft: Draft, accepted: Callable[[], None]
+    ) -> EndpointFailure | None:
+        """Returns a failure, since raising it would chain a cause that may hold a secret."""
         try:
             response: httpx2.Response = await self._client.post(
                 self.path,
@@ -138,39 +175,47 @@ class Endpoint(Player):
             try:
                 await self._read(response, draft, accepted)
             finally:
-                with anyio.CancelScope(shield=True):
+                with anyio.CancelScope(shield=True), suppress(httpx2.HTTPError, OSError):
                     await response.aclose()
-        except EndpointFailure:
-            raise
+        except EndpointFailure as failure:
+            return failure
         except self.sdk.APIStatusError as error:
-            raise EndpointFailure(error.body, error.status_code, error.response.headers) from None
+            return EndpointFailure(error.body, error.status_code, error.response.headers)
         except Exception as error:  # The transport and a malformed body raise all kinds.
-            # A connection that drops after the reply's end has cost only the token counts.
-            if not draft.complete:
-                raise EndpointFailure(getattr(error, "body", None) or _cause(error)) from None
-        if not draft.complete:
-            raise EndpointFailure("the stream ended before the reply did")
-        return draft
+            return EndpointFailure(self._cause(error))
+        return None
 
     async def _read(
         self, response: httpx2.Response, draft: Draft, accepted: Callable[[], None]
     ) -> None:
-        # Going by what came, not by what was asked for: some servers ignore `stream`.
-        if "event-stream" not in response.headers.get("content-type", ""):
-            body = _json_or_text(await response.aread())
-            if not isinstance(body, dict) or body.get("error"):
-                raise EndpointFailure(body, response.status_code, response.headers)
-            self.read_body(body, draft)
+        with anyio.CancelScope() as reading:
+            async with aclosing(read_payloads(response.aiter_bytes())) as payloads:
+                async for payload in payloads:
+                    if _is_last(payload):
+                        reading.deadline = anyio.current_time() + _DRAIN_SECONDS
+                    if payload.data == "[DONE]" or payload.event == "ping":
+                        continue
+                    if _is_error(payload):
+                        raise EndpointFailure(payload.data, response.status_code, response.headers)
+                    self._take(payload, draft)
+                    if draft.clipped:
+                        return
+                    if draft.size:
+                        accepted()
+
+    def _take(self, payload: Payload, draft: Draft) -> None:
+        if payload.event is None:
+            self.read_body(payload.data, draft)
             draft.complete = True
-            return
-        events = self.sdk.AsyncStream(cast_to=object, response=response, client=self._client)
-        async for event in events:
-            self.read_event(event, draft)
-            if draft.size:
-                accepted()
-            if draft.size > 2 * MAX_REPLY_CHARACTERS:
-                draft.complete = True
-                return
+        else:
+            self.read_event(payload.data, draft)
+        # Twice the limit, as text and reasoning each have one.
+        if payload.is_cut or (draft.size > 2 * MAX_REPLY_CHARACTERS and not draft.complete):
+            if not draft.size:
+                draft.complete = False
+                raise EndpointFailure("the response is too large, and its start holds no reply")
+            draft.clipped = True
+            draft.stop_early()
 
     def _message(self, draft: Draft) -> Message:
         hide = self._secrets.hide_in_reply
@@ -180,16 +225,35 @@ class Endpoint(Player):
             hide(value) if isinstance(value, str) else None
             for value in (draft.finish_reason, draft.model, draft.provider)
         )
-        return make_reply(text, reasoning, read_usage(draft.usage), finish_reason, model, provider)
+        usage = read_usage(draft.usage)
+        # No prompt is empty: a server that does not count fills in zeros.
+        usage = usage if usage and usage.input_tokens else None
+        reply = make_reply(text, reasoning, usage, finish_reason, model, provider)
+        return replace(reply, clipped=True) if draft.clipped else reply
+
+    def _cause(self, error: BaseException) -> str:
+        while error.__cause__ and not isinstance(error, httpx2.ReadTimeout):
+            error = error.__cause__
+        if isinstance(error, httpx2.ReadTimeout):
+            fix = "raise timeout" if self.streams else "raise timeout, or set stream: true"
+            return f"timed out after {self.model.timeout:g} s of silence ({fix})"
+        return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
 
     def _report(self, failure: EndpointFailure) -> str:
-        where = public_url(self.address.url)
+        where = self._secrets.hide_in_reply(self.address.base_url)
         what = f"HTTP {failure.status} from {where}" if failure.status else where
         return f"{what}: {one_line(self._secrets.hide(failure.message))}"
 
     def _key_source(self) -> str:
         variable = self.address.key_variable
         return f"from {variable}" if variable else "none was sent: name it with api_key_env"
+
+
+def split_system(history: list[Json]) -> tuple[str | None, list[Json]]:
+    """For the APIs that take the system prompt apart from the turns."""
+    if history[0]["role"] == "system":
+        return history[0]["content"], history[1:]
+    return None, history
 
 
 def _history(messages: Sequence[Message]) -> list[Json]:
@@ -200,15 +264,23 @@ def _history(messages: Sequence[Message]) -> list[Json]:
     ]
 
 
-def _json_or_text(content: bytes) -> Any:
-    text = content.decode("utf-8-sig", "replace")
-    try:
-        return json.loads(text, strict=False)
-    except ValueError:
-        return text
+def _merged(body: Json, extra: Json) -> Json:
+    """In depth, so that `reasoning: {summary: auto}` does not drop the effort beside it."""
+    return body | {
+        key: _merged(body[key], value)
+        if isinstance(value, dict) and isinstance(body.get(key), dict)
+        else value
+        for key, value in extra.items()
+    }
 
 
-def _cause(error: BaseException) -> str:
-    while error.__cause__:
-        error = error.__cause__
-    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+def _is_last(payload: Payload) -> bool:
+    data = payload.data
+    return data.get("type") in _LAST_EVENTS if isinstance(data, dict) else data == "[DONE]"
+
+
+def _is_error(payload: Payload) -> bool:
+    data = payload.data
+    if not isinstance(data, dict) or data.get("error"):
+        return True
+    return "error" in (payload.event, data.get("type"), data.get("object"))

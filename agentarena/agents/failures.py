@@ -25,6 +25,10 @@ _STATUS_OF_CODE = {
     "billing_error": 402,
     "billing_hard_limit_reached": 402,
     "billing_not_active": 402,
+    "credit_balance_exhausted": 402,
+    "organization_spend_limit_exceeded": 402,
+    "organization_usage_limit_exceeded": 402,
+    "project_spend_limit_exceeded": 402,
     "permission_error": 403,
     "permission_denied": 403,
     "model_not_found": 404,
@@ -33,7 +37,18 @@ _STATUS_OF_CODE = {
     "rate_limit_exceeded": 429,
     "rate_limit_error": 429,
     "too_many_requests": 429,
+    "server_error": 500,
+    "api_error": 500,
+    "overloaded_error": 529,
+    "invalid_prompt": 400,
     "invalid_request_error": 400,
+}
+# Anthropic, OpenRouter, Gemini and xAI send these as a 400 with no code of its own. A 400 is
+# never retried, so the text decides only whether the other trials stop too.
+_STATUS_OF_400_TEXT = {
+    re.compile(r"pass a valid API key|incorrect API key", re.I): 401,
+    re.compile(r"credit balance is too low|reached your specified [\w ]{0,20}usage limit"): 402,
+    re.compile(r"is not a valid model ID|invalid model (ID|name)", re.I): 404,
 }
 _ACCESS_FIXES = {
     401: "check the API key ({key})",
@@ -45,8 +60,17 @@ _ACCESS_FIXES = {
 }
 _RETRIED_CLIENT_ERRORS = (408, 409, 425, 429, 499)
 _FILTER_CODES = frozenset(
-    {"content_filter", "content_policy_violation", "invalid_prompt", "responsibleaipolicyviolation"}
+    {
+        "content_filter",
+        "content_policy_violation",
+        "responsibleaipolicyviolation",
+        "bio_policy",
+        "cyber_policy",
+        "misalignment_policy_violation",
+    }
 )
+# `invalid_prompt` is OpenAI's code for a flagged prompt, but others' for a malformed one.
+_FLAGGED_TEXT = re.compile(r"flagged|policy|safety", re.I)
 _CONTEXT_CODES = frozenset(
     {"context_length_exceeded", "exceed_context_size_error", "request_too_large"}
 )
@@ -68,7 +92,7 @@ class EndpointFailure(Exception):  # noqa: N818 (it is sorted into errors, not r
         parts = list(_parts(self.body))
         return [
             str(part[key]).lower()
-            for key in ("code", "reason", "type", "status")
+            for key in ("code", "reason", "error_type", "type", "status")
             for part in parts
             if isinstance(part.get(key), str | int)
         ]
@@ -83,19 +107,30 @@ class EndpointFailure(Exception):  # noqa: N818 (it is sorted into errors, not r
 
     @property
     def is_content_filter(self) -> bool:
-        return not _FILTER_CODES.isdisjoint(self.codes)
+        if (self.status or 0) >= 500:
+            return False
+        return (
+            not _FILTER_CODES.isdisjoint(self.codes)
+            or ("invalid_prompt" in self.codes and bool(_FLAGGED_TEXT.search(self.message)))
+            # OpenRouter's moderation answers 403, which would otherwise stop the run.
+            or any("flagged_input" in part for part in _parts(self.body))
+        )
 
     def effective_status(self) -> int | None:
-        named = [
-            int(code) if re.fullmatch("[45][0-9][0-9]", code) else _STATUS_OF_CODE.get(code)
-            for code in self.codes
-        ]
-        status = next(filter(None, named), None)
-        if self.status is None or self.status < 300:
-            return status or (400 if _CONTEXT_CODES.intersection(self.codes) else None)
-        if self.status in (400, 429) and status in _ACCESS_FIXES:
-            return status
-        return self.status
+        """The HTTP status, unless the body's codes say more."""
+        if not _CONTEXT_CODES.isdisjoint(self.codes):
+            return 400
+        named = [status for code in self.codes if (status := _status_of(code))]
+        status = self.status
+        if status is None or status < 300:
+            status = named[0] if named else None
+        if status == 400:
+            named += [
+                meant for text, meant in _STATUS_OF_400_TEXT.items() if text.search(self.message)
+            ]
+        if status in (400, 429):
+            return next((meant for meant in named if meant in _ACCESS_FIXES), status)
+        return status
 
     def sorted_error(self, said: str, key: str) -> ArenaError:
         """`said` is what to report, with secrets hidden. `key` says where the key comes from."""
@@ -112,6 +147,10 @@ class EndpointFailure(Exception):  # noqa: N818 (it is sorted into errors, not r
         return RejectedCallError(said)
 
 
+def _status_of(code: str) -> int | None:
+    return int(code) if re.fullmatch("[45][0-9][0-9]", code) else _STATUS_OF_CODE.get(code)
+
+
 def _parts(body: Any, depth: int = 0) -> Iterator[Mapping[str, Any]]:
     """The objects in which APIs put an error, the innermost first."""
     if depth > 4:
@@ -120,7 +159,7 @@ def _parts(body: Any, depth: int = 0) -> Iterator[Mapping[str, Any]]:
         for item in body[:5]:
             yield from _parts(item, depth + 1)
     elif isinstance(body, Mapping):
-        for key in ("error", "innererror", "details"):
+        for key in ("error", "innererror", "details", "metadata"):
             yield from _parts(body.get(key), depth + 1)
         yield body
 

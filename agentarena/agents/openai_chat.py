@@ -12,7 +12,17 @@ from agentarena.config.schema import ModelConfig
 
 _OLD_LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"
 _SERVER_GAVE_UP = ("error", "abort", "insufficient_system_resource")
-_UNSUPPORTED = re.compile(r"unsupported|not supported|unrecognized|unknown|not permitted", re.I)
+_UNSUPPORTED = re.compile(
+    r"unsupported|not supported|unrecognized|unknown|not permitted|not allowed|instead", re.I
+)
+# What Gemini's and Mistral's endpoints call the two ends that scores count apart.
+_FINISH_REASONS = {
+    "model_length": "length",
+    "max_tokens": "length",
+    "safety": "content_filter",
+    "recitation": "content_filter",
+    "prohibited_content": "content_filter",
+}
 
 
 class OpenAIChat(Endpoint):
@@ -23,7 +33,14 @@ class OpenAIChat(Endpoint):
     def __init__(self, model: ModelConfig) -> None:
         super().__init__(model)
         # Local servers silently ignore the new name, while OpenAI refuses the old one out loud.
-        self._limit_name = _NEW_LIMIT if self.vendor.owns(self.address.url) else _OLD_LIMIT
+        names = (_NEW_LIMIT, _OLD_LIMIT) if self.is_vendors_own else (_OLD_LIMIT, _NEW_LIMIT)
+        self._first_limit_name, self._other_limit_name = names
+        self._limit_name = self._first_limit_name
+        self._asks_for_usage = self.streams
+
+    @property
+    def is_vendors_own(self) -> bool:
+        return self.vendor.owns(self.address.url)
 
     def connect(self, **options: Any) -> Any:
         return openai.AsyncOpenAI(**options)
@@ -38,26 +55,28 @@ class OpenAIChat(Endpoint):
             "top_p": model.top_p,
             "reasoning_effort": model.reasoning_effort,
             "stream": self.streams or None,
-            "stream_options": {"include_usage": True} if self.streams else None,
+            "stream_options": {"include_usage": True} if self._asks_for_usage else None,
         }
 
     def adapt(self, failure: EndpointFailure, sent: Json) -> bool:
-        used, other = (_OLD_LIMIT, _NEW_LIMIT) if _OLD_LIMIT in sent else (_NEW_LIMIT, _OLD_LIMIT)
         said = str(failure.body)
-        wants_other = _UNSUPPORTED.search(said) or re.search(rf"(?i)use \W?{other}", said)
-        if (
-            failure.status == 400
-            and used in sent
-            and wants_other
-            and re.search(r"max_\w*tokens", said)
-        ):
-            self._limit_name = other
+        if failure.effective_status() not in (400, 422) or not _UNSUPPORTED.search(said):
+            return False
+        # A complaint about the limit's value must not move it to a name that is ignored.
+        is_about_name = _NEW_LIMIT in said or (
+            "unsupported_parameter" in failure.codes and _OLD_LIMIT in said
+        )
+        if is_about_name and self._first_limit_name in sent:
+            self._limit_name = self._other_limit_name
+            return True
+        if "stream_options" in said and "stream_options" in sent:
+            self._asks_for_usage = False
             return True
         return False
 
     def read_body(self, body: Json, draft: Draft) -> None:
-        choice = self._read_choice(body, "message", draft)
-        if not isinstance(choice.get("message"), dict) and not choice.get("finish_reason"):
+        self._read_choice(body, "message", draft)
+        if not draft.size and not draft.finish_reason:
             has_reason = body.get("message") or body.get("code")
             raise EndpointFailure(body if has_reason else "the response has no choices", 200)
 
@@ -69,7 +88,7 @@ class OpenAIChat(Endpoint):
         draft.usage = data.get("usage") or draft.usage
         draft.model = data.get("model") or draft.model
         draft.provider = data.get("provider") or draft.provider
-        choice: Json = (data.get("choices") or [{}])[0]
+        choice: Json = next((c for c in data.get("choices") or [] if not c.get("index")), {})
         if choice.get("error") or choice.get("finish_reason") in _SERVER_GAVE_UP:
             raise EndpointFailure(choice.get("error") or "the server broke off the reply", 200)
 
@@ -79,8 +98,15 @@ class OpenAIChat(Endpoint):
         if message.get("refusal"):
             draft.add(message["refusal"])
             draft.finish_reason = "refusal"
-        draft.finish_reason = draft.finish_reason or choice.get("finish_reason")
+        draft.finish_reason = draft.finish_reason or _finish_reason(choice.get("finish_reason"))
         return choice
+
+
+def _finish_reason(reported: object) -> str | None:
+    if not reported:
+        return None
+    name = str(reported).partition(":")[0].lower()
+    return _FINISH_REASONS.get(name, name)
 
 
 def _add_content(content: Any, draft: Draft) -> None:

@@ -7,6 +7,9 @@ from agentarena.config.schema import ModelConfig
 
 _ENDPOINTS = {
     "openai": "agentarena.agents.openai_chat:OpenAIChat",
+    "azure": "agentarena.agents.azure:AzureChat",
+    "openai-responses": "agentarena.agents.openai_responses:OpenAIResponses",
+    "anthropic": "agentarena.agents.anthropic_messages:AnthropicMessages",
 }
 
 

@@ -91,15 +91,17 @@ def read_usage(reported: object) -> Usage | None:
         cached = _count(reported, "cache_read_input_tokens") or 0
         extra_write = _count(reported, "cache_creation_input_tokens") or 0
         read, cache_write = read + cached + extra_write, cache_write + extra_write
-    elif cached > read:
-        read += cached
-    cache_write = cache_write or _count(reported, "cache_creation_input_tokens") or 0
+    else:
+        cached = cached or _count(reported, "cache_read_input_tokens") or 0
+        cache_write = cache_write or _count(reported, "cache_creation_input_tokens") or 0
+        if cached + cache_write > read:
+            read += cached + cache_write
 
-    # Gemini and xAI count reasoning apart from the output: it shows in the total.
+    # What else is counted apart shows in the total: Gemini's and xAI's reasoning, for one.
     uncounted = (_count(reported, "total_tokens") or 0) - read - written
-    if uncounted > 0 and uncounted == cached and uncounted != reasoning:
-        read += cached
-    elif uncounted > 0 and "cache_read_input_tokens" not in reported:
+    if uncounted > 0 and uncounted == cached + cache_write and uncounted != reasoning:
+        read += uncounted
+    elif uncounted > 0:
         written, reasoning = written + uncounted, reasoning or uncounted
     elif reasoning > written:
         written += reasoning

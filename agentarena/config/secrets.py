@@ -1,62 +1,114 @@
-"""Finds a model's key, and keeps secrets out of everything that is stored or shown."""
+"""Keeps secrets out of everything that is stored or shown."""
 
 import base64
+import html
 import json
 import os
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import quote, quote_plus, unquote, unquote_plus, urlsplit
 
 from agentarena.config.schema import Config, ModelConfig
 
 HIDDEN = "[hidden]"
 
-# Anything shorter could be a move or a verb, and hiding it would change the game.
-_SHORTEST_HIDDEN_IN_A_REPLY = 12
-_SHORTEST_HIDDEN_IN_AN_ERROR = 4
+_SHORTEST_HIDDEN = 4
+# A value this plain could be a move or a verb, and hiding it in a reply would change the game.
+_MAY_BE_PLAY = re.compile(r".{0,5}|[A-Za-z_ ]{0,11}|get_legal_moves")
+_CREDENTIAL_NAME = re.compile(
+    r"(api[-_]?key|access[-_]key|secret|password|authorization|(access|auth)[-_]token)$", re.I
+)
 
 
 class Secrets:
     """A model's key, header values and URL credentials, in each form that a server may echo."""
 
-    def __init__(self, model: ModelConfig, key: str | None = None, url: str | None = None) -> None:
-        values = [key or "", os.environ.get(model.api_key_env or "", "").strip()]
-        for value in model.headers.values():
-            values += [value, *value.split()[1:]]  # "Bearer TOKEN" may come back as TOKEN.
-        values += _url_secrets(url or model.base_url or "")
-        forms = {
-            form for value in values for form in (value, quote(value), json.dumps(value)[1:-1])
-        }
-        self._forms = sorted(forms, key=len, reverse=True)
+    def __init__(
+        self,
+        model: ModelConfig,
+        key: str | None = None,
+        url: str | None = None,
+        other_headers: Iterable[str] = (),
+    ) -> None:
+        values = {key or "", os.environ.get(model.api_key_env or "", "").strip()}
+        for header in (*model.headers.values(), *other_headers):
+            values.update(_header_secrets(header.strip()))
+        values.update(_url_secrets(url or model.base_url or ""), _body_secrets(model.extra_body))
+        # A gateway may take the model's id in a header. Every record shows that anyway.
+        values -= {model.name, model.model_id}
+        self._in_errors = _forms(value for value in values if len(value) >= _SHORTEST_HIDDEN)
+        self._in_replies = _forms(value for value in values if not _MAY_BE_PLAY.fullmatch(value))
 
     def hide(self, text: str) -> str:
-        return self._hide(text, _SHORTEST_HIDDEN_IN_AN_ERROR)
+        return _hide(text, self._in_errors)
 
     def hide_in_reply(self, text: str) -> str:
-        return self._hide(text, _SHORTEST_HIDDEN_IN_A_REPLY)
+        return _hide(text, self._in_replies)
 
     def hide_in_data(self, data: Any) -> Any:
         if isinstance(data, dict):
-            return {key: self.hide_in_data(value) for key, value in data.items()}
+            return {
+                key: HIDDEN if _is_credential(key, value) else self.hide_in_data(value)
+                for key, value in data.items()
+            }
         if isinstance(data, list):
             return [self.hide_in_data(item) for item in data]
         return self.hide_in_reply(data) if isinstance(data, str) else data
 
-    def _hide(self, text: str, shortest: int) -> str:
-        for form in self._forms:
-            if len(form) >= shortest:
-                text = text.replace(form, HIDDEN)
-        return text
+
+def _hide(text: str, forms: list[str]) -> str:
+    for form in forms:
+        text = text.replace(form, HIDDEN)
+    return text
+
+
+def _forms(values: Iterable[str]) -> list[str]:
+    """The longest first, so that one secret inside another leaves no remainder."""
+    forms = set()
+    for value in values:
+        in_json, in_bytes = json.dumps(value)[1:-1], value.encode(errors="replace")
+        forms |= {value, repr(value)[1:-1], html.escape(value)}
+        forms |= {in_json, in_json.replace("/", "\\/")}
+        forms |= {quote(in_bytes), quote(in_bytes, safe=""), quote_plus(in_bytes)}
+    return sorted(forms, key=lambda form: (-len(form), form))
+
+
+def _header_secrets(header: str) -> Iterable[str]:
+    """A header may come back in parts: the token of "Bearer TOKEN", or one cookie's value."""
+    yield header
+    yield from header.split()[1:]
+    yield from re.findall(r"=([^=;,\s]+)", header)
+    if header.lower().startswith("basic "):
+        with suppress(ValueError):
+            yield base64.b64decode(header[6:]).decode().partition(":")[2]
 
 
 def _url_secrets(url: str) -> Iterable[str]:
     parts = urlsplit(url)
-    yield from (value for name, value in parse_qsl(parts.query) if name != "api-version")
+    for name, _, value in (pair.partition("=") for pair in parts.query.split("&")):
+        if name != "api-version":
+            yield from (value, unquote_plus(value))
     if parts.username or parts.password:
         # With no password, the user name is the token.
         secret = parts.password or parts.username or ""
         login = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"
         yield from (secret, unquote(secret), base64.b64encode(login.encode()).decode())
+
+
+def _body_secrets(data: Any) -> Iterable[str]:
+    """Some gateways take the key for the model behind them in the request's body."""
+    if isinstance(data, dict):
+        for key, value in data.items():
+            yield from [value] if _is_credential(key, value) else _body_secrets(value)
+    elif isinstance(data, list):
+        for item in data:
+            yield from _body_secrets(item)
+
+
+def _is_credential(key: object, value: object) -> bool:
+    return isinstance(value, str) and bool(_CREDENTIAL_NAME.search(str(key)))
 
 
 def public_url(url: str) -> str:
@@ -71,10 +123,11 @@ def public_config(config: Config, model: ModelConfig, mode: str) -> dict[str, An
     Records get published, so paths keep only their last part, and `output_dir` is left out.
     """
     shown = model.model_dump(mode="json", exclude_none=True, exclude=_unused_keys(model))
-    shown["extra_body"] = Secrets(model).hide_in_data(model.extra_body)
+    secrets = Secrets(model)
+    shown["extra_body"] = secrets.hide_in_data(model.extra_body)
     shown["headers"] = dict.fromkeys(model.headers, HIDDEN)
     if model.base_url:
-        shown["base_url"] = public_url(model.base_url)
+        shown["base_url"] = secrets.hide_in_reply(public_url(model.base_url))
     data = config.model_dump(
         mode="json", exclude_none=True, exclude={"models": True, "run": {"output_dir"}}
     )

@@ -13,22 +13,25 @@ from agentarena.agents.base import (
     Player,
     Prompt,
     RejectedCallError,
+    RequestAdaptedError,
     TransientCallError,
 )
 from agentarena.config.schema import ModelConfig, RunConfig
 from agentarena.core.messages import Message
 from agentarena.running.halt import Halt
 from agentarena.running.log import log
-from agentarena.running.throttle import Throttle
+from agentarena.running.throttle import Slot, Throttle
 
 _LONGEST_BACKOFF_SECONDS = 60
 _LONGEST_RETRY_AFTER_SECONDS = 3600
 _MOST_EXCUSED_TRIES = 20
 _FAILED_CALLS_BEFORE_GIVING_UP = 3
+_LONE_429S_BEFORE_GIVING_UP = 50
+_MOST_SHARED_DOUBLINGS = 3
 
 
 class GivenUpError(CallError):
-    """The model has never answered in this run, so it is not called again."""
+    """The model has never answered, or answers only 429, so this run does not call it again."""
 
 
 class Caller:
@@ -44,6 +47,11 @@ class Caller:
         self._throttle = Throttle(halt)
         self._has_answered = False
         self._failed_calls = 0
+        self._lone_429s = 0
+        self._most_lone_429s = max(
+            _LONE_429S_BEFORE_GIVING_UP, self._tries * (run.max_extra_attempts + 1)
+        )
+        self._has_told_of_429s = False
         # An endpoint's first call goes alone: a wrong key should cost one request, not a thousand.
         self._admission = anyio.CapacityLimiter(1 if player.is_remote else math.inf)
 
@@ -54,8 +62,7 @@ class Caller:
         with self._halt.interruptible():
             await self._admission.acquire()
         try:
-            if self.given_up:
-                raise GivenUpError(str(self.given_up))
+            self._check_not_given_up()
             return await self._call(prompt)
         except AccessError as error:
             self._halt.request(AccessError(f"{self._name}: {error}"))
@@ -72,22 +79,18 @@ class Caller:
         async def attempt() -> Message:
             nonlocal counted
             async with self._throttle.slot() as slot:
+                self._check_not_given_up()
                 try:
-                    return await self.player.reply(prompt, self._accept)
+                    return await self._send(prompt)
                 except TransientCallError as error:
-                    # A 429 among other calls says that we send too many, not that this one fails.
-                    excused = error.rate_limited and slot.refused(_retry_after(error))
-                    counted += not excused
+                    counted += not (error.rate_limited and self._slow_down(slot, error))
                     raise
 
         def is_spent(state: tenacity.RetryCallState) -> bool:
             return counted >= self._tries or state.attempt_number - counted > _MOST_EXCUSED_TRIES
 
         def pause(state: tenacity.RetryCallState) -> float:
-            backoff = min(
-                self._backoff * 2.0 ** min(max(counted - 1, 0), 30), _LONGEST_BACKOFF_SECONDS
-            )
-            return _retry_after(_failure(state)) + backoff * random.uniform(0.5, 1)
+            return _retry_after(_failure(state)) + self._jittered(max(counted - 1, 0))
 
         reply: Message = await tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception_type(TransientCallError),
@@ -100,12 +103,48 @@ class Caller:
         self._accept()
         return reply
 
+    async def _send(self, prompt: Prompt) -> Message:
+        while True:
+            try:
+                return await self.player.reply(prompt, self._accept)
+            except RequestAdaptedError as error:
+                log.debug(f"{self._name}: {error}; sending it in another form")
+                self._halt.check()
+
+    def _jittered(self, doublings: int) -> float:
+        backoff = min(self._backoff * 2.0 ** min(doublings, 30), _LONGEST_BACKOFF_SECONDS)
+        return backoff * random.uniform(0.5, 1)
+
+    def _slow_down(self, slot: Slot, error: TransientCallError) -> bool:
+        """True for a 429 among other calls: it says that we send too many, not that this fails."""
+        if slot.refused(_retry_after(error)):
+            if not self._has_told_of_429s:
+                self._has_told_of_429s = True
+                log.info(f"{self._name}: rate-limited, so fewer calls are sent at once")
+            return True
+        # Even one call at a time is too many. Without a shared pause, the waiting trials would
+        # take turns to use up their tries.
+        self._lone_429s += 1
+        if self._lone_429s >= self._most_lone_429s:
+            self.given_up = GivenUpError(str(error))
+        elif self._lone_429s > 1:
+            self._throttle.pause(self._jittered(min(self._lone_429s - 1, _MOST_SHARED_DOUBLINGS)))
+        return False
+
+    def _check_not_given_up(self) -> None:
+        if self.given_up:
+            raise GivenUpError(str(self.given_up))
+
     def _announce(self, state: tenacity.RetryCallState) -> None:
         # Before the first answer the user is watching, and a wrong address should show at once.
-        report = log.debug if self._has_answered or not self.player.is_remote else log.warning
+        # A long wait would look like a hang.
+        is_first = self.player.is_remote and not self._has_answered
+        is_long = state.upcoming_sleep > _LONGEST_BACKOFF_SECONDS
+        report = log.warning if is_first or is_long else log.debug
         report(f"{self._name}: {_failure(state)}; trying again in {state.upcoming_sleep:.1f} s")
 
     def _accept(self) -> None:
+        self._lone_429s = 0
         if not self._has_answered:
             self._has_answered, self.given_up = True, None
             self._admission.total_tokens = math.inf

@@ -34,9 +34,13 @@ class Throttle:
         finally:
             self._limiter.release()
 
+    def pause(self, seconds: float) -> None:
+        """No call starts for this long."""
+        self._quiet_until = max(self._quiet_until, anyio.current_time() + seconds)
+
     def slow_down(self, slot: "Slot", retry_after: float) -> bool:
         in_flight = max(slot.in_flight, self._limiter.borrowed_tokens)
-        self._quiet_until = max(self._quiet_until, anyio.current_time() + retry_after)
+        self.pause(retry_after)
         # Calls that left before the last cut say nothing about the new limit.
         if slot.cuts == self._cuts:
             self._cuts += 1

@@ -1,0 +1,1 @@
+"""The providers, through their SDKs, against servers on loopback."""

@@ -1,0 +1,39 @@
+import pytest
+
+from tests.providers.bench import Bench
+from tests.providers.formats import FORMATS
+from tests.providers.server import serve
+
+_EVERY_WAY = [(provider, streams) for provider in FORMATS for streams in (False, True)]
+
+
+def _name(way):
+    return f"{way[0]}-{'streamed' if way[1] else 'whole'}"
+
+
+@pytest.fixture
+def bench_for(tmp_path):
+    with serve() as server:
+        yield lambda provider, streams=None: Bench(provider, streams, server, tmp_path / "runs")
+
+
+@pytest.fixture(params=_EVERY_WAY, ids=_name)
+def bench(request, bench_for):
+    """Every provider, streamed and not."""
+    return bench_for(*request.param)
+
+
+@pytest.fixture(params=FORMATS)
+def streamed(request, bench_for):
+    return bench_for(request.param, True)
+
+
+@pytest.fixture(params=FORMATS)
+def plain(request, bench_for):
+    """Every provider, with `stream` left at its default."""
+    return bench_for(request.param)
+
+
+@pytest.fixture(params=[False, True], ids=["whole", "streamed"])
+def chat(request, bench_for):
+    return bench_for("openai", request.param)
