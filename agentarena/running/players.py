@@ -40,8 +40,9 @@ class Entrant:
 async def configured_entrant(
     model: ModelConfig, config: Config, game: Game, pool: EnginePool
 ) -> Entrant:
-    if model.provider == "engine" or _is_only_an_engines_name(model):
-        return await _engine_entrant(model.model_copy(update={"provider": "engine"}), game, pool)
+    model = with_implied_provider(model)
+    if model.provider == "engine":
+        return await _engine_entrant(model, game, pool)
     settings: dict[str, Any] = {"provider": model.provider}
     if model.provider == "random":
         return Entrant(model, settings | {"seed": config.run.seed}, RandomPlayer)
@@ -59,9 +60,12 @@ async def configured_entrant(
     return Entrant(model, settings, partial(endpoint_player, model))
 
 
-def _is_only_an_engines_name(model: ModelConfig) -> bool:
+def with_implied_provider(model: ModelConfig) -> ModelConfig:
+    """A model named after an engine is that engine, unless its keys point to an endpoint."""
     says_where = model.model_fields_set & {"provider", "base_url", "api_key_env"}
-    return not says_where and model.model_id.lower() in engine_names()
+    if says_where or model.model_id.lower() not in engine_names():
+        return model
+    return model.model_copy(update={"provider": "engine"})
 
 
 async def _engine_entrant(model: ModelConfig, game: Game, pool: EnginePool) -> Entrant:

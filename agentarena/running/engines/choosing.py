@@ -55,6 +55,12 @@ def candidates(game: Game, backend: str, engine_path: str | None) -> list[type[E
     programs = [kind for kind in ranked if kind.name != SOLVER]
     file_name = Path(engine_path).name.lower()
     named = [kind for kind in programs if kind.name.partition("-")[0] in file_name]
-    if not programs:
-        raise UserError(f"engine_path is set, so say which backend it is for {game.name}")
+    is_for_another_game = not named and any(
+        name in file_name and not engine_class(name).plays(game) for name in engine_names()
+    )
+    if is_for_another_game or not programs:
+        raise UserError(
+            f"engine_path names {engine_path}, which does not look like an engine for "
+            f"{game.name}; name the game that it plays, or the backend that it is"
+        )
     return (named or programs)[:1]

@@ -12,6 +12,7 @@ from agentarena.core.proof import (
     Finding,
     ProofRequest,
     Prover,
+    ProverFor,
     ProvingEngine,
     SelfPlay,
     SelfPlayRequest,
@@ -55,9 +56,7 @@ class PooledProver:
         )
 
 
-def with_provers(
-    work: Callable[[Callable[[Game], Awaitable[Prover]]], Awaitable[_T]], cores: int | None = None
-) -> _T:
+def with_provers(work: Callable[[ProverFor], Awaitable[_T]], cores: int | None = None) -> _T:
     """Run `work`, handing it a way to get each game's prover. No process outlives it."""
 
     async def run() -> _T:

@@ -1,0 +1,3 @@
+game: tictactoe
+models: [solver, random]
+cases: {path: cases.jsonl}
