@@ -36,3 +36,24 @@ def mean_with_interval(values: Sequence[float], seed: int) -> tuple[float, Inter
     ]
     low, high = np.quantile(np.concatenate(means), [0.025, 0.975])
     return float(data.mean()), (float(low), float(high))
+
+
+def ratio_with_interval(
+    tallies: Sequence[tuple[int, int]], seed: int
+) -> tuple[float | None, Interval]:
+    """The pooled rate of each case's (count, total), and its 95% bootstrap interval.
+
+    Whole cases are resampled, since what happens in the trials of one case is not independent.
+    """
+    data = np.asarray([tally for tally in tallies if tally[1]], dtype=np.int64)
+    if len(data) == 0:
+        return None, (None, None)
+    counts, totals = data.T
+    rate = float(counts.sum() / totals.sum())
+    if len(data) < 2:
+        return rate, (None, None)
+    generator = np.random.default_rng(seed)
+    draws = (generator.integers(0, len(data), len(data)) for _ in range(_RESAMPLES))
+    rates = [counts[draw].sum() / totals[draw].sum() for draw in draws]
+    low, high = np.quantile(rates, [0.025, 0.975])
+    return rate, (float(low), float(high))

@@ -5,13 +5,17 @@ import inspect
 import json
 import sys
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from agentarena.core.engine import Answer, Channel, Engine, EngineCrashedError, EngineOptions
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game, Position
-from agentarena_solver.worker import MoveRequest
+from agentarena.core.proof import Finding, ProofRequest, ProvingEngine, SelfPlay, SelfPlayRequest
+from agentarena_solver.worker import CONTINUED, MoveRequest, Request
+
+_T = TypeVar("_T")
 
 VERSION = 1
 """Goes up whenever the same settings could give another move."""
@@ -26,7 +30,7 @@ _LAUNCH = (
 )
 
 
-class Solver(Engine):
+class Solver(Engine, ProvingEngine):
     name = "solver"
     preference = 0
     uses_history = True
@@ -48,17 +52,27 @@ class Solver(Engine):
         return f"agentarena solver {VERSION}"
 
     async def search(self, channel: Channel, position: Position) -> Answer:
-        return await _ask(channel, MoveRequest(position, self._depth, self._nodes))
+        return await _ask(channel, Request(MoveRequest(position, self._depth, self._nodes)), Answer)
 
     async def check(self, channel: Channel) -> None:
-        await _ask(channel, MoveRequest(Position(self.game.start_fen), depth=1, nodes=1000))
+        quick = MoveRequest(Position(self.game.start_fen), depth=1, nodes=1000)
+        await _ask(channel, Request(quick), Answer)
+
+    async def prove(self, channel: Channel, request: ProofRequest) -> Finding:
+        return await _ask(channel, Request(proof=request), Finding)
+
+    async def self_play(self, channel: Channel, request: SelfPlayRequest) -> SelfPlay:
+        return await _ask(channel, Request(self_play=request), SelfPlay)
 
 
-async def _ask(channel: Channel, request: MoveRequest) -> Answer:
+async def _ask(channel: Channel, request: Request, kind: type[_T]) -> _T:
     await channel.send(msgspec.json.encode(request).decode())
-    line = await channel.receive()
+    parts = [await channel.receive()]
+    while parts[-1].endswith(CONTINUED):
+        parts.append(await channel.receive())
+    line = "".join(part.removesuffix(CONTINUED) for part in parts)
     try:
-        return msgspec.json.decode(line, type=Answer)
+        return msgspec.json.decode(line, type=kind)
     except msgspec.DecodeError:
         raise EngineCrashedError(f"it wrote {line[:200]!r}") from None
 

@@ -42,9 +42,10 @@ class MateSearch:
             return None
         for move, cost in self._attacking_moves(plies, quiet):
             if self.wins_with(move, plies, quiet - cost):
-                self.wins[key] = (plies, move)
                 self._attacks[plies] = move
-                return move
+                # A line may have come back here and won sooner. Losing that would make a loop.
+                win = self.wins[key] = min(self.wins.get(key, (plies, move)), (plies, move))
+                return win[1]
         self._failures[key, quiet] = plies
         return None
 

@@ -1,12 +1,20 @@
-"""The solver's process: one JSON request a line in, one JSON answer a line out."""
+"""The solver's process: one JSON request a line in, and its JSON answer out."""
 
 import sys
 
 import msgspec
 
-from agentarena.core.game import Position
+from agentarena.core.game import Game, Position
 from agentarena.core.plugins import load_game
+from agentarena.core.proof import ProofRequest, SelfPlayRequest
 from agentarena_solver.choice import choose
+from agentarena_solver.proving import prove
+from agentarena_solver.self_play import self_play
+
+CONTINUED = "+"
+"""Ends each line of an answer but the last. A proof can be longer than a line may be."""
+
+_LINE_LENGTH = 100_000
 
 
 class MoveRequest(msgspec.Struct, frozen=True):
@@ -15,11 +23,28 @@ class MoveRequest(msgspec.Struct, frozen=True):
     nodes: int
 
 
+class Request(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Exactly one field is set."""
+
+    move: MoveRequest | None = None
+    proof: ProofRequest | None = None
+    self_play: SelfPlayRequest | None = None
+
+
 def serve(game_name: str) -> None:
     answers, sys.stdout = sys.stdout.buffer, sys.stderr  # A game that prints must not be heard.
     game = load_game(game_name)
     for line in sys.stdin.buffer:
-        request = msgspec.json.decode(line, type=MoveRequest)
-        answer = choose(game, request.position.board(game), request.depth, request.nodes)
-        answers.write(msgspec.json.encode(answer) + b"\n")
+        text = msgspec.json.encode(_answer(game, msgspec.json.decode(line, type=Request))).decode()
+        parts = (text[start : start + _LINE_LENGTH] for start in range(0, len(text), _LINE_LENGTH))
+        answers.write(f"{CONTINUED}\n".join(parts).encode() + b"\n")
         answers.flush()
+
+
+def _answer(game: Game, request: Request) -> msgspec.Struct:
+    if request.proof:
+        return prove(game, request.proof)
+    if request.self_play:
+        return self_play(game, request.self_play)
+    assert request.move
+    return choose(game, request.move.position.board(game), request.move.depth, request.move.nodes)

@@ -1,0 +1,25 @@
+"""Concurrent work whose results do not depend on which part finishes first."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+import anyio
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+async def map_in_order(
+    work: Callable[[_Item], Awaitable[_Result]], items: Sequence[_Item], at_once: int
+) -> list[_Result]:
+    results: dict[int, _Result] = {}
+    waiting = enumerate(items)
+
+    async def take_turns() -> None:
+        for index, item in waiting:
+            results[index] = await work(item)
+
+    async with anyio.create_task_group() as tasks:
+        for _ in range(at_once):
+            tasks.start_soon(take_turns)
+    return [results[index] for index in range(len(items))]
