@@ -14,17 +14,25 @@ _MEGABYTE = 1 << 20
 
 def cores() -> int:
     count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    with suppress(OSError, ValueError):
-        quota, period = map(int, (_CGROUP / "cpu.max").read_bytes().split())
-        count = min(count, math.ceil(quota / period))
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = _cgroup_numbers(names)
+            if quota > 0:
+                count = min(count, math.ceil(quota / period))
     return count
 
 
 def free_memory_mb() -> int:
     free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):
-        free = min(free, int((_CGROUP / "memory.max").read_bytes()))
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            free = min([free, *_cgroup_numbers([name])])
     return free // _MEGABYTE
+
+
+def _cgroup_numbers(names: list[str]) -> list[int]:
+    """The two versions of cgroups keep a container's limits in different files."""
+    return [int(word) for name in names for word in (_CGROUP / name).read_bytes().split()]
 
 
 def allow_open_files(count: int) -> None:
