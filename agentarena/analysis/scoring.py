@@ -13,6 +13,7 @@ from agentarena.core.errors import UserError
 from agentarena.core.modes import MODES, get_mode
 from agentarena.core.referee import FORFEIT_INVALID, FORFEIT_NO_COMMAND, FORFEIT_REPLIES
 from agentarena.storage.files import Paths
+from agentarena.storage.record import Totals
 from agentarena.storage.summary import Summaries
 
 _INVALID = (FORFEIT_INVALID, FORFEIT_NO_COMMAND, FORFEIT_REPLIES)
@@ -45,6 +46,18 @@ class Row(Struct, frozen=True):
     invalid_rate: float
     incomplete_cases: list[str]
     endings: dict[str, int]
+    mirrored: bool
+    # The rest is null where it is not known for every reply.
+    truncated_rate: float | None = None
+    refused_rate: float | None = None
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost: float | None = None
+    served_by: tuple[str, ...] = ()
+    mixed_serving: bool = False
+    """More than one model or provider served the replies."""
 
 
 class Scores(Struct, frozen=True):
@@ -125,4 +138,21 @@ def _row(group: Group, n: int) -> Row:
         invalid_rate=sum(endings[reason] for reason in _INVALID) / endings.total(),
         incomplete_cases=[case_id for case_id, trials in counted.items() if len(trials) < n],
         endings=dict(sorted(endings.items())),
+        mirrored=first.mirrored,
+        **_about_replies([trial.totals for trials in counted.values() for trial in trials]),
     )
+
+
+def _about_replies(parts: list[Totals | None]) -> dict[str, Any]:
+    totals = Totals.sum(part for part in parts if part)
+    if None in parts or not totals.replies:
+        return {}
+    tokens = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
+    return {
+        "truncated_rate": totals.truncated / totals.replies,
+        "refused_rate": totals.refused / totals.replies,
+        **{name: getattr(totals.usage, name) for name in tokens if not totals.without_usage},
+        "cost": None if totals.without_cost else totals.cost,
+        "served_by": totals.served_by,
+        "mixed_serving": len(totals.served_by) > 1,
+    }

@@ -1,5 +1,8 @@
 """The end of `arena run`: the scores, what was left unscored and why, and the exit status."""
 
+import shlex
+import subprocess
+import sys
 from collections import defaultdict
 
 import typer
@@ -7,8 +10,10 @@ import typer
 from agentarena.analysis.scoring import Scores, score
 from agentarena.cli import leaderboard
 from agentarena.cli.options import ScoreFormat
-from agentarena.cli.output import UNFINISHED, show, tell
+from agentarena.cli.output import UNFINISHED, USER_ERROR, show, tell
 from agentarena.config.schema import Config
+from agentarena.config.secrets import Secrets
+from agentarena.core.errors import ArenaError, UserError
 from agentarena.core.text import counted
 from agentarena.running.progress import SuiteReport, Unscored
 from agentarena.storage.files import records_under
@@ -23,6 +28,11 @@ def close_run(
         _show_scores(config, report, form)
     if report.unscored:
         _list_unscored(report.unscored)
+        if stopped_by:
+            tell(f"Stopped: {str(stopped_by) or 'interrupted'}")
+        tell(f"To finish, run again: {_same_command(config)}")
+    if isinstance(stopped_by, ArenaError) and report.unscored:
+        raise typer.Exit(USER_ERROR if isinstance(stopped_by, UserError) else UNFINISHED)
     if stopped_by:
         raise stopped_by
     if report.unscored:
@@ -38,7 +48,7 @@ def _show_scores(config: Config, report: SuiteReport, form: ScoreFormat) -> None
 
 
 def _list_unscored(unscored: list[Unscored]) -> None:
-    tell(f"{counted(len(unscored), 'trial')} left unscored. Every reply so far is saved.")
+    tell(f"{counted(len(unscored), 'trial')} left unscored; each goes on from where it stopped.")
     by_reason: dict[str, list[Unscored]] = defaultdict(list)
     for trial in unscored:
         if trial.failed:
@@ -49,4 +59,10 @@ def _list_unscored(unscored: list[Unscored]) -> None:
         tell(f"  {reason}\n    {', '.join(names)}{more}")
     if len(by_reason) > _MOST_REASONS:
         tell(f"  and {len(by_reason) - _MOST_REASONS:,} other failures, logged above")
-    tell("Run the same command to go on.")
+
+
+def _same_command(config: Config) -> str:
+    words = ["arena", *sys.argv[1:]]
+    for model in config.entrants:
+        words = list(map(Secrets(model).hide, words))
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)

@@ -9,7 +9,7 @@ import msgspec
 from agentarena.analysis.scoring import Row, Scores
 from agentarena.cli.options import ScoreFormat
 from agentarena.cli.output import as_csv, as_json, as_markdown, as_table, markdown_text, tell
-from agentarena.core.text import counted, one_line
+from agentarena.core.text import counted, dollars, one_line
 
 
 def warn_of_damage(scores: Scores) -> None:
@@ -37,7 +37,7 @@ def _columns(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
     shown_k = range(2, min(rows[0].trials_per_case, max(row.most_trials for row in rows)) + 1)
     header = ["Model", "pass@1 % (95% CI)"]
     header += [f"pass{sign}{k}" for sign in "@^" for k in shown_k]
-    header += ["Solved", "Invalid %", "Notes"]
+    header += ["Solved", "Invalid %", "Tokens in/out", "Cost", "Notes"]
     namesakes = Counter(row.model for row in rows)
     lines = [
         [
@@ -50,6 +50,10 @@ def _columns(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
             ),
             f"{row.solved}/{row.n_cases}",
             _percent(row.invalid_rate),
+            "unknown"
+            if row.input_tokens is None
+            else f"{row.input_tokens:,}/{row.output_tokens:,}",
+            "unknown" if row.cost is None else dollars(row.cost),
             ", ".join(_notes(row, has_namesake=namesakes[row.model] > 1)),
         ]
         for row in rows
@@ -77,6 +81,13 @@ def _notes(row: Row, *, has_namesake: bool) -> Iterator[str]:
         yield f"{cases} under {counted(row.trials_per_case, 'trial')}"
     if row.most_trials > row.trials_per_case:
         yield f"first {row.trials_per_case} of {row.most_trials} trials"
+    if row.mirrored:
+        yield "mirrored"
+    for rate, what in ((row.truncated_rate, "truncated"), (row.refused_rate, "refused")):
+        if rate:
+            yield f"{_percent(rate)}% of replies {what}"
+    if row.mixed_serving:
+        yield f"mixed serving ({'; '.join(row.served_by)})"
     if has_namesake:
         yield f"settings {row.settings_digest[:8]}"
 

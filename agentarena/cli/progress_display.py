@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from agentarena.cli.output import tell
+from agentarena.core.text import dollars
 from agentarena.running.progress import Progress
+from agentarena.storage.record import Totals
 
 _LONGEST_SILENCE_SECONDS = 60
 _SHORTEST_GAP_SECONDS = 5
@@ -18,10 +20,28 @@ def describe(progress: Progress) -> str:
     parts = [f"{progress.done:,}/{progress.total:,} trials", f"{progress.passes:,} passed"]
     if progress.unscored:
         parts.append(f"{progress.unscored:,} unscored")
-    parts.append(f"tokens {progress.input_tokens:,} in, {progress.output_tokens:,} out")
+    parts += [_tokens(progress.totals), _cost(progress)]
     if left := progress.seconds_left():
         parts.append(f"{timedelta(seconds=round(left))} left")
     return " | ".join(parts)
+
+
+def _tokens(totals: Totals) -> str:
+    if totals.replies and totals.without_usage == totals.replies:
+        return "tokens unknown"
+    usage = totals.usage
+    cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+    reasoning = f" ({usage.reasoning_tokens:,} reasoning)" if usage.reasoning_tokens else ""
+    return f"tokens {usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out{reasoning}"
+
+
+def _cost(progress: Progress) -> str:
+    totals = progress.totals
+    if progress.cap is not None:
+        return f"{dollars(progress.spent)} of {dollars(progress.cap)}"
+    if totals.without_cost:
+        return f"over {dollars(totals.cost)}" if totals.cost else "cost unknown"
+    return dollars(totals.cost)
 
 
 @contextmanager

@@ -28,6 +28,12 @@ def run(
     case: options.CaseIds = None,
     limit: options.Limit = None,
     defender: options.Backend = None,
+    max_cost: Annotated[
+        float | None, typer.Option(help="Start no call once the folder has spent these dollars.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the trials to play and a rough cost.")
+    ] = False,
     assignments: options.Assignments = None,
     form: Annotated[
         ScoreFormat, typer.Option("--format", case_sensitive=False)
@@ -36,6 +42,7 @@ def run(
 ) -> None:
     """Run or resume a suite, then print its scores."""
     from agentarena.cli.closing import close_run
+    from agentarena.cli.dry_run import show_forecast
     from agentarena.cli.progress_display import showing
     from agentarena.running.blocking import run_blocking
     from agentarena.running.suite import Suite
@@ -51,12 +58,16 @@ def run(
         "run.trials": trials,
         "run.workers": workers,
         "run.output_dir": output,
+        "run.max_cost": max_cost,
         "cases.split": split,
         "cases.ids": case,
         "cases.limit": limit,
         "defender.backend": defender,
     }
     config = options.config_from(config_file, flags, assignments, model)
+    if dry_run:
+        show_forecast(config, form)
+        return
     suite = Suite(config)
     with showing(suite.progress):
         report = run_blocking(suite.run, suite.halt)

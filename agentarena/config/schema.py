@@ -212,6 +212,7 @@ class CasesConfig(_Section):
     ids: Annotated[list[str], BeforeValidator(_as_list)] = []
     path: FilePath | None = None
     limit: PositiveInt | None = None
+    mirror: bool = False
 
 
 class BudgetsConfig(_Section):

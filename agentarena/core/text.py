@@ -29,3 +29,7 @@ def one_line(text: str, limit: int = 400) -> str:
 def counted(count: int, noun: str) -> str:
     plural = f"{noun[:-1]}ies" if noun.endswith(("ly", "ry")) else f"{noun}s"
     return f"{count:,} {noun if count == 1 else plural}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"

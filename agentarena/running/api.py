@@ -21,12 +21,12 @@ from agentarena.running.halt import Halt
 from agentarena.running.plan import suite_places
 from agentarena.running.players import given_entrant
 from agentarena.running.progress import SuiteReport
+from agentarena.running.spending import CapReachedError
 from agentarena.running.suite import OnTrial, Suite
 from agentarena.storage.summary import TrialSummary, summarize
 from agentarena.tasks import case_set
 from agentarena.tasks.base import CaseSet
 from agentarena.tasks.terms import Terms
-from agentarena.tasks.trial import Input
 
 CaseLike = Case | Mapping[str, Any] | str
 
@@ -55,8 +55,8 @@ def run_suite(
 ) -> SuiteReport:
     """Run or resume a suite. It also works where an event loop is already running.
 
-    Trials that an endpoint or engine failed are listed in the report. Whatever stops the whole
-    run, Ctrl-C included, is raised once the calls in flight are saved.
+    Trials left by a failed call or by the spending cap are listed in the report. Whatever else
+    stops the run, Ctrl-C included, is raised once the calls in flight are saved.
     """
     suite = _suite(config, cases, agent, agent_factory, on_trial)
     return _unless_stopped(suite, run_blocking(suite.run, suite.halt))
@@ -87,7 +87,7 @@ def _suite(
 
 
 def _unless_stopped(suite: Suite, report: SuiteReport) -> SuiteReport:
-    if suite.halt.cause:
+    if suite.halt.cause and not isinstance(suite.halt.cause, CapReachedError):
         raise suite.halt.cause
     return report
 
@@ -123,16 +123,13 @@ def play_one(config: Config, case: Case, agent: Agent) -> tuple[TrialSummary, di
     entrant = given_entrant(config, agent, None)
     terms = Terms.from_config(config, config.modes[0], entrant.model)
 
-    async def keep_nothing(given: Input) -> None:
-        pass
-
     async def play() -> tuple[TrialSummary, dict[str, Any]]:
         async with EnginePool() as pool:
             defender = await Defender.open(pool, terms.game, config.defender)
             driver, halt = Driver(config, entrant, terms, defender), Halt()
             heading, trial = driver.heading(case, 1), terms.start(case)
             caller = Caller(entrant.make_player(), entrant.model, config.run, halt)
-            await driver.play(heading, trial, caller, halt, keep_nothing)
+            await driver.play(heading, trial, caller, halt)
         record = driver.record(heading, trial, suite_places(CaseSet((case,), (case,)))[case.id])
         return summarize(record, ""), msgspec.json.decode(msgspec.json.encode(record))
 

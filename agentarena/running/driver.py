@@ -25,7 +25,7 @@ class Driver:
     def __init__(self, config: Config, entrant: Entrant, terms: Terms, defender: Defender) -> None:
         self.entrant = entrant
         self.terms = terms
-        self.settings = terms.settings(entrant.settings, defender.settings)
+        self.settings = terms.settings(entrant.settings, defender.settings, config.cases.mirror)
         self._defender = defender
         self._seed = config.run.seed
         self._config = public_config(config, entrant.model, terms.seat.mode.name)
@@ -41,9 +41,9 @@ class Driver:
         trial: Trial,
         caller: Caller,
         halt: Halt,
-        keep: Callable[[Input], Awaitable[None]],
+        keep: Callable[[Input], Awaitable[Input]] | None = None,
     ) -> None:
-        """`keep` gets each input before the trial does."""
+        """`keep` gets each input before the trial does, and returns it as it was stored."""
         while not trial.is_over:
             given: Input
             if side := trial.agent_to_reply:
@@ -51,8 +51,7 @@ class Driver:
             else:
                 with halt.interruptible():
                     given = await self._defender.move(trial.referee.position)
-            await keep(given)
-            trial.take(given)
+            trial.take(await keep(given) if keep else given)
 
     def record(self, heading: Heading, trial: Trial, place: SuitePlace) -> Record:
         main, fallback = self._defender.main, self._defender.fallback

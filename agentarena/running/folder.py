@@ -96,7 +96,7 @@ def _check(
     named = [
         "wording (model.template, or another version's prompts)"
         if key == "wording"
-        else f"{key} (was {_shown(old)}, now {_shown(new)})"
+        else f"{'cases.' * (key == 'mirror')}{key} (was {_shown(old)}, now {_shown(new)})"
         for key, old, new in changed
         if key != "own_templates"
     ]

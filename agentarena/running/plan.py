@@ -54,6 +54,7 @@ class Plan:
     blocked: list[Job] = field(default_factory=list)
     """Trials whose record is damaged. Playing them again is the user's decision."""
     folders: list[Path] = field(default_factory=list)
+    drivers: list[Driver] = field(default_factory=list)
 
 
 def suite_places(cases: CaseSet) -> dict[str, SuitePlace]:
@@ -82,6 +83,7 @@ async def make_plan(
     else:
         chosen = given_cases(cases, game)
         to_play = CaseSet(chosen, chosen)
+        to_play = to_play.mirrored(game) if config.cases.mirror else to_play
     if not entrant and not config.entrants:
         raise UserError("no model is named; pass --model NAME, or set model.name in the config")
     entrants = (
@@ -97,7 +99,7 @@ async def make_plan(
     ]
     _announce(config, defender, drivers, to_play.chosen)
 
-    plan, by_id = Plan(), {case.id: case for case in to_play.chosen}
+    plan, by_id = Plan(drivers=drivers), {case.id: case for case in to_play.chosen}
     held = []
     for driver in drivers:
         folder = trials_folder(config.run.output_dir, driver.entrant.model.name, driver.settings)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentarena.core.messages import Message
+from agentarena.storage.record import Totals
 
 
 @dataclass
@@ -17,14 +18,15 @@ class Progress:
     played: int = 0
     """Of `done`, those finished in this run."""
     unscored: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
+    totals: Totals = field(default_factory=Totals)
+    """Of this run's replies."""
+    spent: float = 0.0
+    """What counts against `cap`."""
+    cap: float | None = None
     started: float | None = None
 
     def count(self, reply: Message) -> None:
-        if reply.usage:
-            self.input_tokens += reply.usage.input_tokens
-            self.output_tokens += reply.usage.output_tokens
+        self.totals = Totals.sum([self.totals, Totals.of([reply])])
 
     def seconds_left(self) -> float | None:
         if self.started is None or not self.played:

@@ -23,6 +23,8 @@ from agentarena.running.log import log
 from agentarena.running.plan import Job, Plan, make_plan
 from agentarena.running.players import Entrant
 from agentarena.running.progress import Progress, SuiteReport, Unscored
+from agentarena.running.spending import CapReachedError, Spending
+from agentarena.running.watch import ReplyWatch
 from agentarena.storage.files import write_atomically
 from agentarena.storage.journal import DamagedJournalError, Journal
 from agentarena.storage.layout import journal_path
@@ -52,6 +54,7 @@ class Suite:
         self._callers: dict[str, Caller] = {}
         self._unfinished: dict[Job, None] = {}
         self._engine_failures = 0
+        self._watch = ReplyWatch()
         self._report = SuiteReport()
 
     async def run(self) -> SuiteReport:
@@ -60,12 +63,15 @@ class Suite:
             pool = await stack.enter_async_context(EnginePool())
             locks = stack.enter_context(ExitStack())
             plan = await make_plan(self._config, pool, locks, self._entrant, self._cases)
+            run, models = self._config.run, [driver.entrant.model for driver in plan.drivers]
+            self._spending = await anyio.to_thread.run_sync(Spending, models, run.max_cost)
+            await anyio.to_thread.run_sync(self._spending.count_folder, run.output_dir)
             for job in plan.jobs:
                 entrant = job.driver.entrant
                 if entrant.model.name not in self._callers:
                     player = entrant.make_player()
                     stack.push_async_callback(_close, player.aclose)
-                    caller = Caller(player, entrant.model, self._config.run, self.halt)
+                    caller = Caller(player, entrant.model, run, self.halt)
                     self._callers[entrant.model.name] = caller
             await self._play_all(plan)
         return self._conclude(plan)
@@ -75,7 +81,8 @@ class Suite:
         self._unfinished = dict.fromkeys([*plan.blocked, *plan.jobs])
         progress.total, progress.passes = plan.total, plan.passes
         progress.done, progress.unscored = plan.total - len(self._unfinished), len(plan.blocked)
-        progress.started = time.monotonic()
+        progress.started, progress.cap = time.monotonic(), self._spending.cap
+        self._mind_the_cap()
         workers = min(self._config.run.workers, len(queue))
         machine.allow_open_files(2 * workers + _SPARE_FILES)
         async with anyio.create_task_group() as tasks:
@@ -122,20 +129,31 @@ class Suite:
         heading = journal.heading or driver.heading(job.case, job.number)
         trial = journal.resume(driver.terms.start(job.case))
 
-        async def keep(given: Input) -> None:
-            journal.append(heading, given)
-            if isinstance(given, Message):
-                self.progress.count(given)
-                if caller.player.is_paid:
-                    await anyio.to_thread.run_sync(journal.sync)
-            else:
+        async def keep(given: Input) -> Input:
+            if not isinstance(given, Message):
                 self._engine_failures = 0
+                journal.append(heading, given)
+                return given
+            history = trial.messages(trial.agent_to_reply or "")
+            reply = self._spending.charge(heading.model, history, given)
+            journal.append(heading, reply)
+            self.progress.count(reply)
+            self._watch.see(heading.model, history, reply)
+            self._mind_the_cap()
+            if caller.player.is_paid:
+                await anyio.to_thread.run_sync(journal.sync)
+            return reply
 
         await driver.play(heading, trial, caller, self.halt, keep)
         record = driver.record(heading, trial, job.place)
         await anyio.to_thread.run_sync(write_atomically, path, msgspec.json.encode(record) + b"\n")
         journal.discard()
         self._finish(job, summarize(record, str(path)))
+
+    def _mind_the_cap(self) -> None:
+        self.progress.spent = self._spending.spent
+        if reached := self._spending.over_cap():
+            self.halt.request(reached)
 
     def _finish(self, job: Job, summary: TrialSummary) -> None:
         del self._unfinished[job]
@@ -149,6 +167,9 @@ class Suite:
             self._on_trial(summary, job.path)
 
     def _conclude(self, plan: Plan) -> SuiteReport:
+        self._watch.conclude()
+        if isinstance(self.halt.cause, CapReachedError) and not self._unfinished:
+            self.halt.cause = None
         report, cause = self._report, self.halt.cause
         stopped = "interrupted" if isinstance(cause, KeyboardInterrupt) else one_line(str(cause))
         report.unscored = [

@@ -41,7 +41,8 @@ class ReferenceEndgame(Struct, frozen=True):
     @property
     def passed(self) -> bool | None:
         """None for a trial that has no verdict, and so no score."""
-        if self.outcome == "aborted" or "api_error" in (self.termination_reason or ""):
+        ending = f"{self.outcome} {self.termination_reason}"
+        if "aborted" in ending or "api_error" in ending:
             return None
         if self.outcome == "turn_cap":
             return False

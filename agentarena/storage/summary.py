@@ -39,6 +39,7 @@ class TrialSummary(Struct, frozen=True):
     started_at: float
     suite: SuitePlace | None = None
     totals: Totals | None = None
+    mirrored: bool = False
 
     @property
     def passed(self) -> bool:
@@ -72,6 +73,7 @@ def summarize(record: RecordHead, path: str) -> TrialSummary:
         started_at=record.started_at,
         suite=record.suite,
         totals=record.totals,
+        mirrored=record.settings.mirror,
     )
 
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentarena.config.schema import Config
 from agentarena.core.budgets import Budgets
 from agentarena.core.cases import Case
+from agentarena.core.errors import UserError
 from agentarena.core.game import Game, Outcome
 from agentarena.core.referee import StopRule
 from agentarena.tasks.settings import Settings
@@ -27,6 +29,20 @@ class CaseSet:
     chosen: tuple[Case, ...]
     source: tuple[Case, ...]
     split: str | None = None
+
+    def mirrored(self, game: Game) -> "CaseSet":
+        """Reflected left to right, under the same ids, so that the two can be compared."""
+
+        def reflect(case: Case) -> Case:
+            try:
+                fen = game.mirror_fen(case.fen)
+            except UserError as error:
+                raise UserError(f"cases.mirror: {case.id}: {error}") from None
+            return replace(
+                case, fen=fen, first_move=case.first_move and game.mirror_move(case.first_move)
+            )
+
+        return CaseSet(tuple(map(reflect, self.chosen)), self.source, self.split)
 
 
 class Task(ABC):

@@ -30,7 +30,8 @@ class Endgame(Task):
             raise UserError(
                 f"{game.name} has no built-in endgames; set cases.path to a file of positions"
             )
-        return CaseSet(_choose(source, wanted), source, split)
+        cases = CaseSet(_choose(source, wanted), source, split)
+        return cases.mirrored(game) if wanted.mirror else cases
 
     def stop_rule(self, case: Case, budgets: Budgets) -> StopRule:
         def at_turn_cap(moves: Sequence[str]) -> Outcome | None:
@@ -49,7 +50,9 @@ class Endgame(Task):
         found += [f"defender.{key}" for key in (["backend"] if "backend" in changed else changed)]
         if settings.own_templates:
             found.append("model.template")
-        if not benchmark.includes(case.id, case.fen):
+        if settings.mirror:
+            found.append("cases.mirror")
+        elif not benchmark.includes(case.id, case.fen):
             found.append("cases")
         return found
 

@@ -21,6 +21,7 @@ class Settings(Struct, frozen=True):
     own_templates: bool
     model: dict[str, Any]
     defender: dict[str, Any]
+    mirror: bool = False
 
     @property
     def setting(self) -> str:

@@ -62,7 +62,7 @@ class Terms:
     def start(self, case: Case) -> Trial:
         return Trial(self.referee(case), {self.side(case): self.protocol})
 
-    def settings(self, model: dict[str, Any], defender: dict[str, Any]) -> Settings:
+    def settings(self, model: dict[str, Any], defender: dict[str, Any], mirror: bool) -> Settings:
         return Settings(
             task=self.task.name,
             game=self.game.name,
@@ -73,6 +73,7 @@ class Terms:
             own_templates=bool(self.templates),
             model=model,
             defender=defender,
+            mirror=mirror,
         )
 
     def _rehearse(self) -> None:

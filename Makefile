@@ -1,0 +1,31 @@
+# Each target sets up what it needs in .venv. It takes only Python 3.11+ and make.
+
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: run test lint
+
+run: .venv/.installed
+	$(BIN)/arena run -c examples/baselines.yaml -o runs
+
+test: .venv/.installed-dev
+	$(BIN)/python -m pytest -n 2 --dist worksteal
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=/path/to/python")'
+	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
+
+.venv/.installed: .venv/pyvenv.cfg pyproject.toml constraints.txt
+	$(INSTALL) -e .
+	touch $@
+
+.venv/.installed-dev: .venv/pyvenv.cfg pyproject.toml constraints.txt
+	$(INSTALL) -e '.[dev]'
+	touch $@ .venv/.installed

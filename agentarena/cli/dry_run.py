@@ -1,0 +1,33 @@
+"""What `arena run --dry-run` prints."""
+
+from functools import partial
+
+from agentarena.cli.options import ScoreFormat
+from agentarena.cli.output import as_json, as_table, show
+from agentarena.config.schema import Config
+from agentarena.core.text import counted, dollars
+from agentarena.running import forecast
+from agentarena.running.blocking import run_blocking
+
+
+def show_forecast(config: Config, form: ScoreFormat) -> None:
+    rows = run_blocking(partial(forecast.forecast, config))
+    if form == ScoreFormat.JSON:
+        show(as_json(rows))
+        return
+    lines = [
+        (row.model, row.setting, row.trials, row.to_play, _range(row.cost_low, row.cost_high))
+        for row in rows
+    ]
+    show(as_table(["Model", "Setting", "Trials", "To play", "Rough cost"], lines))
+    show(
+        f"\n{counted(sum(row.to_play for row in rows), 'trial')} to play. The range runs from "
+        f"{forecast.SHORT_CALLS} replies of {forecast.SHORT_REPLY_TOKENS} tokens a trial to "
+        f"{forecast.LONG_CALLS} of {forecast.LONG_REPLY_TOKENS:,} (or max_tokens), with no caching."
+    )
+
+
+def _range(low: float | None, high: float | None) -> str:
+    if low is None or high is None:
+        return "unknown: set model.price"
+    return f"{dollars(low)} to {dollars(high)}" if high else dollars(0)

@@ -1,0 +1,176 @@
+import csv
+import json
+import random
+
+import pytest
+from agentarena_xiangqi import Xiangqi
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agentarena.core.errors import InvalidPositionError
+from agentarena.core.game import Outcome
+from tests.support.needs import missing, shared
+
+GAME = Xiangqi()
+CASES = GAME.benchmark().split("main")
+
+
+def table(name):
+    with shared(f"data/{name}").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def perft(board, depth):
+    if depth == 1:
+        return len(board.legal_moves())
+    nodes = 0
+    for move in board.legal_moves():
+        board.push(move)
+        nodes += perft(board, depth - 1)
+        board.pop()
+    return nodes
+
+
+@pytest.mark.parametrize(
+    ("fewest", "most"), [(0, 500_000), pytest.param(500_000, 60_000_000, marks=pytest.mark.opt_in)]
+)
+def test_perft(fewest, most):
+    rows = [row for row in table("xiangqi_perft.tsv") if fewest <= int(row["nodes"]) < most]
+    assert len(rows) > 10
+    for row in rows:
+        assert perft(GAME.board(row["fen"]), int(row["depth"])) == int(row["nodes"]), row
+
+
+def random_walks(plies, games_per_start=1):
+    rng = random.Random(7)
+    for fen in [GAME.start_fen] * 4 + [case.fen for case in CASES] * games_per_start:
+        board = GAME.board(fen)
+        for _ in range(plies * (10 if fen == GAME.start_fen else 1)):
+            yield board
+            if not board.legal_moves():
+                break
+            board.push(rng.choice(board.legal_moves()))
+
+
+def test_random_games_agree_with_pyffish():
+    try:
+        import pyffish
+    except ImportError:
+        missing("pyffish")
+
+    def theirs(move):
+        return f"{move[0]}{int(move[1]) + 1}{move[2]}{int(move[3]) + 1}"
+
+    rng = random.Random(1)
+    for board in random_walks(10):
+        fen, moves = board.fen(), board.legal_moves()
+        assert sorted(map(theirs, moves)) == sorted(pyffish.legal_moves("xiangqi", fen, [])), fen
+        if moves:
+            move = rng.choice(moves)
+            board.push(move)
+            assert board.fen() == pyffish.get_fen("xiangqi", fen, [theirs(move)])
+            assert board.is_check() == pyffish.gives_check("xiangqi", fen, [theirs(move)])
+            board.pop()
+
+
+def test_the_shortcuts_for_searching_agree_with_making_every_move():
+    previous, stalemates = (), 0
+    sparse = [case.fen for case in CASES if sum(map(str.isalpha, case.fen)) < 11]
+    for board in [*map(GAME.board, sparse), *(GAME.board(b.fen()) for b in random_walks(20))]:
+        fen, key, checks, finishers = board.fen(), board.key(), set(), set()
+        for move in board.legal_moves():
+            board.push(move)
+            if board.is_check():
+                checks.add(move)
+            elif not board.legal_moves():
+                finishers.add(move)
+            board.pop()
+        assert (board.fen(), board.key()) == (fen, key)
+        assert set(board.checking_moves()) == checks, fen
+        assert finishers <= set(board.quiet_finishers()) <= set(board.legal_moves()), fen
+        assert {m for m in previous if board.is_legal(m)} == set(previous) & {*board.legal_moves()}
+        previous, stalemates = (*previous[-40:], *board.legal_moves()), stalemates + len(finishers)
+    assert stalemates
+
+
+def test_equal_positions_have_equal_keys():
+    for board in random_walks(10):
+        assert board.key() == GAME.board(board.fen()).key()
+
+
+def test_repetition_rulings():
+    winners = {"red_wins": "red", "black_wins": "black", "draw": "draw"}
+    perpetual = 0
+    for row in table("xiangqi_repetition.tsv"):
+        board = GAME.board(row["fen"])
+        for move in row["moves"].split():
+            assert move in board.legal_moves()
+            board.push(move)
+        if row["kind"] == "perpetual check":
+            perpetual += 1
+            assert board.outcome() == Outcome(winners[row["expected"]], "perpetual_check")
+        else:  # Chasing is not adjudicated.
+            assert board.outcome() == Outcome("draw", "repetition"), row
+    assert perpetual >= 4
+
+
+@pytest.mark.parametrize(
+    ("fen", "reason"),
+    [
+        ("3k2CC1/4Pp3/9/9/8R/3n4c/2Pn5/8B/5p3/4K4 b", "checkmate"),
+        ("9/4P4/3kC4/9/9/9/9/9/4K4/9 b", "stalemate"),
+    ],
+)
+def test_a_side_with_no_move_loses(fen, reason):
+    assert GAME.board(fen).outcome() == Outcome("red", reason)
+
+
+def test_other_spellings_of_a_fen():
+    other = " rheakaehr/9/1c5c1/p1p1p1p1p/9/9/P1P1P1P1P/1C5C1/9/RHEAKAEHR  R "
+    assert GAME.board(other).fen() == GAME.start_fen
+
+
+@pytest.mark.parametrize(
+    ("fen", "cause"),
+    [
+        ("4k4/9/9/9/9/9/9/9/9/3K5", "side to move"),
+        ("4k4/9/9/9/9/9/9/9/3K5 w", "10 ranks, not 9"),
+        ("4k5/9/9/9/9/9/9/9/9/3K5 w", "rank 9 has 10 files"),
+        ("4k4/9/9/9/4Q4/9/9/9/9/3K5 w", "'Q' on rank 5"),
+        ("9/9/9/9/9/9/9/9/9/3K5 w", "black has no king"),
+        ("3K5/9/9/9/9/9/9/9/9/4k4 w", "outside its palace"),
+        ("4k4/9/9/9/4R4/9/9/9/9/3K5 w", "black is in check"),
+        ("4k4/9/9/9/9/9/9/9/9/4K4 w", "face each other"),
+        ("4k4/9/9/9/9/9/9/9/9/3K5 w - - x 1", "ending"),
+    ],
+)
+def test_a_bad_fen_is_refused_with_its_cause(fen, cause):
+    with pytest.raises(InvalidPositionError, match=cause):
+        GAME.board(fen)
+
+
+@given(st.sampled_from(CASES), st.integers(0, 70), st.integers(0, 3), st.text(max_size=3))
+def test_a_mangled_fen_is_refused_or_round_trips(case, at, removed, inserted):
+    try:
+        board = GAME.board(case.fen[:at] + inserted + case.fen[at + removed :])
+    except InvalidPositionError:
+        return
+    assert GAME.board(board.fen()).legal_moves() == board.legal_moves()
+
+
+def test_composed_positions_are_accepted():
+    for line in shared("data/xiangqi_classics.jsonl").read_text(encoding="utf-8").splitlines():
+        fen = json.loads(line)["fen"]
+        assert GAME.board(fen).fen().split()[0] == fen.split()[0]
+
+
+def test_the_drawing_puts_each_piece_under_its_file_and_beside_its_rank():
+    for case in CASES:
+        board = GAME.board(case.fen)
+        header, *lines = board.draw().splitlines()
+        assert board.draw().isascii()
+        ranks = {line[0]: line for line in lines}
+        for piece in board.pieces():
+            letter = ranks[piece.square[1]][header.index(piece.square[0])]
+            assert letter.isupper() == (piece.side == "red")
+            assert letter.lower() == {"horse": "n", "elephant": "b"}.get(piece.kind, piece.kind[0])
