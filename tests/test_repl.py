@@ -112,7 +112,7 @@ def with_template(path):
 
 def test_a_file_replaces_the_system_prompt_and_a_folder_any_template(tmp_path):
     (tmp_path / "opened.jinja").write_text("Go, {{ to }}!", encoding="utf-16")
-    (tmp_path / "own.txt").write_text("Win at {{ game.name }}.", encoding="utf-8")
+    (tmp_path / "own.txt").write_text("{% if 1 %} \r\nWin at {{ game.name }}. \r\n{% endif %}")
     assert with_template(tmp_path).start(CASES[0]).messages("red")[1].content == "Go, red!"
     own = with_template(tmp_path / "own.txt")
     assert own.start(CASES[0]).messages("red")[0].content == "Win at xiangqi."
@@ -128,7 +128,8 @@ def test_a_file_replaces_the_system_prompt_and_a_folder_any_template(tmp_path):
         ("system", "\n{% if %}", "line 2"),
         ("system", "{{ mode.__class__.__mro__ }}", "unsafe"),
         ("system", "{% include '../pyproject.toml' %}", "cannot be rendered"),
-        ("sistem", "", "did you mean 'system'"),
+        ("system", " \n", "is empty"),
+        ("sistem", "Win.", "did you mean 'system'"),
     ],
 )
 def test_a_broken_or_prying_template_is_refused_before_any_call(tmp_path, name, source, cause):

@@ -15,7 +15,7 @@ import anyio.to_thread
 from agentarena.agents.base import Player, Prompt, TransientCallError
 from agentarena.agents.replies import make_reply, read_usage
 from agentarena.config.secrets import Secrets
-from agentarena.core.errors import ArenaError, UserError
+from agentarena.core.errors import UserError
 from agentarena.core.messages import Message
 from agentarena.core.text import one_line
 
@@ -88,7 +88,7 @@ class PythonPlayer(Player):
                 result = await self._in_thread(agent.complete, messages)
             if inspect.isawaitable(result):
                 result = await result
-        except ArenaError:
+        except UserError:
             raise
         except Exception as error:
             message = self._secrets.hide(f"the agent raised {type(error).__name__}: {error}")

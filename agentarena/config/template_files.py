@@ -9,12 +9,20 @@ from agentarena.core.errors import UserError
 def read_templates(path: Path, main: str, suffix: str) -> dict[str, str]:
     """Sources by name: a folder's files under their own names, or one file as the main one."""
     if not path.is_dir():
-        return {main: read_text(path, max_mb=1)}
+        return {main: _read(path)}
     found = {
-        file.stem.lower(): read_text(file, max_mb=1)
+        file.stem.lower(): _read(file)
         for file in sorted(path.iterdir())
         if file.suffix.lower() == suffix and not file.name.startswith(".")
     }
     if not found:
         raise UserError(f"{path}: has no {suffix} files; `arena prompt --export DIR` writes a set")
     return found
+
+
+def _read(path: Path) -> str:
+    source = read_text(path, max_mb=1)
+    if not source.strip():
+        raise UserError(f"{path}: the template is empty")
+    # Spaces that nobody can see would change the prompt, and keep Jinja from trimming a tag's line.
+    return "\n".join(line.rstrip(" \t") for line in source.split("\n"))

@@ -17,6 +17,8 @@ KeyPath = tuple[str | int, ...]
 _MAX_NODES = 100_000
 _MAX_DEPTH = 32
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+# Web pages and Chinese keyboards put these where YAML needs a plain space.
+_PASTED_SPACES = re.compile(r"^[ \u00a0\u3000]+|(?<=[:-])[\u00a0\u3000]+", re.MULTILINE)
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 _JSON_LITERAL = re.compile(
@@ -41,7 +43,7 @@ class YamlDocument:
         self._name, self._free_form, self._unexpanded = name, free_form, unexpanded
         self._nodes = 0
         self.lines: dict[KeyPath, int] = {}
-        root = self._compose(text)
+        root = self._compose(_PASTED_SPACES.sub(lambda found: " " * len(found[0]), text))
         self.data = None if root is None else self._convert(root, at)
 
     def _compose(self, text: str) -> yaml.Node | None:

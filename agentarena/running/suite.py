@@ -135,8 +135,11 @@ class Suite:
                 journal.append(heading, given)
                 return given
             history = trial.messages(trial.agent_to_reply or "")
-            reply = self._spending.charge(heading.model, history, given)
-            journal.append(heading, reply)
+            reply = given
+            try:
+                reply = self._spending.charge(heading.model, history, given)
+            finally:  # Paid for, so it is kept even if it cannot be priced.
+                journal.append(heading, reply)
             self.progress.count(reply)
             self._watch.see(heading.model, history, reply)
             self._mind_the_cap()
