@@ -17,7 +17,8 @@ def check(config=None):
 
 
 def test_it_searches_with_each_engine_and_calls_the_endpoint_once():
-    installed("stockfish"), installed("fairy-stockfish")
+    installed("stockfish")
+    installed("fairy-stockfish")
     with chat_server(lambda request: "OK") as server:
         flags = ["--model", "m", "--base-url", server.url, "--defender", "fairy-stockfish"]
         ran = arena("doctor", "--depth", 2, "--format", "json", *flags)

@@ -4,6 +4,7 @@ import hashlib
 import json
 
 import pytest
+from agentarena_uci import UciEngine
 
 from agentarena import load_config, replay, run_suite
 from agentarena.core.engine import Answer, EngineOptions, Score
@@ -100,6 +101,18 @@ async def test_a_program_must_be_the_one_that_the_record_names(pool, backend, ga
         await PooledEngine.open(pool, game, engine, 600)
 
 
+async def test_a_profile_of_a_few_lines_is_a_working_engine(pool, monkeypatch):
+    class Profile(UciEngine):
+        name = "mine"
+        games = ("chess",)
+        id_prefix = "Fairy"
+        path_variable = "MINE_PATH"
+
+    monkeypatch.setenv("MINE_PATH", installed("fairy-stockfish").command[0])
+    engine = await PooledEngine.open(pool, CHESS, Profile(CHESS, EngineOptions(hash_mb=1)), 600)
+    assert (await engine.search(Position(MATE_IN_TWO))).move == "d2d8"
+
+
 async def test_uci_drives_any_other_engine(pool):
     options = EngineOptions(installed("fairy-stockfish").command[0], depth=6, hash_mb=1)
     engine = await PooledEngine.open(pool, CHESS, engine_class("uci")(CHESS, options), 600)
@@ -113,7 +126,7 @@ def test_the_same_moves_with_1_worker_or_100_and_the_cache_cold_or_warm(
 ):
     game, _ = GAME_OF[name], installed(name)
     cases = tmp_path / "cases.fen"
-    cases.write_text("\n".join(at.board(game).fen() for at in openings(game, 20)))
+    cases.write_text("\n".join(at.board(game).fen() for at in openings(game, 5)))
 
     def moves(workers, cache, output):
         monkeypatch.setenv("ARENA_CACHE_DIR", str(tmp_path / cache))
@@ -123,7 +136,7 @@ def test_the_same_moves_with_1_worker_or_100_and_the_cache_cold_or_warm(
             "defender": {"backend": name, "depth": 4, "hash_mb": 1},
             "cases": {"path": cases},
             "budgets": {"max_turns": 4},
-            "run": {"trials": 5, "workers": workers, "output_dir": tmp_path / output},
+            "run": {"trials": 20, "workers": workers, "output_dir": tmp_path / output},
         }
         run_suite(load_config(config))
         return {(r["case"]["id"], r["trial"]): r["moves"] for r in records_in(tmp_path / output)}
