@@ -1,9 +1,11 @@
 """One provider, its server and an output folder, joined as a user's config would join them."""
 
+import json
+
 from agentarena import run_suite
 from tests.providers.formats import FORMATS
 from tests.providers.server import Response
-from tests.support.running import fenced, quick_config, records_in
+from tests.support.running import arena, fenced, quick_config, records_in
 
 RESIGN = fenced("resign")
 LOOK = fenced("history")
@@ -36,16 +38,30 @@ class Bench:
 
         self.on_request(respond)
 
-    def config(self, run=None, limit=1, **keys):
-        model = {
+    def model(self, **keys):
+        return {
             "name": "m",
             "provider": self.provider,
             "base_url": self.server.url,
             "stream": self.streams,
             "max_tokens": 4096,
-        }
+        } | keys
+
+    def config(self, run=None, limit=1, **keys):
         overrides = {f"run.{key}": value for key, value in (run or {}).items()}
-        return quick_config(self.folder, {"model": model | keys, "cases.limit": limit, **overrides})
+        overrides |= {"model": self.model(**keys), "cases.limit": limit}
+        return quick_config(self.folder, overrides)
+
+    def command(self, *flags, **keys):
+        """`arena run`, in a process of its own."""
+        file = self.folder.with_name("run.yaml")
+        config = {
+            "model": self.model(**keys),
+            "defender": {"backend": "solver", "fallback_depth": 0},
+            "run": {"api_backoff_s": 0},
+        }
+        file.write_text(json.dumps(config), encoding="utf-8")
+        return arena("run", "-c", file, "-o", self.folder, *flags)
 
     def run(self, run=None, limit=1, **keys):
         return run_suite(self.config(run, limit, **keys))

@@ -1,5 +1,6 @@
 import pytest
 
+from agentarena.running.engines.searcher import PooledEngine
 from tests.providers.bench import Bench
 from tests.providers.formats import FORMATS
 from tests.providers.server import serve
@@ -9,6 +10,18 @@ _EVERY_WAY = [(provider, streams) for provider in FORMATS for streams in (False,
 
 def _name(way):
     return f"{way[0]}-{'streamed' if way[1] else 'whole'}"
+
+
+@pytest.fixture(autouse=True)
+def _quick_start(monkeypatch):
+    """Most of these trials make no move, and the defender's self-check would be most of a run."""
+    ask = PooledEngine._ask_process
+
+    async def ask_unless_a_check(self, question):
+        return None if question == self.engine.check else await ask(self, question)
+
+    monkeypatch.setattr(PooledEngine, "_ask_process", ask_unless_a_check)
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)  # Read for each client, and never used.
 
 
 @pytest.fixture
