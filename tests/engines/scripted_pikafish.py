@@ -77,6 +77,10 @@ def take_fault(folder):
 def misbehave(fault, folder, command):
     if fault == "crash":
         os._exit(7)
+    if fault == "abort":
+        sys.exit("out of memory")
+    while fault == "flood-stderr":
+        sys.stderr.write("x" * 65536)
     if fault == "hang":
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         (folder / "hung").touch()

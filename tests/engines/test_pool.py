@@ -22,11 +22,13 @@ OPENINGS = [after(move) for move in XIANGQI.board(XIANGQI.start_fen).legal_moves
 @pytest.mark.parametrize(
     ("fault", "timeout", "cause"),
     [
-        ("crash", 600, "exited with status 7"),
+        ("crash", 600, "exited with status 7 after writing"),
+        ("abort", 600, "out of memory"),
         ("hang", 600, "did nothing"),
         ("ramble", 4, "no answer in time"),
         ("flood", 600, "floods"),
         ("endless-line", 600, "floods"),
+        ("flood-stderr", 600, "floods"),
     ],
 )
 async def test_a_failing_process_is_replaced(

@@ -43,6 +43,15 @@ def test_it_is_run_scored_and_replayed(tmp_path, monkeypatch):
     assert [result["ok"] for result in replayed] == [True] * 12
 
 
+def test_a_game_that_prints_does_not_disturb_the_solver(tmp_path, monkeypatch):
+    register(tmp_path, {"tictactoe": "noisy:TicTacToe"})
+    noise = "print('debugging ' * 100_000, flush=True)"
+    (tmp_path / "noisy.py").write_text(f"from arena_tictactoe import TicTacToe\n{noise}")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, [tmp_path, EXAMPLE])))
+    ran = arena("run", "-c", EXAMPLE / "run.yaml", "--limit", 1, "-o", tmp_path / "runs")
+    assert ran.returncode == 0, ran.stderr
+
+
 def test_the_guide_shows_the_example_as_it_is():
     guide = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
     blocks = re.findall(r"```\w+\n(.*?)```", guide, re.DOTALL)

@@ -1,5 +1,6 @@
 """One engine process, as lines in and out that cannot hang or flood their reader."""
 
+import asyncio
 import subprocess
 import sys
 from collections import deque
@@ -23,6 +24,8 @@ IDLE_SECONDS = 20.0
 _MAX_LINE_BYTES = 1 << 20
 _MAX_LINES_AN_ANSWER = 100_000
 _MAX_BYTES_AN_ANSWER = 64 << 20
+_KEPT_STDERR_BYTES = 200
+_FLOODS = "it floods its output"
 _GRACE_SECONDS = 0.5
 _CLOSED = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.IncompleteRead)
 
@@ -36,7 +39,7 @@ async def open_detached(command: Sequence[str], output: int) -> Process:
         return await anyio.open_process(
             list(command),
             stdout=output,
-            stderr=subprocess.STDOUT,
+            stderr=output,
             start_new_session=True,
             creationflags=flags,
         )
@@ -55,6 +58,9 @@ class EngineProcess:
         self._last_lines: deque[str] = deque(maxlen=2)
         self._lines = self._bytes = 0
         self._first_family: list[psutil.Process] | None = None
+        self._stderr_tail = b""
+        # It lives as long as the process, which outlasts any one caller's task group.
+        self._stderr_reader = asyncio.create_task(self._read_stderr())
 
     @classmethod
     async def start(cls, command: Sequence[str]) -> Self:
@@ -70,7 +76,7 @@ class EngineProcess:
         try:
             data = await self._next_line()
         except anyio.DelimiterNotFound:
-            raise EngineCrashedError("it floods its output") from None
+            raise EngineCrashedError(_FLOODS) from None
         except _CLOSED:
             raise EngineCrashedError(await self._last_words()) from None
         if self._first_family is None:
@@ -78,7 +84,7 @@ class EngineProcess:
             self._first_family = self._family()
         self._lines, self._bytes = self._lines + 1, self._bytes + len(data)
         if self._lines > _MAX_LINES_AN_ANSWER or self._bytes > _MAX_BYTES_AN_ANSWER:
-            raise EngineCrashedError("it floods its output")
+            raise EngineCrashedError(_FLOODS)
         if line := data.decode(errors="replace").strip():
             self._last_lines.append(line)
         return line
@@ -91,6 +97,16 @@ class EngineProcess:
             before, cpu_seconds = cpu_seconds, self._cpu_seconds()
             if before and cpu_seconds - before < 0.01:
                 raise EngineCrashedError(f"it did nothing for {IDLE_SECONDS:g} s")
+
+    async def _read_stderr(self) -> None:
+        """Apart from the answers, so that a warning is never taken for one."""
+        assert self._process.stderr
+        with suppress(*_CLOSED):
+            async for chunk in self._process.stderr:
+                self._stderr_tail = (self._stderr_tail + chunk)[-_KEPT_STDERR_BYTES:]
+                self._bytes += len(chunk)
+                if self._bytes > _MAX_BYTES_AN_ANSWER:
+                    reaper.kill(self._family())
 
     def _family(self) -> list[psutil.Process]:
         with suppress(psutil.Error):
@@ -108,9 +124,11 @@ class EngineProcess:
     async def _last_words(self) -> str:
         with anyio.move_on_after(_GRACE_SECONDS):
             await self._process.wait()
-        said = (
-            f" after writing {one_line(' / '.join(self._last_lines))!r}" if self._last_lines else ""
-        )
+            await asyncio.wait([self._stderr_reader])
+        if self._bytes > _MAX_BYTES_AN_ANSWER:
+            return _FLOODS
+        last = self._stderr_tail.decode(errors="replace").strip() or " / ".join(self._last_lines)
+        said = f" after writing {one_line(last)!r}" if last else ""
         return f"it exited with status {self._process.returncode}{said}"
 
     async def close(self) -> None:
@@ -120,5 +138,6 @@ class EngineProcess:
             with anyio.move_on_after(_GRACE_SECONDS):
                 await self._process.wait()
             reaper.kill(family)
+            self._stderr_reader.cancel()
             with anyio.move_on_after(_GRACE_SECONDS):
                 await self._process.aclose()
