@@ -6,6 +6,7 @@ Games are numbered and judged in order, so the cases depend on the seed alone.
 from collections import Counter
 from collections.abc import Callable, Hashable
 from contextlib import suppress
+from fractions import Fraction
 from functools import partial
 
 from agentarena.analysis.concurrency import map_in_order
@@ -23,6 +24,7 @@ MOST_GAMES_WITHOUT_A_CASE = 1000
 _NODES = 100_000
 _FOLLOW_UP_NODES = {1: 1000, 3: 20_000, 5: 40_000, 7: 200_000, 9: 1_500_000}
 _GAMES_A_CORE_AT_ONCE = 8
+_LARGEST_SHARE_OF_AN_ENDING = Fraction(2, 3)
 _MOST_REFUSALS_FOR_VARIETY = 20
 
 
@@ -71,7 +73,11 @@ async def _candidate(game: Game, prover: Prover, plies: int, seed: int, number: 
         category=_ending(game, fen, report.line),
         mate_plies=plies,
         first_move=report.line[0],
-        extra={"winning_moves": report.winning_moves, "line": report.line},
+        extra={
+            "winning_moves": report.winning_moves,
+            "winning_moves_complete": report.winning_moves_complete,
+            "line": report.line,
+        },
     )
 
 
@@ -105,7 +111,8 @@ class _Collection:
         if board.key() in self._positions:
             return False
         material = tuple(sorted((piece.side, piece.kind) for piece in board.pieces()))
-        is_alike = material in self._materials or 2 * self._endings[case.category] > len(self.cases)
+        is_common = self._endings[case.category] > _LARGEST_SHARE_OF_AN_ENDING * len(self.cases)
+        is_alike = is_common or material in self._materials
         # A game with few kinds of piece has little variety to give.
         if is_alike and self._refusals < _MOST_REFUSALS_FOR_VARIETY:
             self._refusals += 1

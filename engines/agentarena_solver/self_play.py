@@ -13,6 +13,8 @@ _WHIM = 1.5
 """How much material a player may give up for no reason."""
 _CHECK_BONUS = 0.3
 _NODES_A_GLANCE = 1500
+_SHARE_OF_QUIET_GLANCES = 0.15
+"""A look for mates that need a quiet move costs many times more than a look among checks."""
 
 
 def self_play(game: Game, request: SelfPlayRequest) -> SelfPlay:
@@ -20,7 +22,8 @@ def self_play(game: Game, request: SelfPlayRequest) -> SelfPlay:
     dice, board = random.Random(request.seed), game.board(game.start_fen)
     moves: list[str] = []
     while len(moves) < _MOST_PLIES:
-        if _seems_mate_in(board, request.plies):
+        most_quiet = int(dice.random() < _SHARE_OF_QUIET_GLANCES)
+        if _seems_mate_in(board, request.plies, most_quiet):
             return SelfPlay(tuple(moves), reached_mate=True)
         move = max(_shortlist(board, dice), key=lambda move: _appeal(game, board, move, dice))
         board.push(move)
@@ -30,10 +33,10 @@ def self_play(game: Game, request: SelfPlayRequest) -> SelfPlay:
     return SelfPlay(tuple(moves), reached_mate=False)
 
 
-def _seems_mate_in(board: Board, plies: int) -> bool:
+def _seems_mate_in(board: Board, plies: int, most_quiet: int) -> bool:
     search, shortest = MateSearch(board, _NODES_A_GLANCE), None
     with suppress(OutOfNodesError):
-        for quiet in (0, 1):
+        for quiet in range(most_quiet + 1):
             if found := search.shortest(plies if shortest is None else shortest - 2, quiet):
                 shortest = found[0]
     return shortest == plies
