@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from agentarena.core.cases import Case
     from agentarena.core.errors import ArenaError, InfrastructureError, UserError
     from agentarena.running.api import arun_suite, load_cases, play_trial, run_suite
+    from agentarena.running.environment import make_env
     from agentarena.storage.replay import replay
 
     __version__: str
@@ -27,6 +28,7 @@ __all__ = [
     "arun_suite",
     "load_cases",
     "load_config",
+    "make_env",
     "play_trial",
     "replay",
     "run_suite",
@@ -42,6 +44,7 @@ _HOMES = {
     "core.cases": ("Case",),
     "core.errors": ("ArenaError", "InfrastructureError", "UserError"),
     "running.api": ("arun_suite", "load_cases", "play_trial", "run_suite"),
+    "running.environment": ("make_env",),
     "storage.replay": ("replay",),
 }
 

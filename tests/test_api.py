@@ -32,7 +32,16 @@ def test_the_public_names():
     assert {name for name in agentarena.__all__ if getattr(agentarena, name)} == {
         *("Agent", "Case", "Completion", "Config", "__version__"),
         *("ArenaError", "InfrastructureError", "UserError"),
-        *("arun_suite", "load_cases", "load_config", "play_trial", "replay", "run_suite", "score"),
+        *(
+            "arun_suite",
+            "load_cases",
+            "load_config",
+            "make_env",
+            "play_trial",
+            "replay",
+            "run_suite",
+            "score",
+        ),
     }
 
 

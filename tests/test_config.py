@@ -25,7 +25,8 @@ def saved(tmp_path):
 def test_a_config_as_people_save_it(saved, monkeypatch, encoding):
     monkeypatch.setenv("LIMIT", "7")
     text = (
-        "Model:\u00a01.10\r\n\r\nbudgets:\r\ndefender: {backend: Rule, engine_path: '${UNSET:-}'}\r\n"
+        "Model:\u00a01.10\r\n\r\nbudgets:\r\ndefender: "
+        "{backend: Rule, engine_path: '${UNSET:-}'}\r\n"
         "cases:\r\n  limit: ${LIMIT}\r\n  path: 残局.jsonl\r\n"
         'run:\r\n  mode: repl-blind\r\n  workers: "8"\r\n  trials: ${UNSET:-2}\r\n'
     )

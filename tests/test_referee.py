@@ -13,7 +13,11 @@ GAME = load_game("xiangqi")
 SHUFFLE = ["a0a1", "a9a8", "a1a0", "a8a9"]
 
 
-def referee(mode="sighted", stop_rule=lambda moves: None, **budgets):
+def by_the_rules(moves, outcome):
+    return outcome
+
+
+def referee(mode="sighted", stop_rule=by_the_rules, **budgets):
     seats = {"red": Seat(get_mode(mode), Budgets(**budgets))}
     return Referee(GAME, GAME.start_fen, seats, stop_rule)
 
@@ -96,7 +100,7 @@ def test_an_illegal_move_from_an_engine_is_not_the_agents_win():
 
 def test_two_agents_each_get_what_their_own_mode_allows():
     seats = {"red": Seat(get_mode("S"), Budgets()), "black": Seat(get_mode("R"), Budgets())}
-    judge = Referee(GAME, GAME.start_fen, seats, lambda moves: None)
+    judge = Referee(GAME, GAME.start_fen, seats, by_the_rules)
     to_red, to_black = send(judge, "move b2e2")
     assert (to_red.state is None, to_black.state is None) == (False, True)
     assert [event.to for event in send(judge, "think")] == ["black"]
@@ -105,7 +109,7 @@ def test_two_agents_each_get_what_their_own_mode_allows():
 
 
 def test_a_task_can_end_the_game_by_a_rule_of_its_own():
-    def off_the_line(moves):
+    def off_the_line(moves, outcome):
         return None if list(moves) == SHUFFLE[: len(moves)] else Outcome("black", "wrong_move")
 
     judge = referee(stop_rule=off_the_line)

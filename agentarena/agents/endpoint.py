@@ -19,12 +19,12 @@ from msgspec.structs import replace
 from agentarena.agents.address import Vendor, find_address, own_headers
 from agentarena.agents.base import Player, Prompt, RequestAdaptedError
 from agentarena.agents.failures import EndpointFailure
-from agentarena.agents.replies import MAX_REPLY_CHARACTERS, make_reply, read_usage, split_thinking
+from agentarena.agents.replies import MAX_REPLY_CHARACTERS, make_reply, read_usage
 from agentarena.agents.transport import LogGuard, http_client
 from agentarena.agents.wire import Payload, read_payloads
 from agentarena.config.schema import ModelConfig
 from agentarena.config.secrets import Secrets
-from agentarena.core.messages import Message
+from agentarena.core.messages import Message, split_thinking
 from agentarena.core.text import one_line
 
 Json = dict[str, Any]

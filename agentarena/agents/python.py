@@ -95,7 +95,7 @@ class PythonPlayer(Player):
             raise TransientCallError(one_line(message)) from error
         finally:
             self._idle.append(agent)
-        return _as_message(result)
+        return as_message(result)
 
     async def _in_thread(self, function: Callable[[Any], Any], argument: object) -> Any:
         return await anyio.to_thread.run_sync(
@@ -103,7 +103,7 @@ class PythonPlayer(Player):
         )
 
 
-def _as_message(result: object) -> Message:
+def as_message(result: object) -> Message:
     if isinstance(result, str):
         return make_reply(result)
     # Another package's Completion will do, so this goes by attributes.

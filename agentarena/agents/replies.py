@@ -8,8 +8,6 @@ from agentarena.core.text import encodable
 
 MAX_REPLY_CHARACTERS = 16_000_000
 
-_OPEN, _CLOSE = "<think>", "</think>"
-
 
 def make_reply(
     text: str,
@@ -32,25 +30,6 @@ def make_reply(
         served_provider=kept(served_provider),
         clipped=max(len(text), len(reasoning or "")) > MAX_REPLY_CHARACTERS,
     )
-
-
-def split_thinking(text: str) -> tuple[str, str]:
-    """The answer and the thinking: `<think>` blocks, closed or not, and all before a lone close."""
-    answer: list[str] = []
-    thinking: list[str] = []
-    *closed, rest = text.split(_CLOSE)
-    for part in closed:
-        before, opened, inside = part.partition(_OPEN)
-        if opened:
-            answer.append(before)
-            thinking.append(inside)
-        else:
-            thinking += [*answer, part]
-            answer.clear()
-    before, opened, inside = rest.partition(_OPEN)
-    if not closed and not opened:
-        return text, ""
-    return "".join([*answer, before]).strip(), "\n".join([*thinking, inside]).strip()
 
 
 def read_usage(reported: object) -> Usage | None:

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from agentarena.analysis.grouping import Group, group_trials
+from agentarena.analysis.puzzle_scores import SolveRate, puzzle_scores
 from agentarena.analysis.statistics import Interval, mean_with_interval, pass_at_k, pass_hat_k
 from agentarena.core.errors import UserError
 from agentarena.core.modes import MODES, get_mode
@@ -58,6 +59,14 @@ class Row(Struct, frozen=True):
     served_by: tuple[str, ...] = ()
     mixed_serving: bool = False
     """More than one model or provider served the replies."""
+    # Puzzles only.
+    puzzle_source: str | None = None
+    reward: float | None = None
+    correct_move_reward: float | None = None
+    legal_move_reward: float | None = None
+    completion_reward: float | None = None
+    by_rating: dict[str, SolveRate] = {}
+    by_theme: dict[str, SolveRate] = {}
 
 
 class Scores(Struct, frozen=True):
@@ -139,6 +148,7 @@ def _row(group: Group, n: int) -> Row:
         incomplete_cases=[case_id for case_id, trials in counted.items() if len(trials) < n],
         endings=dict(sorted(endings.items())),
         mirrored=first.mirrored,
+        **(puzzle_scores(counted.values()) if first.puzzle else {}),
         **_about_replies([trial.totals for trials in counted.values() for trial in trials]),
     )
 

@@ -27,7 +27,7 @@ def cases(
     verbose: options.Verbose = False,
 ) -> None:
     """List the cases that a run would play."""
-    from agentarena.tasks import case_set
+    from agentarena.running.plan import choose_cases
 
     flags = {
         "task": task,
@@ -36,11 +36,14 @@ def cases(
         "cases.ids": case,
         "cases.limit": limit,
     }
-    chosen = case_set(options.config_from(config_file, flags, assignments)).chosen
+    chosen = choose_cases(options.config_from(config_file, flags, assignments), None).chosen
     if form == CaseFormat.JSON:
         show(as_json(chosen))
     elif form == CaseFormat.JSONL:
         show("\n".join(as_json(each, indent=None) for each in chosen))
+    elif chosen[0].solution:
+        puzzles = [(c.id, c.rating or "", " ".join(c.themes), c.fen) for c in chosen]
+        show(as_table(["Id", "Rating", "Themes", "FEN"], puzzles))
     else:
         rows = [(c.id, c.mate_plies or "", c.category or "", c.title or c.fen) for c in chosen]
         show(as_table(["Id", "Plies", "Category", "Title"], rows))

@@ -6,6 +6,7 @@ from itertools import groupby
 
 import msgspec
 
+from agentarena.analysis.puzzle_scores import REWARDS, SolveRate
 from agentarena.analysis.scoring import Row, Scores
 from agentarena.cli.options import ScoreFormat
 from agentarena.cli.output import as_csv, as_json, as_markdown, as_table, markdown_text, tell
@@ -25,11 +26,12 @@ def render(scores: Scores, form: ScoreFormat) -> str:
     blocks = []
     for names, group in groupby(scores.rows, lambda row: (row.game, row.task, row.setting)):
         title, rows = "{} {}, {}".format(*names), list(group)
-        header, lines = _columns(rows)
-        if form == ScoreFormat.MD:
-            blocks.append(f"### {markdown_text(title)}\n\n{as_markdown(header, lines)}")
-        else:
-            blocks.append(f"{one_line(title)}\n{as_table(header, lines)}")
+        tables = [(title, *_columns(rows)), *_puzzle_tables(rows)]
+        for title, header, lines in tables:
+            if form == ScoreFormat.MD:
+                blocks.append(f"### {markdown_text(title)}\n\n{as_markdown(header, lines)}")
+            else:
+                blocks.append(f"{one_line(title)}\n{as_table(header, lines)}")
     return "\n\n".join([*blocks, _footer(scores)])
 
 
@@ -59,6 +61,27 @@ def _columns(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
         for row in rows
     ]
     return header, lines
+
+
+def _puzzle_tables(rows: list[Row]) -> Iterator[tuple[str, list[str], list[list[str]]]]:
+    if rows[0].reward is None:
+        return
+    names = [row.model for row in rows]
+    rewards = [[name, *(f"{getattr(row, name):.3f}" for row in rows)] for name in REWARDS]
+    sources = ["source", *(str(row.puzzle_source) for row in rows)]
+    yield "Mean rewards", ["", *names], [*rewards, sources]
+    for title, field in (("rating", "by_rating"), ("theme", "by_theme")):
+        columns: list[dict[str, SolveRate]] = [getattr(row, field) for row in rows]
+        lines = [
+            [key, *(_solve_rate(column.get(key)) for column in columns)]
+            for key in dict.fromkeys(key for column in columns for key in column)
+        ]
+        if lines:
+            yield f"Solved % by {title} (puzzles)", [title.capitalize(), *names], lines
+
+
+def _solve_rate(rate: SolveRate | None) -> str:
+    return f"{_percent(rate.rate)} ({rate.puzzles})" if rate else "-"
 
 
 def _percent(fraction: float) -> str:

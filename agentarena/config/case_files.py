@@ -14,7 +14,7 @@ from agentarena.config.text_files import read_text
 from agentarena.core.cases import MAIN_SPLIT, Case
 from agentarena.core.digest import digest
 from agentarena.core.errors import UserError, unknown_name
-from agentarena.core.game import Game
+from agentarena.core.game import Board, Game
 
 # As `xiangqibench cases --format jsonl` names them.
 _OTHER_NAMES = {
@@ -88,6 +88,8 @@ def case_from_fields(given: Mapping[str, Any], game: Game) -> Case:
             value = str(value)
         if isinstance(value, str):
             value = value.strip()
+        if name in ("solution", "themes") and isinstance(value, str):
+            value = value.split()
         if name not in Case.__struct_fields__:
             extra[key] = value
         elif value not in (None, ""):
@@ -113,9 +115,26 @@ def checked(case: Case, game: Game) -> Case:
         raise UserError(f"the first move {case.first_move!r} is not legal in this position")
     if case.mate_plies is not None and (case.mate_plies < 1 or case.mate_plies % 2 == 0):
         raise UserError(f"a mate takes an odd number of plies, not {case.mate_plies}")
+    solution = playable_line(board, case.solution)
+    if len(solution) % 2 == 0 and solution:
+        raise UserError("a solution must begin and end with the agent's move")
     # Named after its position, a case keeps its id when lines are added above it.
     case_id = case.id or f"fen-{digest(board.fen())[:10]}"
-    return replace(case, id=case_id, fen=board.fen(), first_move=first_move)
+    return replace(case, id=case_id, fen=board.fen(), first_move=first_move, solution=solution)
+
+
+def playable_line(board: Board, written: Iterable[str]) -> tuple[str, ...]:
+    """The moves in the form that records store. The board is left as it was."""
+    line: list[str] = []
+    for text in written:
+        move = board.read_move(text)
+        if move is None:
+            raise UserError(f"move {len(line) + 1}, {text[:20]!r}, is not legal in {board.fen()}")
+        line.append(move)
+        board.push(move)
+    for _ in line:
+        board.pop()
+    return tuple(line)
 
 
 def _line_fields(line: str) -> Mapping[str, Any]:

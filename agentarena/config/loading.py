@@ -86,9 +86,10 @@ def _anchor_paths(data: Any, folder: Path) -> None:
     elif isinstance(data, dict):
         for key, value in data.items():
             if key in _PATH_KEYS and isinstance(value, str) and not value.startswith("~"):
-                # A bare engine name that is no file here is left to be looked up on PATH.
-                is_command = key == "engine_path" and Path(value).name == value
-                if not is_command or (folder / value).exists():
+                # A bare word that is no file here names a program on PATH, or a database.
+                is_name = Path(value).name == value and (key == "engine_path" or value.isalpha())
+                is_name &= key in ("engine_path", "path") and not (folder / value).is_file()
+                if not is_name and "://" not in value:
                     data[key] = str(folder / value)
             elif key not in _FREE_FORM:
                 _anchor_paths(value, folder)

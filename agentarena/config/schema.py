@@ -33,6 +33,9 @@ Provider = Literal[
     "openai", "azure", "openai-responses", "anthropic", "random", "solver", "engine", "python"
 ]
 
+PUZZLE_BUDGETS = {"max_invalid_actions_per_turn": 1, "max_no_command_per_turn": 1}
+"""In a puzzle, the first illegal or missing move is the last."""
+
 _STANDARD = Budgets()
 _KEY_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(:-[^}]*)?\}")
 
@@ -43,6 +46,14 @@ def _lower(value: Any) -> Any:
 
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
+
+
+def _as_words(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _as_location(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _as_text(value: Any) -> Any:
@@ -182,7 +193,8 @@ class ModelConfig(EngineKeys):
             given["provider"] = name if name in BASELINES else None
         if not given.get("name"):
             provider = _lower(given.get("provider"))
-            given["name"] = provider if provider in BASELINES else given.get("model")
+            unnamed = "engine" if provider == "engine" else None
+            given["name"] = provider if provider in BASELINES else given.get("model") or unnamed
         return given
 
     @field_validator("api_key_env")
@@ -215,6 +227,23 @@ class CasesConfig(_Section):
     mirror: bool = False
 
 
+class PuzzlesConfig(_Section):
+    path: Annotated[str | None, BeforeValidator(_as_location), Field(repr=False)] = None
+    """A file, a URL, or the name of a game's database."""
+    num_puzzles: PositiveInt = 100
+    seed: NonNegativeInt | None = None
+    min_rating: int = 400
+    max_rating: int = 600
+    themes: Annotated[list[str], BeforeValidator(_as_words)] = ["mateIn2"]
+    show_legal_moves: bool = True
+
+    @model_validator(mode="after")
+    def _range_is_not_empty(self) -> Self:
+        if self.min_rating > self.max_rating:
+            raise ValueError(f"min_rating is {self.min_rating}, above max_rating {self.max_rating}")
+        return self
+
+
 class BudgetsConfig(_Section):
     max_turns: PositiveInt = _STANDARD.max_turns
     max_actions_per_turn: PositiveInt = _STANDARD.max_actions_per_turn
@@ -241,9 +270,9 @@ class RunConfig(_Section):
 
 
 class Config(_Section):
-    task: Annotated[Literal["endgame"], BeforeValidator(_lower)] = "endgame"
+    task: Annotated[Literal["endgame", "puzzle"], BeforeValidator(_lower)] = "endgame"
     game: Name = "xiangqi"
-    protocol: Annotated[Literal["repl"], BeforeValidator(_lower)] = "repl"
+    protocol: Annotated[Literal["repl", "plain"], BeforeValidator(_lower)] = "repl"
     mode: Annotated[
         list[Annotated[str, AfterValidator(_mode_name)]],
         BeforeValidator(_as_list),
@@ -253,8 +282,19 @@ class Config(_Section):
     models: list[ModelConfig] = []
     defender: DefenderConfig = Field(default_factory=DefenderConfig)
     cases: CasesConfig = Field(default_factory=CasesConfig)
+    puzzles: PuzzlesConfig = Field(default_factory=PuzzlesConfig)
     budgets: BudgetsConfig = Field(default_factory=BudgetsConfig)
     run: RunConfig = Field(default_factory=RunConfig)
+
+    @classmethod
+    def _respell(cls, data: dict[str, Any] | str) -> dict[str, Any] | str:
+        if isinstance(data, str) or _lower(data.get("task")) != "puzzle":
+            return data
+        budgets = data.get("budgets") or {}
+        if isinstance(budgets, dict):
+            budgets = PUZZLE_BUDGETS | {key: n for key, n in budgets.items() if n is not None}
+        game, protocol = data.get("game") or "chess", data.get("protocol") or "plain"
+        return data | {"game": game, "protocol": protocol, "budgets": budgets}
 
     @property
     def modes(self) -> list[str]:

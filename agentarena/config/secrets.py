@@ -117,6 +117,11 @@ def public_url(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
+def public_location(location: str) -> str:
+    """A file without its folder, or a URL without its credentials."""
+    return public_url(location) if "://" in location else os.path.basename(location)  # noqa: PTH119
+
+
 def public_config(config: Config, model: ModelConfig, mode: str) -> dict[str, Any]:
     """The config of one model in one mode, as its records store it.
 
@@ -132,6 +137,10 @@ def public_config(config: Config, model: ModelConfig, mode: str) -> dict[str, An
         mode="json", exclude_none=True, exclude={"models": True, "run": {"output_dir"}}
     )
     data |= {"mode": mode, "model": shown}
+    if config.task != "puzzle":
+        del data["puzzles"]
+    elif location := config.puzzles.path:
+        data["puzzles"]["path"] = public_location(location)
     for section in ("model", "defender", "cases"):
         for key in ("path", "template", "engine_path", "nnue"):
             if key in data[section]:

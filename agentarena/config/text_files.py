@@ -28,7 +28,7 @@ def read_text(path: Path, *, max_mb: int, maybe_gbk: bool = False) -> str:
 
 
 def _decode(path: Path, data: bytes, maybe_gbk: bool) -> str:
-    encoding = _encoding(data)
+    encoding = encoding_of(data)
     try:
         return data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -41,7 +41,8 @@ def _decode(path: Path, data: bytes, maybe_gbk: bool) -> str:
     raise UserError(f"{path}:{line}: is not {encoding.upper()} text; save the file as UTF-8")
 
 
-def _encoding(data: bytes) -> str:
+def encoding_of(data: bytes) -> str:
+    """Going by a file's first bytes."""
     for marks, encoding in _BY_MARK:
         if data.startswith(marks):
             return encoding

@@ -24,6 +24,10 @@ class Case(Struct, frozen=True, omit_defaults=True):
     first_move: str | None = None
     threat_plies: int | None = None
     """How soon the defender would mate if it were its move."""
+    solution: tuple[str, ...] = ()
+    """A puzzle's line, both sides' moves, beginning and ending with the agent's."""
+    rating: int | None = None
+    themes: tuple[str, ...] = ()
     extra: dict[str, Any] = {}
 
 

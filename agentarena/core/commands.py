@@ -22,3 +22,5 @@ class Command(Struct, frozen=True):
 
     verb: str
     arguments: tuple[str, ...] = ()
+    any_notation: bool = False
+    """Whether its move may be in any notation that the game knows, such as SAN."""

@@ -24,7 +24,7 @@ class State(Struct, frozen=True):
     """What a mode that pushes state adds to a move."""
 
     fen: str
-    legal_moves: tuple[str, ...]
+    legal_moves: tuple[str, ...] | None
 
 
 class Material(Struct, frozen=True):

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from agentarena.core.cases import Benchmark
+from agentarena.core.cases import Benchmark, Case
 from agentarena.core.errors import UserError
 
 DRAW = "draw"
@@ -142,6 +142,8 @@ class Game(ABC):
     """The kinds of piece that count as material, and their worth."""
     rules: ClassVar[str]
     """The rules and notation, as the agent is told them."""
+    puzzle_databases: ClassVar[Mapping[str, str]] = {}
+    """URLs, by the names that `puzzles.path` takes for them."""
 
     @abstractmethod
     def board(self, fen: str) -> Board:
@@ -150,6 +152,13 @@ class Game(ABC):
     def benchmark(self) -> Benchmark | None:
         """The cases that ship with the game, if any."""
         return None
+
+    def written_move(self) -> re.Pattern[str]:
+        """What a move looks like in any notation that `Board.read_move` takes."""
+        return re.compile(self.move_pattern.pattern, self.move_pattern.flags | re.IGNORECASE)
+
+    def built_in_puzzles(self) -> Sequence[Case]:
+        return ()
 
     def mirror_fen(self, fen: str) -> str:
         """The position reflected left to right, in a game whose rules are symmetrical."""

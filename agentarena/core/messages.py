@@ -8,6 +8,7 @@ _CUT_OFF = frozenset(
     {"length", "max_tokens", "max_output_tokens", "incomplete", "model_context_window_exceeded"}
 )
 _REFUSED = frozenset({"content_filter", "refusal"})
+_OPEN, _CLOSE = "<think>", "</think>"
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -43,3 +44,22 @@ class Message(Struct, frozen=True, omit_defaults=True):
     @property
     def refused(self) -> bool:
         return self.finish_reason in _REFUSED
+
+
+def split_thinking(text: str) -> tuple[str, str]:
+    """The answer and the thinking: `<think>` blocks, closed or not, and all before a lone close."""
+    answer: list[str] = []
+    thinking: list[str] = []
+    *closed, rest = text.split(_CLOSE)
+    for part in closed:
+        before, opened, inside = part.partition(_OPEN)
+        if opened:
+            answer.append(before)
+            thinking.append(inside)
+        else:
+            thinking += [*answer, part]
+            answer.clear()
+    before, opened, inside = rest.partition(_OPEN)
+    if not closed and not opened:
+        return text, ""
+    return "".join([*answer, before]).strip(), "\n".join([*thinking, inside]).strip()

@@ -30,7 +30,7 @@ MODES = (
 _SPELLINGS = {
     spelling.lower(): mode
     for mode in MODES
-    for spelling in (mode.name, mode.label, mode.setting("repl"))
+    for spelling in (mode.name, mode.label, mode.setting("repl"), mode.setting("plain"))
 }
 _SPELLINGS["blindfold"] = _SPELLINGS["blind"]
 

@@ -21,8 +21,8 @@ FORFEIT_REPLIES = "forfeit_action_budget_exhausted"
 _ALLOWED_PAST_ACTION_LIMIT = (Verb.MOVE, Verb.RESIGN, Verb.ACCEPT_DRAW)
 _TOOLS = (Verb.SIMULATE, Verb.VIEW_BOARD, Verb.LEGAL_MOVES)
 
-StopRule = Callable[[Sequence[str]], Outcome | None]
-"""A task's reason to end, after these moves, a game that the rules would let go on."""
+StopRule = Callable[[Sequence[str], Outcome | None], Outcome | None]
+"""A task's ruling after each ply, given the moves so far and the result by the game's rules."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Seat:
 
     mode: Mode
     budgets: Budgets
+    show_legal_moves: bool = True
+    """Whether the state that its mode pushes includes them."""
 
 
 @dataclass
@@ -117,7 +119,7 @@ class Referee:
     def _carry_out(self, side: str, command: Command) -> list[Event]:
         match command.verb:
             case Verb.MOVE:
-                return self._try_move(side, command.arguments[0] if command.arguments else "")
+                return self._try_move(side, command)
             case Verb.RESIGN:
                 return self._lose(side, RESIGNATION)
             case tool if tool in _TOOLS:
@@ -133,15 +135,17 @@ class Referee:
                 self._counts.invalid += 1
                 return [events.UnknownCommand(side, facts.echo(unknown))]
 
-    def _try_move(self, side: str, text: str) -> list[Event]:
-        if move := self._board.find_move(text):
+    def _try_move(self, side: str, command: Command) -> list[Event]:
+        text, board = command.arguments[0] if command.arguments else "", self._board
+        pattern = self._game.written_move() if command.any_notation else self._game.move_pattern
+        if move := board.read_move(text) if command.any_notation else board.find_move(text):
             return self._advance(move)
         self._counts.invalid += 1
         return [
             events.MoveRefused(
                 side,
                 facts.echo(text),
-                "illegal" if self._game.move_pattern.fullmatch(text) else "malformed",
+                "illegal" if pattern.fullmatch(text) else "malformed",
                 self._pushed_moves(side),
             )
         ]
@@ -172,20 +176,22 @@ class Referee:
         self._counts = _TurnCounts()
 
         told: list[Event] = []
-        for side in self._seats:
-            legal_moves = self._pushed_moves(side)
-            state = None if legal_moves is None else events.State(board.fen(), legal_moves)
+        for side, seat in self._seats.items():
+            pushes = seat.mode.pushes_state
+            state = events.State(board.fen(), self._pushed_moves(side)) if pushes else None
             if side == ply.side:
                 material = facts.material(self._game, board)
                 told.append(events.Moved(side, ply, material, board.occurrences() == 2, state))
             else:
                 told.append(events.OpponentMoved(side, ply, state))
-        if outcome := board.outcome() or self._stop_rule(self._moves):
+        if outcome := self._stop_rule(self._moves, board.outcome()):
             told += self._end(outcome)
         return told
 
     def _pushed_moves(self, side: str) -> tuple[str, ...] | None:
-        return tuple(self._board.legal_moves()) if self._seats[side].mode.pushes_state else None
+        seat = self._seats[side]
+        is_pushed = seat.mode.pushes_state and seat.show_legal_moves
+        return tuple(self._board.legal_moves()) if is_pushed else None
 
     def _lose(self, side: str, reason: str) -> list[Event]:
         return self._end(Outcome(self._game.opponent(side), reason))

@@ -2,9 +2,10 @@
 
 from agentarena.core.errors import UserError, unknown_name
 from agentarena.protocols.base import Protocol
+from agentarena.protocols.plain import Plain
 from agentarena.protocols.repl import Repl
 
-PROTOCOLS: dict[str, type[Protocol]] = {Repl.name: Repl}
+PROTOCOLS: dict[str, type[Protocol]] = {Repl.name: Repl, Plain.name: Plain}
 
 
 def protocol_class(name: str) -> type[Protocol]:

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 
 from msgspec.structs import asdict
 
-from agentarena.core.budgets import Budgets
 from agentarena.core.commands import Command
 from agentarena.core.digest import digest
 from agentarena.core.events import Event, event_name
 from agentarena.core.game import Game
-from agentarena.core.modes import Mode
+from agentarena.core.referee import Seat
+from agentarena.core.text import counted
 from agentarena.protocols.templating import Templates
 
 
@@ -21,10 +21,10 @@ class Protocol(ABC):
     name: ClassVar[str]
     main_template: ClassVar[str]
     """The one that `model.template` replaces when it names a single file."""
+    reads_reasoning: ClassVar[bool]
+    """Whether a reply with no command has its reasoning read instead."""
 
-    def __init__(
-        self, game: Game, mode: Mode, budgets: Budgets, overrides: Mapping[str, str]
-    ) -> None:
+    def __init__(self, task: str, game: Game, seat: Seat, overrides: Mapping[str, str]) -> None:
         self._game = game
         # Plain data only: through the game itself, a template could read a case's solution.
         about_game = {
@@ -35,8 +35,11 @@ class Protocol(ABC):
         }
         shared = {
             "game": about_game,
-            "mode": mode,
-            "budgets": budgets,
+            "task": task,
+            "mode": seat.mode,
+            "budgets": seat.budgets,
+            "show_legal_moves": seat.show_legal_moves,
+            "counted": counted,
             "board_of": self._board_of,
             "pieces_of": self._pieces_of,
         }

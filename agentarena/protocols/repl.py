@@ -1,12 +1,8 @@
 """The `repl` protocol: one command a reply, in a fenced block."""
 
-import re
-
 from agentarena.core.commands import Command, Verb
 from agentarena.protocols.base import Protocol
-
-_FENCE = "```"
-_OPENING = re.compile(r"```[^`\n]*+\n")
+from agentarena.protocols.fences import FENCE, fenced_blocks
 
 _VERBS = {verb.value: verb for verb in Verb} | {
     "sim": Verb.SIMULATE,
@@ -22,9 +18,11 @@ _VERBS = {verb.value: verb for verb in Verb} | {
 class Repl(Protocol):
     name = "repl"
     main_template = "system"
+    reads_reasoning = True
 
     def parse(self, text: str) -> Command | None:
-        lines = (line.strip() for line in _last_block(text).splitlines())
+        _, block = max(fenced_blocks(text), default=(0, ""))
+        lines = (line.strip() for line in block.splitlines())
         line = next((line for line in lines if line and not line.startswith("#")), "")
         words = line.removeprefix("$").split()
         if words and words[0].lower() == "chess":
@@ -37,15 +35,4 @@ class Repl(Protocol):
         return Command(verb, tuple(arguments))
 
     def write(self, command: Command) -> str:
-        return f"{_FENCE}bash\n{' '.join((command.verb, *command.arguments))}\n{_FENCE}"
-
-
-def _last_block(text: str) -> str:
-    """Scans once from left to right: one regex for the whole block would be quadratic."""
-    start = end = cursor = 0
-    while opening := _OPENING.search(text, cursor):
-        closing = text.find(_FENCE, opening.end())
-        if closing < 0:
-            break
-        start, end, cursor = opening.end(), closing, closing + len(_FENCE)
-    return text[start:end]
+        return f"{FENCE}bash\n{' '.join((command.verb, *command.arguments))}\n{FENCE}"

@@ -18,10 +18,10 @@ _EVENT_FIELDS = {event_name(kind): kind.__struct_fields__ for kind in get_args(E
 
 @cache
 def built_in_templates(protocol: str) -> Mapping[str, str]:
-    folder = files(__package__) / "templates" / protocol
     return {
         entry.name.removesuffix(SUFFIX): entry.read_text(encoding="utf-8")
-        for entry in folder.iterdir()
+        for folder in ("common", protocol)
+        for entry in (files(__package__) / "templates" / folder).iterdir()
         if entry.name.endswith(SUFFIX)
     }
 

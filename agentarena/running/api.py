@@ -15,17 +15,15 @@ from agentarena.core.plugins import load_game
 from agentarena.running.blocking import run_blocking
 from agentarena.running.caller import Caller
 from agentarena.running.driver import Driver
-from agentarena.running.engines.defender import Defender
 from agentarena.running.engines.pool import EnginePool
 from agentarena.running.halt import Halt
-from agentarena.running.plan import suite_places
+from agentarena.running.plan import open_defender, suite_places
 from agentarena.running.players import given_entrant
 from agentarena.running.progress import SuiteReport
 from agentarena.running.spending import CapReachedError
 from agentarena.running.suite import OnTrial, Suite
 from agentarena.storage.summary import TrialSummary, summarize
 from agentarena.tasks import case_set
-from agentarena.tasks.base import CaseSet
 from agentarena.tasks.terms import Terms
 
 CaseLike = Case | Mapping[str, Any] | str
@@ -122,15 +120,16 @@ def play_trial(
 def play_one(config: Config, case: Case, agent: Agent) -> tuple[TrialSummary, dict[str, Any]]:
     entrant = given_entrant(config, agent, None)
     terms = Terms.from_config(config, config.modes[0], entrant.model)
+    cases = terms.task.given((case,), config)
 
     async def play() -> tuple[TrialSummary, dict[str, Any]]:
         async with EnginePool() as pool:
-            defender = await Defender.open(pool, terms.game, config.defender)
-            driver, halt = Driver(config, entrant, terms, defender), Halt()
+            defender = await open_defender(config, pool)
+            driver, halt = Driver(config, entrant, terms, defender, cases), Halt()
             heading, trial = driver.heading(case, 1), terms.start(case)
             caller = Caller(entrant.make_player(), entrant.model, config.run, halt)
             await driver.play(heading, trial, caller, halt)
-        record = driver.record(heading, trial, suite_places(CaseSet((case,), (case,)))[case.id])
+        record = driver.record(heading, trial, suite_places(cases)[case.id])
         return summarize(record, ""), msgspec.json.decode(msgspec.json.encode(record))
 
     return run_blocking(play)

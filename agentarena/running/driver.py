@@ -15,17 +15,30 @@ from agentarena.running.engines.defender import Defender
 from agentarena.running.halt import Halt
 from agentarena.running.players import Entrant
 from agentarena.storage.record import FORMAT, Context, Heading, Record, SuitePlace, build_record
+from agentarena.tasks.base import CaseSet
 from agentarena.tasks.terms import Terms
-from agentarena.tasks.trial import Input, Trial
+from agentarena.tasks.trial import Input, OpponentMove, Trial
 
 
 class Driver:
     """Plays the trials of one model in one mode."""
 
-    def __init__(self, config: Config, entrant: Entrant, terms: Terms, defender: Defender) -> None:
+    def __init__(
+        self,
+        config: Config,
+        entrant: Entrant,
+        terms: Terms,
+        defender: Defender | None,
+        cases: CaseSet,
+    ) -> None:
         self.entrant = entrant
         self.terms = terms
-        self.settings = terms.settings(entrant.settings, defender.settings, config.cases.mirror)
+        self.settings = terms.settings(
+            entrant.settings,
+            defender.settings if defender else {},
+            config.cases.mirror,
+            cases.selection,
+        )
         self._defender = defender
         self._seed = config.run.seed
         self._config = public_config(config, entrant.model, terms.seat.mode.name)
@@ -50,18 +63,17 @@ class Driver:
                 given = await caller.reply(self._prompt(heading, trial, side))
             else:
                 with halt.interruptible():
-                    given = await self._defender.move(trial.referee.position)
+                    given = await self.defend(trial)
             trial.take(await keep(given) if keep else given)
 
+    async def defend(self, trial: Trial) -> OpponentMove:
+        assert self._defender, "a trial without a defender never waits for one"
+        return await self._defender.move(trial.referee.position)
+
     def record(self, heading: Heading, trial: Trial, place: SuitePlace) -> Record:
-        main, fallback = self._defender.main, self._defender.fallback
-        context = Context(
-            self._version,
-            self._config,
-            place,
-            main.identity,
-            fallback.identity if fallback else None,
-        )
+        engines = (self._defender.main, self._defender.fallback) if self._defender else (None, None)
+        main, fallback = (engine.identity if engine else None for engine in engines)
+        context = Context(self._version, self._config, place, main, fallback)
         return build_record(heading, context, self.terms, trial, time.time())
 
     def _prompt(self, heading: Heading, trial: Trial, side: str) -> Prompt:

@@ -103,6 +103,8 @@ def _check(
     case = cases.get(stored.case.id)
     if case and case.fen != stored.case.fen:
         named.append(f"cases (the fen of {case.id})")
+    elif case and case.solution != stored.case.solution:
+        named.append(f"cases (the solution of {case.id})")
     if named:
         raise UserError(
             f"{folder} holds trials played with other settings: {', '.join(named)}. "

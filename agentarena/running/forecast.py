@@ -4,9 +4,11 @@ from collections import Counter
 
 from msgspec import Struct
 
-from agentarena.config.schema import Config
+from agentarena.config.schema import ENDPOINT_PROVIDERS, Config
+from agentarena.core.errors import UserError
 from agentarena.core.messages import Usage
 from agentarena.running.engines.pool import EnginePool
+from agentarena.running.log import log
 from agentarena.running.plan import Job, make_plan
 from agentarena.running.pricing import Pricing
 from agentarena.running.spending import Spending
@@ -31,9 +33,16 @@ class Forecast(Struct, frozen=True):
 async def forecast(config: Config) -> list[Forecast]:
     async with EnginePool() as pool:
         plan = await make_plan(config, pool, None, None, None)
-    spending = Spending(config.entrants, config.run.max_cost)
+    spending = Spending([driver.entrant.model for driver in plan.drivers], config.run.max_cost)
     to_play = Counter(job.driver for job in plan.jobs)
     sample = {job.driver: job for job in plan.jobs}
+    # Making a player sends nothing, and shows a missing key now instead of at the real run.
+    for entrant in {driver.entrant.model.name: driver.entrant for driver in to_play}.values():
+        if entrant.model.provider in ENDPOINT_PROVIDERS:
+            try:
+                await entrant.make_player().aclose()
+            except UserError as error:
+                log.warning(f"the real run will stop at once: {error}")
     rows = []
     for driver in plan.drivers:
         name, count = driver.entrant.model.name, to_play[driver]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio.to_thread
+import filelock
 
-from agentarena.config.case_files import given_cases
 from agentarena.config.schema import Config
 from agentarena.core.cases import Case
 from agentarena.core.digest import digest
@@ -20,9 +20,10 @@ from agentarena.running.engines.pool import EnginePool
 from agentarena.running.folder import Contents, claimed
 from agentarena.running.log import log
 from agentarena.running.players import Entrant, configured_entrant
+from agentarena.storage.files import write_atomically, writing
 from agentarena.storage.layout import journal_path, record_path, trials_folder
 from agentarena.storage.record import SuitePlace
-from agentarena.tasks import case_set
+from agentarena.tasks import case_set, get_task, given_case_set
 from agentarena.tasks.base import CaseSet
 from agentarena.tasks.terms import Terms
 
@@ -66,6 +67,31 @@ def suite_places(cases: CaseSet) -> dict[str, SuitePlace]:
     }
 
 
+def choose_cases(config: Config, given: Iterable[object] | None, store: bool = False) -> CaseSet:
+    """The cases passed in from Python, or else the config's."""
+    if given is not None:
+        return given_case_set(config, given)
+    cases = case_set(config)
+    if store and cases.to_store:
+        path = cases.to_store[0]
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with filelock.FileLock(path.with_name(".puzzles.lock")):
+                # Another process may have drawn its own puzzles meanwhile. The first draw holds.
+                cases = case_set(config) if path.exists() else cases
+                if cases.to_store:
+                    write_atomically(*cases.to_store)
+    for notice in cases.notices:
+        log.warning(notice)
+    return cases
+
+
+async def open_defender(config: Config, pool: EnginePool) -> Defender | None:
+    if not get_task(config.task).has_defender:
+        return None
+    return await Defender.open(pool, load_game(config.game), config.defender)
+
+
 async def make_plan(
     config: Config,
     pool: EnginePool,
@@ -78,22 +104,17 @@ async def make_plan(
     The folders stay claimed until `locks` closes. With None, nothing is written.
     """
     game = load_game(config.game)
-    if cases is None:
-        to_play = await anyio.to_thread.run_sync(case_set, config)
-    else:
-        chosen = given_cases(cases, game)
-        to_play = CaseSet(chosen, chosen)
-        to_play = to_play.mirrored(game) if config.cases.mirror else to_play
     if not entrant and not config.entrants:
         raise UserError("no model is named; pass --model NAME, or set model.name in the config")
+    to_play = await anyio.to_thread.run_sync(choose_cases, config, cases, locks is not None)
     entrants = (
         [entrant]
         if entrant
         else [await configured_entrant(model, config, game, pool) for model in config.entrants]
     )
-    defender = await Defender.open(pool, game, config.defender)
+    defender = await open_defender(config, pool)
     drivers = [
-        Driver(config, each, Terms.from_config(config, mode, each.model), defender)
+        Driver(config, each, Terms.from_config(config, mode, each.model), defender, to_play)
         for each in entrants
         for mode in config.modes
     ]
@@ -147,11 +168,13 @@ def _list_jobs(
 
 
 def _announce(
-    config: Config, defender: Defender, drivers: Sequence[Driver], cases: Sequence[Case]
+    config: Config, defender: Defender | None, drivers: Sequence[Driver], cases: Sequence[Case]
 ) -> None:
-    identity = defender.main.identity
-    how = "auto chose " if config.defender.backend == AUTO else ""
-    said = f"defender: {how}{identity.backend} ({identity.name})"
+    said = ""
+    if defender:
+        identity = defender.main.identity
+        how = "auto chose " if config.defender.backend == AUTO else ""
+        said = f"defender: {how}{identity.backend} ({identity.name}); "
     departures = dict.fromkeys(
         key
         for driver in drivers
@@ -159,6 +182,6 @@ def _announce(
         for key in driver.terms.task.departures(driver.terms.game, driver.settings, case)
     )
     if departures:
-        log.warning(f"{said}; this run is non-standard, by its {', '.join(departures)}")
+        log.warning(f"{said}this run is non-standard, by its {', '.join(departures)}")
     else:
-        log.info(f"{said}; this run is standard")
+        log.info(f"{said}this run is standard")

@@ -50,7 +50,8 @@ class EngineIdentity(Struct, frozen=True):
 
 
 class Opponent(Struct, frozen=True):
-    engine: EngineIdentity
+    engine: EngineIdentity | None
+    """None in a puzzle, whose solution holds the opponent's moves."""
     fallback: EngineIdentity | None
     moves: list[OpponentMove]
 
@@ -145,7 +146,7 @@ class Context(Struct, frozen=True):
     arena_version: str
     config: dict[str, Any]
     suite: SuitePlace
-    engine: EngineIdentity
+    engine: EngineIdentity | None
     fallback: EngineIdentity | None
 
 
@@ -171,7 +172,7 @@ def build_record(
         case=heading.case,
         side=side,
         moves=list(trial.referee.position.moves),
-        result=terms.task.verdict(side, outcome),
+        result=terms.task.verdict(heading.case, side, trial.referee.position.moves, outcome),
         totals=Totals.of(messages),
         settings=heading.settings,
         suite=context.suite,

@@ -18,6 +18,13 @@ from agentarena.storage.reference import ReferenceHead
 from agentarena.tasks.endgame import TURN_CAP
 
 
+class PuzzleFacts(Struct, frozen=True):
+    source: str
+    rating: int | None
+    themes: tuple[str, ...]
+    rewards: dict[str, float]
+
+
 class TrialSummary(Struct, frozen=True):
     id: str
     path: str
@@ -40,6 +47,7 @@ class TrialSummary(Struct, frozen=True):
     suite: SuitePlace | None = None
     totals: Totals | None = None
     mirrored: bool = False
+    puzzle: PuzzleFacts | None = None
 
     @property
     def passed(self) -> bool:
@@ -47,7 +55,7 @@ class TrialSummary(Struct, frozen=True):
 
 
 def summarize(record: RecordHead, path: str) -> TrialSummary:
-    result = record.result
+    result, case, source = record.result, record.case, str(record.settings.puzzles.get("source"))
     if (result.status == "pass") != (result.winner == record.side):
         raise DamagedFileError("its status and its winner disagree")
     try:
@@ -74,6 +82,9 @@ def summarize(record: RecordHead, path: str) -> TrialSummary:
         suite=record.suite,
         totals=record.totals,
         mirrored=record.settings.mirror,
+        puzzle=PuzzleFacts(source, case.rating, case.themes, result.rewards)
+        if result.rewards
+        else None,
     )
 
 

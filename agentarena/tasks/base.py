@@ -1,25 +1,30 @@
 """What every task provides."""
 
+import dataclasses
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentarena.config.schema import Config
+from agentarena.config.schema import CasesConfig, Config
 from agentarena.core.budgets import Budgets
 from agentarena.core.cases import Case
-from agentarena.core.errors import UserError
+from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.game import Game, Outcome
 from agentarena.core.referee import StopRule
 from agentarena.tasks.settings import Settings
 
 
-class Result(Struct, frozen=True):
+class Result(Struct, frozen=True, omit_defaults=True):
     status: Literal["pass", "fail"]
     winner: str | None
     reason: str
+    rewards: dict[str, float] = {}
+    """Where the task has more to say than pass or fail."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,19 @@ class CaseSet:
     chosen: tuple[Case, ...]
     source: tuple[Case, ...]
     split: str | None = None
+    selection: dict[str, Any] = field(default_factory=dict)
+    """How puzzles were drawn and are shown. It is among the settings that affect results."""
+    notices: tuple[str, ...] = ()
+    to_store: tuple[Path, bytes] | None = None
+    """A file that a run must write, so that the next one gets the same cases."""
+
+    def narrowed(self, wanted: CasesConfig, where: str) -> "CaseSet":
+        known, ids = {case.id for case in self.chosen}, set(wanted.ids)
+        for case_id in wanted.ids:
+            if case_id not in known:
+                raise UserError(f"{where}: {unknown_name('case', case_id, sorted(known))}")
+        chosen = tuple(case for case in self.chosen if not ids or case.id in ids)
+        return dataclasses.replace(self, chosen=chosen[: wanted.limit])
 
     def mirrored(self, game: Game) -> "CaseSet":
         """Reflected left to right, under the same ids, so that the two can be compared."""
@@ -38,25 +56,37 @@ class CaseSet:
                 fen = game.mirror_fen(case.fen)
             except UserError as error:
                 raise UserError(f"cases.mirror: {case.id}: {error}") from None
-            return replace(
-                case, fen=fen, first_move=case.first_move and game.mirror_move(case.first_move)
-            )
+            first_move = case.first_move and game.mirror_move(case.first_move)
+            solution = tuple(map(game.mirror_move, case.solution))
+            return replace(case, fen=fen, first_move=first_move, solution=solution)
 
-        return CaseSet(tuple(map(reflect, self.chosen)), self.source, self.split)
+        return dataclasses.replace(self, chosen=tuple(map(reflect, self.chosen)))
 
 
 class Task(ABC):
     name: ClassVar[str]
+    has_defender: ClassVar[bool] = True
+    """If not, the opponent's moves are those of the case's solution."""
 
     @abstractmethod
     def cases(self, game: Game, config: Config) -> CaseSet: ...
 
+    def given(self, cases: tuple[Case, ...], config: Config) -> CaseSet:
+        """Cases passed in from Python, in place of the config's."""
+        return CaseSet(cases, cases)
+
     @abstractmethod
-    def stop_rule(self, case: Case, budgets: Budgets) -> StopRule: ...
+    def stop_rule(self, game: Game, case: Case, budgets: Budgets) -> StopRule: ...
 
     @abstractmethod
     def departures(self, game: Game, settings: Settings, case: Case) -> list[str]:
         """What makes a trial non-standard; nothing if it is standard."""
 
-    def verdict(self, side: str, outcome: Outcome) -> Result:
-        return Result("pass" if outcome.winner == side else "fail", outcome.winner, outcome.reason)
+    def rewards(self, case: Case, moves: Sequence[str], *, passed: bool) -> dict[str, float]:
+        """What the agent has earned by these moves, whether or not the game is over."""
+        return {}
+
+    def verdict(self, case: Case, side: str, moves: Sequence[str], outcome: Outcome) -> Result:
+        passed = outcome.winner == side
+        rewards = self.rewards(case, moves, passed=passed)
+        return Result("pass" if passed else "fail", outcome.winner, outcome.reason, rewards)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from agentarena.config.case_files import read_cases
-from agentarena.config.schema import CasesConfig, Config
+from agentarena.config.schema import Config
 from agentarena.core.budgets import Budgets
 from agentarena.core.cases import MAIN_SPLIT, Case
-from agentarena.core.errors import UserError, unknown_name
+from agentarena.core.errors import UserError
 from agentarena.core.game import Game, Outcome
 from agentarena.core.referee import StopRule
 from agentarena.tasks.base import CaseSet, Task
@@ -20,6 +20,8 @@ class Endgame(Task):
 
     def cases(self, game: Game, config: Config) -> CaseSet:
         wanted, split = config.cases, None
+        if config.puzzles.path:
+            raise UserError("puzzles.path is set, but the task is endgame; add task: puzzle")
         if wanted.path:
             if wanted.split != MAIN_SPLIT:
                 raise UserError("cases.path and cases.split are both set; a file has no splits")
@@ -30,14 +32,13 @@ class Endgame(Task):
             raise UserError(
                 f"{game.name} has no built-in endgames; set cases.path to a file of positions"
             )
-        cases = CaseSet(_choose(source, wanted), source, split)
-        return cases.mirrored(game) if wanted.mirror else cases
+        return CaseSet(source, source, split).narrowed(wanted, str(wanted.path or f"split {split}"))
 
-    def stop_rule(self, case: Case, budgets: Budgets) -> StopRule:
-        def at_turn_cap(moves: Sequence[str]) -> Outcome | None:
-            return Outcome(None, TURN_CAP) if len(moves) >= budgets.max_turns else None
+    def stop_rule(self, game: Game, case: Case, budgets: Budgets) -> StopRule:
+        def with_turn_cap(moves: Sequence[str], outcome: Outcome | None) -> Outcome | None:
+            return outcome or (Outcome(None, TURN_CAP) if len(moves) >= budgets.max_turns else None)
 
-        return at_turn_cap
+        return with_turn_cap
 
     def departures(self, game: Game, settings: Settings, case: Case) -> list[str]:
         benchmark = game.benchmark()
@@ -48,6 +49,8 @@ class Endgame(Task):
         defender = {key: value for key, value in settings.defender.items() if key != "sha256"}
         changed = [key for key, _, _ in differences(dict(benchmark.defender), defender)]
         found += [f"defender.{key}" for key in (["backend"] if "backend" in changed else changed)]
+        if settings.protocol != "repl":
+            found.append("protocol")
         if settings.own_templates:
             found.append("model.template")
         if settings.mirror:
@@ -55,14 +58,3 @@ class Endgame(Task):
         elif not benchmark.includes(case.id, case.fen):
             found.append("cases")
         return found
-
-
-def _choose(source: tuple[Case, ...], wanted: CasesConfig) -> tuple[Case, ...]:
-    if wanted.ids:
-        known, ids = {case.id for case in source}, set(wanted.ids)
-        for case_id in wanted.ids:
-            if case_id not in known:
-                where = wanted.path or f"split {wanted.split}"
-                raise UserError(f"{where}: {unknown_name('case', case_id, sorted(known))}")
-        source = tuple(case for case in source if case.id in ids)
-    return source[: wanted.limit]

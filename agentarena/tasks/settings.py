@@ -22,6 +22,7 @@ class Settings(Struct, frozen=True):
     model: dict[str, Any]
     defender: dict[str, Any]
     mirror: bool = False
+    puzzles: dict[str, Any] = {}
 
     @property
     def setting(self) -> str:

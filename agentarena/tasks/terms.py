@@ -23,30 +23,25 @@ from agentarena.tasks.trial import OpponentMove, Trial
 
 class Terms:
     def __init__(
-        self,
-        task: str,
-        game: str,
-        protocol: str,
-        mode: str,
-        budgets: Budgets,
-        templates: Mapping[str, str],
+        self, task: str, game: str, protocol: str, seat: Seat, templates: Mapping[str, str]
     ) -> None:
         self.task = get_task(task)
         self.game = load_game(game)
-        self.seat = Seat(get_mode(mode), budgets)
+        self.seat = seat
         self.templates = dict(templates)
-        self.protocol = protocol_class(protocol)(self.game, self.seat.mode, budgets, templates)
+        self.protocol = protocol_class(protocol)(task, self.game, seat, templates)
 
     @classmethod
     def from_config(cls, config: Config, mode: str, model: ModelConfig | None) -> "Terms":
         path = model.template if model else None
         main = protocol_class(config.protocol).main_template
         templates = read_templates(path, main, SUFFIX) if path else {}
-        names = (config.task, config.game, config.protocol, mode)
-        terms = plain_terms(*names, config.budgets.resolved())
+        names = (config.task, config.game, config.protocol)
+        show_legal_moves = config.task != "puzzle" or config.puzzles.show_legal_moves
+        terms = plain_terms(*names, mode, config.budgets.resolved(), show_legal_moves)
         if templates:
             try:
-                terms = cls(*names, terms.seat.budgets, templates)
+                terms = cls(*names, terms.seat, templates)
                 terms._rehearse()
             except UserError as error:
                 raise UserError(f"{path}: {error}") from None
@@ -55,14 +50,19 @@ class Terms:
     def side(self, case: Case) -> str:
         return self.game.board(case.fen).turn
 
-    def referee(self, case: Case) -> Referee:
-        stop_rule = self.task.stop_rule(case, self.seat.budgets)
-        return Referee(self.game, case.fen, {self.side(case): self.seat}, stop_rule)
-
     def start(self, case: Case) -> Trial:
-        return Trial(self.referee(case), {self.side(case): self.protocol})
+        side, script = self.side(case), () if self.task.has_defender else case.solution
+        stop_rule = self.task.stop_rule(self.game, case, self.seat.budgets)
+        referee = Referee(self.game, case.fen, {side: self.seat}, stop_rule)
+        return Trial(referee, {side: self.protocol}, script)
 
-    def settings(self, model: dict[str, Any], defender: dict[str, Any], mirror: bool) -> Settings:
+    def settings(
+        self,
+        model: dict[str, Any],
+        defender: dict[str, Any],
+        mirror: bool,
+        puzzles: dict[str, Any],
+    ) -> Settings:
         return Settings(
             task=self.task.name,
             game=self.game.name,
@@ -74,11 +74,13 @@ class Terms:
             model=model,
             defender=defender,
             mirror=mirror,
+            puzzles=puzzles,
         )
 
     def _rehearse(self) -> None:
         """Render each kind of event once, so that a broken template fails before any paid call."""
-        case, line = Case("rehearsal", self.game.start_fen), self.game.example_line
+        line = self.game.example_line
+        case = Case("rehearsal", self.game.start_fen, solution=line if len(line) % 2 else line[:-1])
         commands = [Command(verb) for verb in (*Verb, "unknown")]
         commands += [Command(Verb.MOVE, line[:1]), Command(Verb.SIMULATE, line)]
         commands += [Command(Verb.SIMULATE, ("?",))]
@@ -91,14 +93,16 @@ class Terms:
 
 
 @lru_cache(maxsize=64)
-def plain_terms(task: str, game: str, protocol: str, mode: str, budgets: Budgets) -> Terms:
+def plain_terms(
+    task: str, game: str, protocol: str, mode: str, budgets: Budgets, show_legal_moves: bool = True
+) -> Terms:
     """Terms with the built-in templates, which are compiled once for any number of trials."""
-    return Terms(task, game, protocol, mode, budgets, {})
+    return Terms(task, game, protocol, Seat(get_mode(mode), budgets, show_legal_moves), {})
 
 
 def stored_terms(settings: Settings, templates: Mapping[str, str]) -> Terms:
     """The terms under which a stored trial was played."""
-    names = (settings.task, settings.game, settings.protocol, settings.mode)
-    if templates:
-        return Terms(*names, settings.budgets, templates)
-    return plain_terms(*names, settings.budgets)
+    names = (settings.task, settings.game, settings.protocol)
+    show_legal_moves = bool(settings.puzzles.get("show_legal_moves", True))
+    terms = plain_terms(*names, settings.mode, settings.budgets, show_legal_moves)
+    return Terms(*names, terms.seat, templates) if templates else terms

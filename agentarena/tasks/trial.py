@@ -1,6 +1,6 @@
 """A referee joined to its protocols: text in, text out, and still pure."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -40,7 +40,11 @@ class _Conversation:
 
 
 class Trial:
-    def __init__(self, referee: Referee, protocols: Mapping[str, Protocol]) -> None:
+    def __init__(
+        self, referee: Referee, protocols: Mapping[str, Protocol], script: Sequence[str] = ()
+    ) -> None:
+        """With a `script` of both sides' moves, the opponent's are taken from it."""
+        self._script = script
         self.referee = referee
         self.protocols = protocols
         self.events: list[Event] = []
@@ -73,6 +77,8 @@ class Trial:
         command, from_reasoning = read_command(self.protocols[side], given)
         self.messages(side).append(replace(given, command_from_reasoning=from_reasoning))
         self._tell(self.referee.submit(command))
+        if self._script and not self.is_over and not self.agent_to_reply:
+            self._tell(self.referee.play(self._script[len(self.referee.position.moves)]))
 
     def _tell(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -84,7 +90,8 @@ def read_command(protocol: Protocol, reply: Message) -> tuple[Command | None, bo
     """A reply's command, and whether it was found only in the reasoning."""
     if reply.refused:
         return None, False
-    if command := protocol.parse(reply.content):
+    command = protocol.parse(reply.content)
+    if command or not protocol.reads_reasoning:
         return command, False
     command = protocol.parse(reply.reasoning or "")
     return command, command is not None

@@ -5,13 +5,20 @@ from importlib.resources import files
 from types import MappingProxyType
 
 import chess
+import msgspec
 
+from agentarena.core.cases import Case
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
 from agentarena_chess.board import ChessBoard
 from agentarena_chess.fen import parse
 
 _MIRRORED_FILES = str.maketrans("abcdefgh", "hgfedcba")
+_UCI_OR_SAN = re.compile(
+    r"(?i:[a-h][1-8][a-h][1-8][qrbn]?)"
+    r"|[KQRBN]?[a-h]?[1-8]?[x-]?[a-h][1-8](?:=?[QRBNqrbn])?"
+    r"|O-O(?:-O)?|0-0(?:-0)?"
+)
 
 
 class Chess(Game):
@@ -22,9 +29,20 @@ class Chess(Game):
     example_line = ("e2e4", "e7e5", "g1f3")
     piece_values = MappingProxyType({"queen": 9, "rook": 5, "bishop": 3, "knight": 3, "pawn": 1})
     rules = (files(__package__) / "rules.txt").read_text(encoding="utf-8").strip()
+    puzzle_databases = MappingProxyType(
+        {"lichess": "https://database.lichess.org/lichess_db_puzzle.csv.zst"}
+    )
 
     def board(self, fen: str) -> ChessBoard:
         return ChessBoard(fen)
+
+    def written_move(self) -> re.Pattern[str]:
+        return _UCI_OR_SAN
+
+    def built_in_puzzles(self) -> list[Case]:
+        """Made by `arena generate`; the training page of the docs has the commands."""
+        data = (files(__package__) / "puzzles.jsonl").read_bytes()
+        return msgspec.json.Decoder(Case).decode_lines(data)
 
     def mirror_fen(self, fen: str) -> str:
         board = parse(fen)

@@ -6,11 +6,12 @@ import sys
 
 import pytest
 
+from agentarena.config.folders import cache_folder
 from agentarena.core.engine import Answer, Score
 from agentarena.core.errors import EngineError
 from agentarena.core.game import Position
 from agentarena.running.engines import searcher
-from agentarena.running.engines.cache import AnswerCache, cache_folder
+from agentarena.running.engines.cache import AnswerCache
 from agentarena.running.engines.pool import EnginePool
 from tests.engines.helpers import START, XIANGQI, after, scripted_move, until
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from agentarena import replay, run_suite
-from agentarena.agents.replies import read_usage, split_thinking
-from agentarena.core.messages import Usage
+from agentarena.agents.replies import read_usage
+from agentarena.core.messages import Usage, split_thinking
 from tests.providers import formats
 from tests.providers.bench import LOOK, RESIGN
 from tests.providers.formats import Said

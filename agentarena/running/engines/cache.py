@@ -4,23 +4,17 @@ Each is a file of its own, renamed into place. So any number of processes, on an
 can share the folder without a lock.
 """
 
-import os
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-import platformdirs
 
+from agentarena.config.folders import cache_folder
 from agentarena.core.errors import StorageError
 from agentarena.running.log import log
 from agentarena.storage.files import write_atomically, writing
 
 _T = TypeVar("_T")
-
-
-def cache_folder() -> Path:
-    chosen = os.environ.get("ARENA_CACHE_DIR")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("agentarena")
 
 
 class AnswerCache:

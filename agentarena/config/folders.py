@@ -1,0 +1,11 @@
+"""Where agentarena keeps what it can fetch or work out again."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("ARENA_CACHE_DIR")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("agentarena")

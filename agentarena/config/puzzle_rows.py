@@ -1,0 +1,159 @@
+"""Works out which column of a table is which, and turns its rows into puzzles."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from agentarena.config.case_files import playable_line
+from agentarena.config.tables import Row
+from agentarena.core.cases import Case
+from agentarena.core.digest import digest
+from agentarena.core.errors import UserError
+from agentarena.core.game import Game
+from agentarena.core.text import encodable
+
+_FEN = re.compile(r"\s*[^\s/,;|]+(?:/[^\s/,;|]+){2,}\s+[A-Za-z](?:\s[^,;|]*)?")
+_WORD = re.compile(r"[^\s,;|\[\]{}'\"]+")
+_MOVE_NUMBER = re.compile(r"[0-9]+\.+")
+_NUMBER = re.compile(r"[0-9]{1,5}(?:\.[0-9]*)?")
+
+# By meaning, the likeliest names first. Letters only, in lower case.
+_NAMES = {
+    "fen": r"fen|.*fen.*|position",
+    "moves": r"moves|solution|solution.*|.*moves.*|line|move|.*move.*|answer",
+    "id": r"puzzleid|lichessid|id|puzzle|uid|key|name",
+    "rating": r"rating|puzzlerating|elo|puzzleelo|glicko|difficulty",
+    "themes": r"themes|allthemes|.*themes|theme|tags|motifs?",
+}
+_LOWEST_TYPICAL_RATING, _HIGHEST_RATING = 300, 4000
+
+
+def looks_like_a_fen(cell: str) -> bool:
+    return len(cell) < 400 and bool(_FEN.fullmatch(cell))
+
+
+def _words(value: Any) -> list[str]:
+    if isinstance(value, list):
+        return [word for item in value for word in _words(item)]
+    return _WORD.findall(value) if isinstance(value, str) else []
+
+
+def _moves(value: Any) -> list[str]:
+    return [move for word in _words(value) if (move := _MOVE_NUMBER.sub("", word, count=1))]
+
+
+def _number(value: Any) -> int | None:
+    text = str(value).strip().replace(",", "")
+    return round(float(text)) if _NUMBER.fullmatch(text) else None
+
+
+@dataclass(frozen=True)
+class Columns:
+    game: Game
+    fen: str
+    moves: str
+    id: str | None
+    rating: str | None
+    themes: str | None
+    has_setup_move: bool
+    """Whether a row's first move is the opponent's, which makes its count of moves even."""
+
+    @classmethod
+    def recognise(cls, sample: Sequence[Row], game: Game) -> Self:
+        """A column must hold the right kind of value. Names choose among those that do."""
+        free = list(dict.fromkeys(name for row in sample for name in row))
+        written_move = game.written_move()
+
+        def take(
+            meaning: str, fits: Callable[[Any], object], nameless: Callable[[list[Any]], bool]
+        ) -> str | None:
+            values = {n: [r[n] for r in sample if r.get(n) not in (None, "", [])] for n in free}
+            fitting = [n for n in free if 2 * sum(map(bool, map(fits, values[n]))) > len(values[n])]
+            named = (
+                name
+                for pattern in _NAMES[meaning].split("|")
+                for name in fitting
+                if re.fullmatch(pattern, re.sub("[^a-z]", "", name.lower()))
+            )
+            # A FEN or a line of moves cannot be mistaken. For the rest, a header is believed.
+            by_content = (
+                name
+                for name in fitting
+                if (name.startswith("#") or meaning in ("fen", "moves")) and nameless(values[name])
+            )
+            if (chosen := next(named, None) or next(by_content, None)) is not None:
+                free.remove(chosen)
+            return chosen
+
+        def is_a_line(value: Any) -> bool:
+            moves = _moves(value)
+            return bool(moves) and all(written_move.fullmatch(m.rstrip("+#!?")) for m in moves)
+
+        fen = take("fen", lambda value: isinstance(value, str) and looks_like_a_fen(value), bool)
+        moves = take("moves", is_a_line, bool)
+        if fen is None or moves is None:
+            raise UserError(
+                f"it has no column of {'FENs' if fen is None else f'{game.name} moves'}"
+            )
+        # Without a header, an id stands before the FEN, and the rest after it, as Lichess has them.
+        before = [
+            name
+            for name in free
+            if name.startswith("#") and fen.startswith("#") and int(name[1:]) < int(fen[1:])
+        ]
+        hidden = [name for name in free if name.startswith("#") and name not in before[-1:]]
+        free = [name for name in free if name not in hidden]
+        case_id = take("id", lambda value: isinstance(value, str | int), _are_ids)
+        free = sorted({*free, *hidden} - set(before), key=lambda name: (len(name), name))
+        rating = take("rating", lambda value: _number(value) is not None, _are_ratings)
+        themes = take("themes", _are_theme_words, bool)
+        parities = Counter(len(_moves(row.get(moves))) % 2 for row in sample)
+        return cls(game, fen, moves, case_id, rating, themes, parities[0] >= parities[1])
+
+    def rating_of(self, row: Row) -> int | None:
+        return _number(row.get(self.rating)) if self.rating else None
+
+    def themes_of(self, row: Row) -> list[str]:
+        return _words(row.get(self.themes)) if self.themes else []
+
+    def puzzle(self, row: Row) -> Case:
+        """Raises `UserError` if it cannot be played."""
+        board = self.game.board(str(row.get(self.fen) or ""))
+        line = playable_line(board, _moves(row.get(self.moves)))
+        if not line:
+            raise UserError("it has no moves")
+        if (len(line) % 2 == 0) != self.has_setup_move:
+            usual = "an even" if self.has_setup_move else "an odd"
+            raise UserError(f"it has {len(line)} moves, where this file's rows have {usual} number")
+        if self.has_setup_move:
+            board.push(line[0])
+            line = line[1:]
+        if outcome := board.outcome():
+            raise UserError(f"the game is already over ({outcome.reason})")
+        given_id = row.get(self.id) if self.id else None
+        case_id = encodable(str(given_id)).strip() if given_id is not None else ""
+        return Case(
+            id=case_id or f"fen-{digest(board.fen())[:10]}",
+            fen=board.fen(),
+            first_move=line[0],
+            solution=line,
+            rating=self.rating_of(row),
+            themes=tuple(map(encodable, self.themes_of(row))),
+        )
+
+
+def _are_ids(values: list[Any]) -> bool:
+    texts = list(map(str, values))
+    return len(set(texts)) * 2 > len(texts) and not any(" " in text for text in texts)
+
+
+def _are_ratings(values: list[Any]) -> bool:
+    numbers = sorted(number for value in values if (number := _number(value)) is not None)
+    return _LOWEST_TYPICAL_RATING <= numbers[len(numbers) // 2] <= _HIGHEST_RATING
+
+
+def _are_theme_words(value: Any) -> bool:
+    words = _words(value)
+    return bool(words) and all(word[0].isalpha() and "/" not in word for word in words)

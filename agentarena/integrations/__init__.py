@@ -1,0 +1,1 @@
+"""Training libraries. Each is optional, and imported only by its own module."""
