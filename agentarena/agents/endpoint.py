@@ -245,7 +245,12 @@ class Endpoint(Player):
         return f"{what}: {one_line(self._secrets.hide(failure.message))}"
 
     def _key_source(self) -> str:
-        variable = self.address.key_variable
+        address = self.address
+        if "authorization" in map(str.lower, self.model.headers):
+            return "headers.Authorization is sent in place of a bearer key"
+        if address.login:
+            return "the login in base_url is sent in place of a bearer key"
+        variable = address.key_variable
         return f"from {variable}" if variable else "none was sent: name it with api_key_env"
 
 

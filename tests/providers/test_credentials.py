@@ -87,6 +87,23 @@ def test_a_login_in_the_url_is_sent_as_basic_auth(plain):
     assert keys_in(plain.requests[0]) == {"Authorization": [f"Basic {login}"]}
 
 
+@pytest.mark.parametrize(
+    ("login", "keys", "source"),
+    [
+        ("", {}, "none was sent"),
+        ("", {"api_key_env": "MY_KEY"}, "from MY_KEY"),
+        ("me:word@", {"api_key_env": "MY_KEY"}, "the login in base_url"),
+        ("", {"headers": {"authorization": "Token mine"}}, "headers.Authorization"),
+    ],
+)
+def test_a_401_says_which_credential_was_sent(bench_for, monkeypatch, login, keys, source):
+    monkeypatch.setenv("MY_KEY", "my-key")
+    bench = bench_for("openai")
+    bench.script(bench.format.error(401))
+    with pytest.raises(UserError, match=source):
+        bench.run(base_url=bench.server.url.replace("//", f"//{login}"), **keys)
+
+
 def test_a_redirect_carries_credentials_only_within_the_same_origin(plain, monkeypatch):
     monkeypatch.setenv("MY_KEY", "my-key")
     with serve(lambda request: plain.format.answer(request, RESIGN)) as elsewhere:
