@@ -40,7 +40,7 @@ class Chess(Game):
         return _UCI_OR_SAN
 
     def built_in_puzzles(self) -> list[Case]:
-        """Made by `arena generate`; the training page of the docs has the commands."""
+        """Made by `arena generate`; docs/puzzles.md says how."""
         data = (files(__package__) / "puzzles.jsonl").read_bytes()
         return msgspec.json.Decoder(Case).decode_lines(data)
 
