@@ -14,8 +14,9 @@ def snippets(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text("utf-8"), re.S | re.M)
 
 
-def test_the_python_example_runs(tmp_path):
-    [example] = snippets(ROOT / "docs" / "running.md", "python")
+@pytest.mark.parametrize("page", ["running.md", "training.md"])
+def test_the_python_examples_run(tmp_path, page):
+    [example] = snippets(ROOT / "docs" / page, "python")
     subprocess.run([sys.executable, "-c", example], cwd=tmp_path, check=True)
 
 

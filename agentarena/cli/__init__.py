@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -21,10 +20,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS = "run score replay diagnose compare prove generate cases modes prompt doctor init play"
-for _name in _COMMANDS.split():
-    if find_spec(f"{__name__}.{_name}"):
-        app.command()(getattr(import_module(f"{__name__}.{_name}"), _name))
+_COMMANDS = (
+    *("run", "score", "replay", "diagnose", "compare", "export", "prove", "generate"),
+    *("cases", "modes", "prompt", "doctor", "init", "play"),
+)
+for _name in _COMMANDS:
+    app.command()(getattr(import_module(f"{__name__}.{_name}"), _name))
 
 
 def _show_version(asked: bool) -> None:

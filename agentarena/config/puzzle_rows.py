@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Self
 
 from agentarena.config.case_files import playable_line
@@ -27,6 +29,7 @@ _NAMES = {
     "rating": r"rating|puzzlerating|elo|puzzleelo|glicko|difficulty",
     "themes": r"themes|allthemes|.*themes|theme|tags|motifs?",
 }
+_ROWS_TRIED = 7
 _LOWEST_TYPICAL_RATING, _HIGHEST_RATING = 300, 4000
 
 
@@ -63,52 +66,35 @@ class Columns:
     @classmethod
     def recognise(cls, sample: Sequence[Row], game: Game) -> Self:
         """A column must hold the right kind of value. Names choose among those that do."""
-        free = list(dict.fromkeys(name for row in sample for name in row))
+        finder = _Finder(sample)
         written_move = game.written_move()
-
-        def take(
-            meaning: str, fits: Callable[[Any], object], nameless: Callable[[list[Any]], bool]
-        ) -> str | None:
-            values = {n: [r[n] for r in sample if r.get(n) not in (None, "", [])] for n in free}
-            fitting = [n for n in free if 2 * sum(map(bool, map(fits, values[n]))) > len(values[n])]
-            named = (
-                name
-                for pattern in _NAMES[meaning].split("|")
-                for name in fitting
-                if re.fullmatch(pattern, re.sub("[^a-z]", "", name.lower()))
-            )
-            # A FEN or a line of moves cannot be mistaken. For the rest, a header is believed.
-            by_content = (
-                name
-                for name in fitting
-                if (name.startswith("#") or meaning in ("fen", "moves")) and nameless(values[name])
-            )
-            if (chosen := next(named, None) or next(by_content, None)) is not None:
-                free.remove(chosen)
-            return chosen
 
         def is_a_line(value: Any) -> bool:
             moves = _moves(value)
             return bool(moves) and all(written_move.fullmatch(m.rstrip("+#!?")) for m in moves)
 
-        fen = take("fen", lambda value: isinstance(value, str) and looks_like_a_fen(value), bool)
-        moves = take("moves", is_a_line, bool)
-        if fen is None or moves is None:
-            raise UserError(
-                f"it has no column of {'FENs' if fen is None else f'{game.name} moves'}"
-            )
-        # Without a header, an id stands before the FEN, and the rest after it, as Lichess has them.
-        before = [
-            name
-            for name in free
-            if name.startswith("#") and fen.startswith("#") and int(name[1:]) < int(fen[1:])
-        ]
-        hidden = [name for name in free if name.startswith("#") and name not in before[-1:]]
-        free = [name for name in free if name not in hidden]
-        case_id = take("id", lambda value: isinstance(value, str | int), _are_ids)
-        free = sorted({*free, *hidden} - set(before), key=lambda name: (len(name), name))
-        rating = take("rating", lambda value: _number(value) is not None, _are_ratings)
-        themes = take("themes", _are_theme_words, bool)
+        # A FEN or a line of moves cannot be mistaken. For the rest, a header is believed.
+        fens = finder.holding(lambda value: isinstance(value, str) and looks_like_a_fen(value))
+        lines = finder.holding(is_a_line)
+        if not fens or not lines:
+            raise UserError(f"it has no column of {f'{game.name} moves' if fens else 'FENs'}")
+        # A row may also hold its whole game, or the position before it.
+        pairs = product(_by_name("fen", fens) + fens, _by_name("moves", lines) + lines)
+        fen, moves = max(pairs, key=lambda pair: _mostly_playable(sample, game, *pair))
+        finder.take(fen, moves)
+
+        # Without a header, an id stands just before the FEN, as Lichess has it.
+        place = int(fen[1:]) if _is_nameless(fen) else 0
+        ids = finder.holding(lambda value: isinstance(value, str | int))
+        before = [name for name in ids if name == f"#{place - 1}" and _are_ids(finder.values[name])]
+        case_id = finder.take(*(_by_name("id", ids) + before)[:1])
+
+        numbers = finder.holding(lambda value: _number(value) is not None)
+        likely = [n for n in filter(_is_nameless, numbers) if _are_ratings(finder.values[n])]
+        rating = finder.take(*(_by_name("rating", numbers) + likely)[:1])
+
+        words = finder.holding(_are_theme_words)
+        themes = finder.take(*[*_by_name("themes", words), *filter(_is_nameless, words)][:1])
         parities = Counter(len(_moves(row.get(moves))) % 2 for row in sample)
         return cls(game, fen, moves, case_id, rating, themes, parities[0] >= parities[1])
 
@@ -142,6 +128,46 @@ class Columns:
             rating=self.rating_of(row),
             themes=tuple(map(encodable, self.themes_of(row))),
         )
+
+
+class _Finder:
+    """The columns that have no meaning yet, each with its values in the sample."""
+
+    def __init__(self, sample: Sequence[Row]) -> None:
+        self.values: dict[str, list[Any]] = {}
+        for row in sample:
+            for name, value in row.items():
+                if value not in (None, "", []):
+                    self.values.setdefault(name, []).append(value)
+
+    def holding(self, fits: Callable[[Any], bool]) -> list[str]:
+        return [name for name, held in self.values.items() if 2 * sum(map(fits, held)) > len(held)]
+
+    def take(self, *names: str) -> str | None:
+        for name in names:
+            del self.values[name]
+        return names[0] if names else None
+
+
+def _is_nameless(name: str) -> bool:
+    return bool(re.fullmatch("#[0-9]{1,6}", name))
+
+
+def _by_name(meaning: str, names: Sequence[str]) -> list[str]:
+    return [
+        name
+        for pattern in _NAMES[meaning].split("|")
+        for name in names
+        if re.fullmatch(pattern, re.sub("[^a-z]", "", name.lower()))
+    ]
+
+
+def _mostly_playable(sample: Sequence[Row], game: Game, fen: str, moves: str) -> bool:
+    playable, rows = 0, sample[:_ROWS_TRIED]
+    for row in rows:
+        with suppress(UserError):
+            playable += bool(playable_line(game.board(str(row.get(fen))), _moves(row.get(moves))))
+    return 2 * playable > len(rows)
 
 
 def _are_ids(values: list[Any]) -> bool:

@@ -199,7 +199,7 @@ def _delimited(path: Path, batches: Iterator[Batch], is_data: Callable[[str], bo
         return len(_cells(line, delimiter)) >= max(2, width - 1)
 
     # Rows with a broken FEN may stand between the header and the first good one.
-    while place and is_like_a_row(lines[place - 1]) and lines[place - 1].count("/") > 3:
+    while place and lines[place - 1].count("/") > 3 and "://" not in lines[place - 1][:40]:
         place -= 1
     header = (
         _cells(lines[place - 1], delimiter) if place and is_like_a_row(lines[place - 1]) else []

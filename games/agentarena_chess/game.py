@@ -15,8 +15,8 @@ from agentarena_chess.fen import parse
 
 _MIRRORED_FILES = str.maketrans("abcdefgh", "hgfedcba")
 _UCI_OR_SAN = re.compile(
-    r"(?i:[a-h][1-8][a-h][1-8][qrbn]?)"
-    r"|[KQRBN]?[a-h]?[1-8]?[x-]?[a-h][1-8](?:=?[QRBNqrbn])?"
+    r"[KQRBN]?[a-h]?[1-8]?[x-]?[a-h][1-8](?:=?[QRBNqrbn])?"
+    r"|(?i:[a-h][1-8][a-h][1-8][qrbn]?)"
     r"|O-O(?:-O)?|0-0(?:-0)?"
 )
 
