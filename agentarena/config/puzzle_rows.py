@@ -19,7 +19,8 @@ from agentarena.core.text import encodable
 _FEN = re.compile(r"\s*[^\s/,;|]+(?:/[^\s/,;|]+){2,}\s+[A-Za-z](?:\s[^,;|]*)?")
 _WORD = re.compile(r"[^\s,;|\[\]{}'\"]+")
 _MOVE_NUMBER = re.compile(r"[0-9]+\.+")
-_NUMBER = re.compile(r"[0-9]{1,5}(?:\.[0-9]*)?")
+_NUMBER = re.compile(r"\d{1,5}(?:[.,]\d*)?(?:[eE]\+?0?\d)?")
+_THOUSANDS = re.compile(r"(\d)[.,'\s](\d{3})([.,]\d*)?")
 
 # By meaning, the likeliest names first. Letters only, in lower case.
 _NAMES = {
@@ -48,8 +49,11 @@ def _moves(value: Any) -> list[str]:
 
 
 def _number(value: Any) -> int | None:
-    text = str(value).strip().replace(",", "")
-    return round(float(text)) if _NUMBER.fullmatch(text) else None
+    text = str(value).strip()
+    if not text.isdecimal():
+        # No rating is near 1, so in "1.080" the point can only separate thousands.
+        text = "".join(grouped.groups("")) if (grouped := _THOUSANDS.fullmatch(text)) else text
+    return round(float(text.replace(",", "."))) if _NUMBER.fullmatch(text) else None
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,12 @@ def test_ratings_are_inclusive_and_themes_are_whole_words(tmp_path):
     assert len(drawn(path, themes=["mate"]).chosen) == 5
 
 
+@pytest.mark.parametrize("written", ["1080.0", "1.080", "1,080", "1 080", "1.08E+03", "1079,6"])
+def test_a_rating_as_a_spreadsheet_writes_it(tmp_path, written):
+    path = save(tmp_path / "p.csv", BACK_RANK.replace("450", f'"{written}"'))
+    assert drawn(path).chosen[0].rating == 1080
+
+
 def test_no_match_is_an_error_with_the_count_or_the_nearest_theme(tmp_path):
     path = save(tmp_path / "p.csv", BACK_RANK)
     with pytest.raises(UserError, match="0 of its 1 row match ratings 2000 to 9999"):
