@@ -103,8 +103,8 @@ def _common_cases(a: Group, b: Group) -> Iterator[str]:
     for case_id in sorted(a.by_case.keys() & b.by_case.keys()):
         ours, theirs = a.by_case[case_id][0], b.by_case[case_id][0]
         fens = [ours.case_fen, theirs.case_fen]
-        if all(fens) and ours.mirrored != theirs.mirrored:
-            fens[0] = load_game(ours.game).mirror_fen(fens[0])
+        if theirs.mirrored and not ours.mirrored:
+            fens[1] = load_game(theirs.game).mirror_fen(fens[1])
         # A record in the `xiangqibench` format may name its case without giving the position.
         if not all(fens) or fens[0].split()[:2] == fens[1].split()[:2]:
             yield case_id

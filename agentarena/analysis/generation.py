@@ -18,7 +18,7 @@ from agentarena.core.game import Game, Position
 from agentarena.core.proof import ProofRequest, Prover, ProverFor, SelfPlayRequest
 
 MOST_PLIES = 9
-"""Beyond it, ruling out every shorter mate takes minutes for each position."""
+"""An exact distance needs a full search two plies short of it, which grows exponentially."""
 MOST_GAMES_WITHOUT_A_CASE = 1000
 
 _NODES = 100_000

@@ -1,6 +1,7 @@
 """Asks a prover about cases, and reports only what the checker accepts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import count
 
 from msgspec import Struct
 
@@ -48,13 +49,16 @@ async def prove_cases(
     nodes: int = DEFAULT_NODES,
     follow_up_nodes: int = DEFAULT_FOLLOW_UP_NODES,
     keep_proofs: bool = False,
+    on_progress: Callable[[int, int], None],
 ) -> list[ProofReport]:
-    prover = await prover_for(game)
+    prover, finished = await prover_for(game), count(1)
 
     async def prove(case: Case) -> ProofReport:
         plies = max_plies or plies_to_search(case)
         request = ProofRequest(Position(case.fen), plies, nodes, follow_up_nodes)
-        return await checked_report(game, prover, case.id, request, keep_proofs=keep_proofs)
+        report = await checked_report(game, prover, case.id, request, keep_proofs=keep_proofs)
+        on_progress(next(finished), len(cases))
+        return report
 
     # One more than the prover takes, so that it is not idle while a proof is checked.
     return await map_in_order(prove, cases, prover.capacity + 1)

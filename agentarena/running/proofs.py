@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from agentarena.analysis import generation, proving
-from agentarena.config.case_files import given_cases
+from agentarena.config.case_files import case_from_fields
 from agentarena.config.schema import Config
 from agentarena.core.cases import Case
 from agentarena.core.errors import UserError
+from agentarena.core.game import Game
 from agentarena.core.plugins import load_game
+from agentarena.core.text import one_line
 from agentarena.running.engines.prover import with_provers
 from agentarena.running.pace import pace_logger
 from agentarena.tasks import case_set
@@ -27,7 +29,7 @@ def prove(
     game = load_game(config.game)
     if fens and config.cases != type(config.cases)():
         raise UserError("--fen gives the positions itself; leave out the options that choose cases")
-    cases = given_cases([{"fen": fen} for fen in fens], game) if fens else case_set(config).chosen
+    cases = [_case_at(fen, game) for fen in fens] if fens else case_set(config).chosen
     if follow_up_nodes is None:
         follow_up_nodes = proving.DEFAULT_FOLLOW_UP_NODES
     return with_provers(
@@ -39,8 +41,16 @@ def prove(
             nodes=nodes or proving.DEFAULT_NODES,
             follow_up_nodes=follow_up_nodes,
             keep_proofs=keep_proofs,
+            on_progress=pace_logger("cases searched"),
         )
     )
+
+
+def _case_at(fen: str, game: Game) -> Case:
+    try:
+        return case_from_fields({"fen": fen}, game)
+    except UserError as error:
+        raise UserError(f"--fen {one_line(fen, 100)!r}, read as {game.name}: {error}") from None
 
 
 def generate(

@@ -93,13 +93,20 @@ def find_judge(game, depth):
         missing(name)
 
 
-def judged_distances(game, fens, depth):
-    """In plies, by Stockfish or Fairy-Stockfish. None where it sees no mate."""
-    engine = find_judge(game, depth)
+def judged_distances(game, fens, plies):
+    """By Stockfish or Fairy-Stockfish. Both prune, so a miss of `plies` is searched deeper."""
+    quick, deep = find_judge(game, depth=20), find_judge(game, depth=30)
+
+    async def distance(searchers, fen):
+        for searcher in searchers:
+            moves = (await searcher.search(Position(fen))).score.mate
+            if (found := moves and 2 * moves - 1) and found <= plies:
+                break
+        return found
 
     async def judge():
         async with EnginePool() as pool:
-            searcher = await PooledEngine.open(pool, game, engine, timeout=300)
-            return [(await searcher.search(Position(fen))).score.mate for fen in fens]
+            searchers = [await PooledEngine.open(pool, game, each, 300) for each in (quick, deep)]
+            return [await distance(searchers, fen) for fen in fens]
 
-    return [moves and 2 * moves - 1 for moves in run_blocking(judge)]
+    return run_blocking(judge)

@@ -39,7 +39,7 @@ def test_an_engine_confirms_each_distance(tmp_path, game, count, plies):
     assert [case.mate_plies for case in cases] == [plies] * count
     assert len({material(game, case) for case in cases}) == count
     assert max(Counter(case.category for case in cases).values()) <= (2 * count + 1) // 3
-    assert judged_distances(game, [case.fen for case in cases], depth=20) == [plies] * count
+    assert judged_distances(game, [case.fen for case in cases], plies) == [plies] * count
 
 
 @BOTH_GAMES
