@@ -135,6 +135,12 @@ def test_a_dry_run_counts_what_is_left_and_calls_and_writes_nothing(tmp_path):
     assert 0 < row["cost_low"] < row["cost_high"]
 
 
+def test_a_dry_run_points_out_a_missing_key(tmp_path):
+    done = arena("run", "--model", "gpt-4o", "--task", "puzzle", "--dry-run", cwd=tmp_path)
+    assert (done.returncode, "OPENAI_API_KEY" in done.stderr) == (0, True)
+    assert not list(tmp_path.iterdir())
+
+
 def test_truncation_refusals_and_mixed_serving_show_in_the_scores(tmp_path, caplog):
     def respond(request):
         return 200, [

@@ -86,9 +86,11 @@ def compare(
 
 
 _AXES: dict[str, Callable[[TrialSummary], object]] = {
+    "task": lambda trial: trial.task,
     "game": lambda trial: trial.game,
+    "protocol": lambda trial: trial.setting.partition("-")[0],
     "model": lambda trial: trial.model,
-    "mode": mode_label,
+    "mode": lambda trial: mode_label(trial.setting),
     "mirror": lambda trial: trial.mirrored,
 }
 _HELD = {"model": "the same mode", "mode": "the same model", "mirror": "the same model and mode"}

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from agentarena.analysis.grouping import Group, group_trials
 from agentarena.analysis.puzzle_scores import SolveRate, puzzle_scores
+from agentarena.analysis.selection import mode_label
 from agentarena.analysis.statistics import Interval, mean_with_interval, pass_at_k, pass_hat_k
 from agentarena.core.errors import UserError
 from agentarena.core.modes import MODES, get_mode
@@ -94,18 +95,14 @@ def score(
     names = [settings] if isinstance(settings, str) else settings
     labels = {get_mode(name).label for name in names}
     loaded = Summaries.load(paths)
-    chosen = [trial for trial in loaded.trials if not labels or _label(trial.setting) in labels]
+    chosen = [trial for trial in loaded.trials if not labels or mode_label(trial.setting) in labels]
     rows = [_row(group, trials) for group in group_trials(chosen, split)]
     rows.sort(key=_rank)
     return Scores(loaded.without_verdict + len(loaded.damaged), rows, loaded.copies, loaded.damaged)
 
 
-def _label(setting: str) -> str:
-    return setting.partition("-")[2]
-
-
 def _rank(row: Row) -> tuple[object, ...]:
-    mode = _MODE_ORDER.get(_label(row.setting), len(MODES))
+    mode = _MODE_ORDER.get(mode_label(row.setting), len(MODES))
     return row.task, row.game, mode, row.setting, -row.pass_at_k["1"], row.model
 
 

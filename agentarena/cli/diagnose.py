@@ -31,7 +31,7 @@ def diagnose(
     from agentarena.cli.scored_trials import scored_trials
     from agentarena.running import diagnosing
 
-    chosen = select(scored_trials(paths), model or (), setting or ())
+    chosen = select(scored_trials(paths), model or (), setting or (), task="endgame")
     rows = diagnosing.diagnose(chosen, per_case=trials, nodes=nodes, case_nodes=case_nodes)
     for row in rows:
         for path, cause in row.not_replayed.items():

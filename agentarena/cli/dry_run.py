@@ -20,10 +20,13 @@ def show_forecast(config: Config, form: ScoreFormat) -> None:
         for row in rows
     ]
     show(as_table(["Model", "Setting", "Trials", "To play", "Rough cost"], lines))
+    calls = f"{forecast.SHORT_CALLS} to {forecast.LONG_CALLS} replies a trial"
+    if config.task == "puzzle":
+        calls = "from one reply a puzzle to one a move"
     show(
-        f"\n{counted(sum(row.to_play for row in rows), 'trial')} to play. The range runs from "
-        f"{forecast.SHORT_CALLS} replies of {forecast.SHORT_REPLY_TOKENS} tokens a trial to "
-        f"{forecast.LONG_CALLS} of {forecast.LONG_REPLY_TOKENS:,} (or max_tokens), with no caching."
+        f"\n{counted(sum(row.to_play for row in rows), 'trial')} to play. The range assumes "
+        f"{calls}, of {forecast.SHORT_REPLY_TOKENS} to {forecast.LONG_REPLY_TOKENS:,} tokens "
+        "(or max_tokens), with no caching."
     )
 
 

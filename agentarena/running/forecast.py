@@ -35,7 +35,7 @@ async def forecast(config: Config) -> list[Forecast]:
         plan = await make_plan(config, pool, None, None, None)
     spending = Spending([driver.entrant.model for driver in plan.drivers], config.run.max_cost)
     to_play = Counter(job.driver for job in plan.jobs)
-    sample = {job.driver: job for job in plan.jobs}
+    sample = {job.driver: job for job in sorted(plan.jobs, key=lambda job: len(job.case.solution))}
     # Making a player sends nothing, and shows a missing key now instead of at the real run.
     for entrant in {driver.entrant.model.name: driver.entrant for driver in to_play}.values():
         if entrant.model.provider in ENDPOINT_PROVIDERS:
@@ -49,8 +49,11 @@ async def forecast(config: Config) -> list[Forecast]:
         low: float | None = 0.0
         high: float | None = 0.0
         if count and (pricing := spending.pricing[name]):
-            low = count * _trial_cost(sample[driver], pricing, SHORT_CALLS, SHORT_REPLY_TOKENS)
-            high = count * _trial_cost(sample[driver], pricing, LONG_CALLS, LONG_REPLY_TOKENS)
+            job = sample[driver]
+            own_moves = len(job.case.solution[::2])
+            fewest, most = (1, own_moves) if own_moves else (SHORT_CALLS, LONG_CALLS)
+            low = count * _trial_cost(job, pricing, fewest, SHORT_REPLY_TOKENS)
+            high = count * _trial_cost(job, pricing, most, LONG_REPLY_TOKENS)
         elif count:
             low = high = None
         trials = plan.total // len(plan.drivers)

@@ -196,3 +196,10 @@ def test_a_changed_reward_does_not_replay(mate_in_two):
     record = played(mate_in_two, "h2h3")
     record["result"]["rewards"]["reward"] = 4.5
     assert "result.rewards.reward" in replay(record)[0].mismatch
+
+
+def test_two_models_are_compared_on_their_common_puzzles():
+    run_suite(puzzle_config(None, {"models": ["solver", "random"]}, seed=0, num_puzzles=4))
+    done = arena("compare", "runs", "--models", "solver", "random", "--format", "json")
+    [pair] = json.loads(done.stdout)
+    assert (pair["n_cases"], pair["difference"]) == (4, 1)
