@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test lint
+.PHONY: run test lint test-verifiers test-trl
 
 run: .venv/.installed
 	$(BIN)/arena run -c examples/baselines.yaml -o runs
@@ -17,6 +17,18 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+test-verifiers: .venv/.installed
+test-verifiers test-trl: test-%: .venv-%/.installed
+	.venv-$*/bin/python -m pytest -m opt_in tests/integrations/test_$*.py
+
+# These libraries pin versions that constraints.txt rules out, so each has an environment of its own.
+.venv-trl/.installed: PINS := torch==2.13.0
+.venv-verifiers/.installed .venv-trl/.installed: .venv-%/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/python -m pip install --quiet --disable-pip-version-check \
+		-e '.[$*]' hypothesis pytest pytest-asyncio $(PINS)
+	touch $@
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=/path/to/python")'

@@ -1,0 +1,60 @@
+"""Plays a `verifiers` rollout as an episode of `make_env`, which alone decides the rewards."""
+
+import asyncio
+
+import verifiers.v1 as vf
+
+from agentarena.agents.python import Completion
+from agentarena.core.messages import split_thinking
+from agentarena.integrations.verifiers.harness import FINISH_REASON
+from agentarena.running.environment import Environment, make_env
+
+
+class ArenaEnvConfig(vf.EnvConfig):
+    # The model runs no code, so it needs no hosted sandbox, which is the library's default.
+    agent: vf.AgentConfig = vf.AgentConfig(runtime=vf.SubprocessConfig())
+
+
+class ArenaEnv(vf.Env[ArenaEnvConfig]):
+    _arena: Environment | None = None
+
+    async def start(self) -> None:
+        self._arena = await asyncio.to_thread(make_env, self.taskset.config.arena_config())
+
+    async def stop(self) -> None:
+        if self._arena:
+            await asyncio.to_thread(self._arena.close)
+
+    async def run(self, task: vf.Task, agents: vf.Agents) -> None:
+        if not self._arena:
+            raise RuntimeError("episodes run only inside `async with env.serving()`")
+        episode = self._arena.reset(task.data.id)
+        async with agents.agent.interaction(task) as interaction:
+            trace, news = interaction.trace, None
+            while not episode.done:
+                segment = await interaction.turn(news)
+                if segment.terminated:
+                    break
+                news = (await episode.astep(_completion(segment.messages[-1], trace))).messages
+            if trace.errors and not episode.done:
+                return  # A failed endpoint is not the agent's loss.
+            # Before the interaction closes, which is when verifiers logs the reward.
+            parts = episode.rewards
+            trace.record_reward("reward", parts.pop("reward"))
+            trace.record_metrics(parts | {"finished": float(episode.done)})
+            if episode.done:
+                trace.info["record"] = episode.record
+
+
+def _completion(message: vf.AssistantMessage, trace: vf.Trace) -> Completion:
+    """The reply, read as a run reads an endpoint's."""
+    text, thinking = split_thinking(message.content or "")
+    reasoning = "\n".join(filter(None, (message.reasoning_content, thinking)))
+    call = trace.calls[-1]
+    usage = call.usage and {
+        "prompt_tokens": call.usage.input_tokens,
+        "completion_tokens": call.usage.completion_tokens,
+        "cached_tokens": call.usage.cached_input_tokens,
+        "reasoning_tokens": call.usage.reasoning_tokens,
+    }
+    return Completion(text, reasoning, usage, trace.info.pop(FINISH_REASON, call.finish_reason))

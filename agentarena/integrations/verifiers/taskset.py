@@ -1,0 +1,46 @@
+"""A config's cases as `verifiers` tasks."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import verifiers.v1 as vf
+
+from agentarena.config.loading import load_config
+from agentarena.config.schema import Config, ModelConfig
+from agentarena.core.errors import UserError
+from agentarena.integrations.seeding import with_fixed_draw
+from agentarena.running.environment import make_env
+
+
+class ArenaTasksetConfig(vf.TasksetConfig):
+    config: Path | None = None
+    """An agentarena config file."""
+    overrides: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies it)
+    """Dotted config keys and their values, such as {"task": "puzzle"}."""
+
+    def arena_config(self) -> Config:
+        if self.system_prompt:
+            raise UserError("system_prompt would not show in the record; set model.template")
+        config = load_config(self.config, self.overrides)
+        # verifiers chooses the model and calls it, so only the wording is left to take.
+        templates = {model.template for model in config.entrants or [config.model]}
+        if len(templates) > 1:
+            raise UserError("the config's models have different templates; keep one")
+        model = ModelConfig(template=templates.pop())
+        return with_fixed_draw(config.model_copy(update={"model": model, "models": []}))
+
+
+class ArenaTask(vf.Task[vf.TaskData, vf.State, vf.TaskConfig]):
+    """Its data's id is the case's."""
+
+
+class ArenaTaskset(vf.Taskset[ArenaTask, ArenaTasksetConfig]):
+    def load(self) -> Iterator[ArenaTask]:
+        with make_env(self.config.arena_config()) as arena:
+            openings = {case.id: arena.reset(case).messages for case in arena.cases}
+        for case_id, (system, user) in openings.items():
+            data = vf.TaskData(
+                id=case_id, name=case_id, system_prompt=system["content"], prompt=user["content"]
+            )
+            yield ArenaTask(data, self.config.task)
