@@ -32,4 +32,4 @@ def test_links_lead_somewhere(page):
         text = (page.parent / target).read_text("utf-8") if anchor else ""
         headings = [re.sub(r"[^\w -]", "", h).lower() for h in re.findall(r"^#+ (.*)", text, re.M)]
         assert (page.parent / target).exists(), target
-        assert not anchor or anchor.replace("-", " ") in headings, anchor
+        assert not anchor or anchor in [heading.replace(" ", "-") for heading in headings], anchor
