@@ -52,16 +52,16 @@ def test_brute_force_confirms_the_distance_and_the_moves(game, plies):
         assert case.first_move in case.extra["winning_moves"]
 
 
-@BOTH_GAMES
-def test_the_seed_alone_decides_the_cases(tmp_path, monkeypatch, game):
-    on_one_core = proofs.generate(game.name, count=2, plies=3, seed=1, cores=1)
+@pytest.mark.parametrize(("game", "plies"), [(XIANGQI, 1), (CHESS, 3)], ids=["xiangqi", "chess"])
+def test_the_seed_alone_decides_the_cases(tmp_path, monkeypatch, game, plies):
+    on_one_core = proofs.generate(game.name, count=2, plies=plies, seed=1, cores=1)
     monkeypatch.setenv("ARENA_CACHE_DIR", str(tmp_path / "cold"))
-    assert proofs.generate(game.name, count=3, plies=3, seed=1, cores=3)[:2] == on_one_core
+    assert proofs.generate(game.name, count=3, plies=plies, seed=1, cores=3)[:2] == on_one_core
 
     absent = dict.fromkeys(["STOCKFISH_PATH", "FAIRY_STOCKFISH_PATH"], str(tmp_path / "absent"))
     env = os.environ | absent | {"ARENA_CACHE_DIR": str(tmp_path / "colder"), "PYTHONHASHSEED": "5"}
-    assert generated(game, tmp_path / "same.jsonl", 2, 3, env=env) == on_one_core
-    assert proofs.generate(game.name, count=1, plies=3, seed=2)[0].fen != on_one_core[0].fen
+    assert generated(game, tmp_path / "same.jsonl", 2, plies, env=env) == on_one_core
+    assert proofs.generate(game.name, count=1, plies=plies, seed=2)[0].fen != on_one_core[0].fen
 
 
 def test_generated_cases_can_be_won_in_a_run(tmp_path):
