@@ -12,4 +12,7 @@ def require(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         if error.name != module:
             raise
-        raise UserError(f"{module} is not installed: pip install 'agentarena[{extra}]'") from None
+        # By path, since the name on PyPI is another project's.
+        raise UserError(
+            f"{module} is not installed; in agentarena's checkout, run: pip install '.[{extra}]'"
+        ) from None
