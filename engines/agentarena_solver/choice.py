@@ -4,9 +4,10 @@ from contextlib import suppress
 
 from agentarena.core.engine import Answer, Score
 from agentarena.core.game import Board, Game
-from agentarena_solver.search import MateSearch, OutOfNodesError, quiet_levels
+from agentarena_solver.search import MateSearch, OutOfNodesError, all_quiet, quiet_levels
 
 _MOST_NODES_FOR_DEFENCE = 20_000
+_PLIES_SEARCHED_IN_FULL = 3
 
 
 def choose(game: Game, board: Board, depth: int, nodes: int) -> Answer:
@@ -15,6 +16,10 @@ def choose(game: Game, board: Board, depth: int, nodes: int) -> Answer:
     if depth == 0 or len(moves) < 2:
         return Answer(moves[0] if moves else None)
 
+    # A quiet mate in two is cheap to see, and would otherwise lose out to a longer run of checks.
+    short = min(depth, _PLIES_SEARCHED_IN_FULL)
+    if mate := _find_mate(MateSearch(board, nodes), short, [all_quiet(short)]):
+        return mate
     attack = MateSearch(board, nodes)
     checks_only, *wider = quiet_levels(depth)
     if mate := _find_mate(attack, depth, [checks_only]):

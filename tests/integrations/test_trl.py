@@ -80,7 +80,7 @@ def test_what_takes_many_replies_a_move_is_refused(keys):
 
 def test_a_missing_library_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "datasets", None)
-    with PuzzleTraining(CONFIG) as puzzles, pytest.raises(UserError, match=r"agentarena\[trl\]"):
+    with PuzzleTraining(CONFIG) as puzzles, pytest.raises(UserError, match=r"install .\.\[trl\]"):
         puzzles.dataset()
 
 

@@ -20,7 +20,7 @@ ENDGAME = {"cases": {"ids": [MATE_IN_TWO]}, "defender": {"backend": "solver"}}
 def test_a_missing_library_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "verifiers", None)
     monkeypatch.delitem(sys.modules, "agentarena.integrations.verifiers", raising=False)
-    with pytest.raises(UserError, match=r"agentarena\[verifiers\]"):
+    with pytest.raises(UserError, match=r"install .\.\[verifiers\]"):
         importlib.import_module("agentarena.integrations.verifiers")
 
 

@@ -127,8 +127,14 @@ def test_the_built_in_puzzles_end_in_mate_and_have_no_second_way_there():
         assert board.is_checkmate()
 
 
+def test_the_solver_takes_a_quiet_mate_in_two_over_a_longer_run_of_checks():
+    quiet = {"fen": "4R3/7k/8/2Q5/P1P5/8/2K5/8 w - - 3 1", "solution": "c5g1 h7h6 e8h8"}
+    assert run_suite(puzzle_config(None, {"model": "solver"}), cases=[quiet]).passes == 1
+
+
 def test_with_no_path_the_puzzles_are_labelled_as_not_lichess():
-    done = arena("run", "--task", "puzzle", "--model", "solver", "--limit", 3, "--trials", 1)
+    flags = ["--model", "solver", "--limit", 3, "--trials", 1, "--set", "puzzles.seed=0"]
+    done = arena("run", "--task", "puzzle", *flags)
     assert done.returncode == 0, done.stderr
     assert "--set puzzles.path=lichess" in done.stderr
     assert all(said in done.stdout for said in ("not Lichess", "non-standard", "4.500"))
