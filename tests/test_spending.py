@@ -1,6 +1,7 @@
 import json
 import logging
 import shlex
+import threading
 
 import pytest
 
@@ -97,6 +98,20 @@ def test_a_cap_that_the_first_reply_reaches_lets_no_waiting_call_start(tmp_path)
     with chat_server(thinks_then_resigns) as server:
         run_suite(config_for(server, tmp_path, workers=100, trials=25, max_cost=0.05))
     assert len(server.requests) == 1
+
+
+def test_calls_in_flight_at_the_cap_are_kept_and_counted_in_what_is_reported(tmp_path):
+    together = threading.Barrier(4)
+
+    def respond(request):
+        if len(server.requests) > 1:
+            together.wait(60)
+        return fenced("think")
+
+    with chat_server(respond) as server:
+        report = run_suite(config_for(server, tmp_path, workers=4, max_cost=0.2))
+    assert len(server.requests) == 5
+    assert "with $0.50 spent" in report.unscored[0].reason
 
 
 def test_a_cap_without_a_price_is_refused_before_any_call(tmp_path):

@@ -16,6 +16,7 @@ from agentarena.config.secrets import Secrets
 from agentarena.core.errors import ArenaError, UserError
 from agentarena.core.text import counted
 from agentarena.running.progress import SuiteReport, Unscored
+from agentarena.running.spending import CapReachedError
 from agentarena.storage.files import records_under
 
 _MOST_REASONS, _MOST_NAMED = 8, 5
@@ -30,7 +31,8 @@ def close_run(
         _list_unscored(report.unscored)
         if stopped_by:
             tell(f"Stopped: {str(stopped_by) or 'interrupted'}")
-        tell(f"To finish, run again: {_same_command(config)}")
+        first = "raise --max-cost and " if isinstance(stopped_by, CapReachedError) else ""
+        tell(f"To finish, {first}run again: {_same_command(config)}")
     if isinstance(stopped_by, ArenaError) and report.unscored:
         raise typer.Exit(USER_ERROR if isinstance(stopped_by, UserError) else UNFINISHED)
     if stopped_by:

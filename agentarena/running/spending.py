@@ -74,8 +74,7 @@ class Spending:
         if self.cap is None or self.spent < self.cap - 1e-12:
             return None
         return CapReachedError(
-            f"the cap of {dollars(self.cap)} is reached, with {dollars(self.spent)} spent; "
-            "raise --max-cost to go on"
+            f"the cap of {dollars(self.cap)} is reached, with {dollars(self.spent)} spent"
         )
 
     def _count_records(self, folder: Path) -> set[str]:

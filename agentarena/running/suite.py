@@ -171,8 +171,9 @@ class Suite:
 
     def _conclude(self, plan: Plan) -> SuiteReport:
         self._watch.conclude()
-        if isinstance(self.halt.cause, CapReachedError) and not self._unfinished:
-            self.halt.cause = None
+        if isinstance(self.halt.cause, CapReachedError):
+            # Asked again, since the calls that were in flight have added to the total.
+            self.halt.cause = self._spending.over_cap() if self._unfinished else None
         report, cause = self._report, self.halt.cause
         stopped = "interrupted" if isinstance(cause, KeyboardInterrupt) else one_line(str(cause))
         report.unscored = [
