@@ -16,9 +16,11 @@ from xiangqibench.runner import play_trial
 
 from agentarena import load_cases, load_config, replay, score
 from agentarena.core.budgets import Budgets
+from agentarena.core.messages import Message
 from agentarena.core.modes import MODES
 from agentarena.tasks.terms import plain_terms
 from tests.support.erratic import play_erratically
+from tests.support.running import fenced
 
 CASES = load_cases()
 THEIR_CASES = {case.id: case for case in xiangqibench.load_cases()}
@@ -97,6 +99,15 @@ def test_erratic_agents_get_the_same_moves_and_verdicts(per_ending):
         *("forfeit_action_limit", "forfeit_invalid_action_limit", "forfeit_no_command"),
         "forfeit_action_budget_exhausted",
     }
+
+
+def test_their_record_replays_when_the_command_past_the_limit_was_in_the_reasoning():
+    terms = plain_terms("endgame", "xiangqi", "repl", "R", Budgets())
+    trial, reply = terms.start(CASES[0]), Completion("Hm.", fenced("history"))
+    for _ in range(9):
+        trial.take(Message("assistant", reply.text, reply.reasoning))
+    assert trial.referee.outcome.reason == "forfeit_action_limit"
+    assert replay(both_play(terms, CASES[0], trial, [reply] * 9))[0].ok
 
 
 @pytest.fixture(scope="module")

@@ -72,6 +72,7 @@ class ToolCall(Struct, frozen=True):
 
 class Response(Struct, frozen=True):
     tool_call: ToolCall | None = None
+    thinking: str | None = None
 
 
 class Interaction(Struct, frozen=True):

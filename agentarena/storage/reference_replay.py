@@ -18,7 +18,7 @@ from agentarena.core.referee import FORFEIT_NO_COMMAND
 from agentarena.protocols.base import Protocol
 from agentarena.storage import reference
 from agentarena.storage.mismatch import MismatchError, compare
-from agentarena.storage.reference import ReferenceRecord, ToolCall
+from agentarena.storage.reference import ReferenceRecord, Response
 from agentarena.tasks.endgame import TURN_CAP
 from agentarena.tasks.terms import Terms, plain_terms
 from agentarena.tasks.trial import OpponentMove, Trial
@@ -53,13 +53,13 @@ def replay_reference(record: ReferenceRecord) -> tuple[Trial, list[str]]:
     terms, case = _terms(record, exchanges), reference_case(record)
     trial, board = terms.start(case), terms.game.board(case.fen)
     _check_boards(opening, {_placement(board.fen())}, "the opening message")
-    calls = _tool_calls(record)
+    responses = _responses(record)
     played = 0
     for number, exchange in enumerate(exchanges, start=1):
         if not trial.agent_to_reply:
             raise MismatchError(f"in replay the game is over before reply {number}")
         told = len(trial.events)
-        trial.take(_reply(exchange, terms.protocol, calls))
+        trial.take(_reply(exchange, terms.protocol, responses))
         moves = trial.referee.position.moves
         compare("moves", record.moves[: len(moves)], list(moves))
         if not trial.is_over and not trial.agent_to_reply and len(record.moves) > len(moves):
@@ -101,16 +101,22 @@ def _terms(record: ReferenceRecord, exchanges: Sequence[_Exchange]) -> Terms:
     return plain_terms(reference.TASK, reference.GAME, reference.PROTOCOL, mode, budgets)
 
 
-def _tool_calls(record: ReferenceRecord) -> Iterator[ToolCall | None]:
+def _responses(record: ReferenceRecord) -> Iterator[Response]:
+    """One for each reply that had a command."""
     for turn in record.trajectory:
         if turn.player == record.endgame.challenger:
-            yield from (interaction.llm_response.tool_call for interaction in turn.interactions)
+            yield from (interaction.llm_response for interaction in turn.interactions)
 
 
-def _reply(exchange: _Exchange, protocol: Protocol, calls: Iterator[ToolCall | None]) -> Message:
-    call = next(calls, None) if exchange.text and not exchange.was_reprompted else None
+def _reply(exchange: _Exchange, protocol: Protocol, responses: Iterator[Response]) -> Message:
+    had_command = exchange.text and not exchange.was_reprompted
+    response = next(responses, Response()) if had_command else Response()
+    call = response.tool_call
     if call is None or protocol.parse(exchange.text):
         return Message("assistant", exchange.text)
+    if call.arguments.get("forfeit"):
+        # The forfeit is stored in place of the command that passed the action limit.
+        return Message("assistant", exchange.text, response.thinking)
     # The command was in the reasoning, and survives only as the call that it became.
     words = [
         str(word)
