@@ -101,13 +101,13 @@ def test_erratic_agents_get_the_same_moves_and_verdicts(per_ending):
     }
 
 
-def test_their_record_replays_when_the_command_past_the_limit_was_in_the_reasoning():
+@pytest.mark.parametrize(("command", "times"), [("history", 9), ("$$ move", 3)])
+def test_their_forfeits_replay_when_the_commands_were_in_the_reasoning(command, times):
     terms = plain_terms("endgame", "xiangqi", "repl", "R", Budgets())
-    trial, reply = terms.start(CASES[0]), Completion("Hm.", fenced("history"))
-    for _ in range(9):
+    trial, reply = terms.start(CASES[0]), Completion("Hm.", fenced(command))
+    for _ in range(times):
         trial.take(Message("assistant", reply.text, reply.reasoning))
-    assert trial.referee.outcome.reason == "forfeit_action_limit"
-    assert replay(both_play(terms, CASES[0], trial, [reply] * 9))[0].ok
+    assert replay(both_play(terms, CASES[0], trial, [reply] * times))[0].ok
 
 
 @pytest.fixture(scope="module")

@@ -114,10 +114,10 @@ def _reply(exchange: _Exchange, protocol: Protocol, responses: Iterator[Response
     call = response.tool_call
     if call is None or protocol.parse(exchange.text):
         return Message("assistant", exchange.text)
-    if call.arguments.get("forfeit"):
-        # The forfeit is stored in place of the command that passed the action limit.
+    # The command was in the reasoning. That comes first, where it was kept, since a stored call
+    # may be the forfeit that replaced the command, or a word that cannot be written back.
+    if protocol.parse(response.thinking or ""):
         return Message("assistant", exchange.text, response.thinking)
-    # The command was in the reasoning, and survives only as the call that it became.
     words = [
         str(word)
         for value in call.arguments.values()
