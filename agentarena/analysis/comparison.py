@@ -161,5 +161,4 @@ def _settings(trial: TrialSummary) -> dict[str, Any]:
     head = read_head(Path(trial.path))
     if isinstance(head, RecordHead):
         return msgspec.structs.asdict(head.settings)
-    defender = {key: value for key, value in head.endgame.defender.items() if "path" not in key}
-    return {"budgets": head.config, "defender": defender}
+    return {"budgets": head.config, "defender": head.endgame.defender_settings}

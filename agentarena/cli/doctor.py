@@ -28,10 +28,10 @@ def doctor(
     model: Annotated[
         str | None, typer.Option(help="The model's name, and its id unless --model-id is given.")
     ] = None,
-    model_id: Annotated[str | None, typer.Option(help="The id that is sent to the API.")] = None,
-    provider: Annotated[str | None, typer.Option(help="Default: openai.")] = None,
-    base_url: Annotated[str | None, typer.Option(help="The endpoint's address.")] = None,
-    api_key_env: Annotated[str | None, typer.Option(help="The variable with the key.")] = None,
+    model_id: options.ModelId = None,
+    provider: options.Provider = None,
+    base_url: options.BaseUrl = None,
+    api_key_env: options.KeyVariable = None,
     assignments: options.Assignments = None,
     form: options.Format = TextOrJson.TABLE,
     verbose: options.Verbose = False,

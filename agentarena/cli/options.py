@@ -45,6 +45,10 @@ Split = Annotated[str | None, typer.Option("--split", help="A built-in split of 
 CaseId = Annotated[str | None, typer.Option("--case", help="A case's id. Default: the first.")]
 CaseIds = Annotated[list[str] | None, typer.Option("--case", help="A case's id. It repeats.")]
 Limit = Annotated[int | None, typer.Option("--limit", help="Only the first N cases.")]
+ModelId = Annotated[str | None, typer.Option(help="The id that is sent to the API.")]
+Provider = Annotated[str | None, typer.Option(help="Default: openai.")]
+BaseUrl = Annotated[str | None, typer.Option(help="The endpoint's address.")]
+KeyVariable = Annotated[str | None, typer.Option(help="The variable with the key.")]
 Backend = Annotated[str | None, typer.Option("--defender", help="auto, solver, or an engine.")]
 
 

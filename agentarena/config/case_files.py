@@ -118,9 +118,13 @@ def checked(case: Case, game: Game) -> Case:
     solution = playable_line(board, case.solution)
     if len(solution) % 2 == 0 and solution:
         raise UserError("a solution must begin and end with the agent's move")
-    # Named after its position, a case keeps its id when lines are added above it.
-    case_id = case.id or f"fen-{digest(board.fen())[:10]}"
+    case_id = case.id or position_id(board)
     return replace(case, id=case_id, fen=board.fen(), first_move=first_move, solution=solution)
+
+
+def position_id(board: Board) -> str:
+    """Named after its position, a case keeps its id when lines are added above it."""
+    return f"fen-{digest(board.fen())[:10]}"
 
 
 def playable_line(board: Board, written: Iterable[str]) -> tuple[str, ...]:

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, Self
 
-from agentarena.config.case_files import playable_line
+from agentarena.config.case_files import playable_line, position_id
 from agentarena.config.tables import Row
 from agentarena.core.cases import Case
-from agentarena.core.digest import digest
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
 from agentarena.core.text import encodable
@@ -125,7 +124,7 @@ class Columns:
         given_id = row.get(self.id) if self.id else None
         case_id = encodable(str(given_id)).strip() if given_id is not None else ""
         return Case(
-            id=case_id or f"fen-{digest(board.fen())[:10]}",
+            id=case_id or position_id(board),
             fen=board.fen(),
             first_move=line[0],
             solution=line,

@@ -39,6 +39,11 @@ class ReferenceEndgame(Struct, frozen=True):
         return self.setting or "repl-sighted"
 
     @property
+    def defender_settings(self) -> dict[str, Any]:
+        """Where the engine was installed does not affect results."""
+        return {key: value for key, value in self.defender.items() if "path" not in key}
+
+    @property
     def passed(self) -> bool | None:
         """None for a trial that has no verdict, and so no score."""
         ending = f"{self.outcome} {self.termination_reason}"

@@ -97,7 +97,7 @@ def _summarize_reference(record: ReferenceHead, path: str) -> TrialSummary | Non
         raise DamagedFileError("it names no case")
     # The paper pools its whole archive, although its earliest trials had other budgets.
     is_archive = endgame.xiangqibench_version is None and endgame.standard is not False
-    defender = {key: value for key, value in endgame.defender.items() if "path" not in key}
+    defender = endgame.defender_settings
     return TrialSummary(
         id=digest(record),
         path=path,
