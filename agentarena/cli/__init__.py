@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -21,11 +22,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS = (
-    *("run", "score", "replay", "diagnose", "compare", "export", "prove", "generate"),
-    *("cases", "modes", "prompt", "doctor", "init", "play"),
+    *("run", "score", "replay", "report", "analyze", "diagnose", "compare", "export"),
+    *("prove", "generate", "cases", "modes", "prompt", "doctor", "init", "play", "mcp"),
 )
 for _name in _COMMANDS:
-    app.command()(getattr(import_module(f"{__name__}.{_name}"), _name))
+    if find_spec(f"{__name__}.{_name}"):
+        app.command()(getattr(import_module(f"{__name__}.{_name}"), _name))
 
 
 def _show_version(asked: bool) -> None:

@@ -24,6 +24,11 @@ class ScoreFormat(StrEnum):
     CSV = "csv"
 
 
+class Executor(StrEnum):
+    LOCAL = "local"
+    RAY = "ray"
+
+
 def be_verbose(asked: bool) -> None:
     if asked:
         logging.getLogger("agentarena").setLevel(logging.DEBUG)
@@ -33,6 +38,9 @@ Verbose = Annotated[
     bool, typer.Option("-v", "--verbose", callback=be_verbose, help="Log each trial and retry.")
 ]
 Format = Annotated[TextOrJson, typer.Option("--format", case_sensitive=False)]
+ExecutorName = Annotated[
+    Executor, typer.Option("--executor", case_sensitive=False, help="Where the engines run.")
+]
 RecordPaths = Annotated[list[Path], typer.Argument(help="Record files, or folders of them.")]
 ConfigFile = Annotated[Path | None, typer.Option("-c", "--config", help="A YAML config.")]
 Assignments = Annotated[

@@ -266,6 +266,7 @@ class RunConfig(_Section):
     max_extra_attempts: NonNegativeInt = 3
     api_attempts: PositiveInt = 4
     api_backoff_s: NonNegativeFloat = 2
+    executor: Annotated[Literal["local", "ray"], BeforeValidator(_lower)] = "local"
     verbose: bool = False
 
 

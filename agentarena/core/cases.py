@@ -28,6 +28,11 @@ class Case(Struct, frozen=True, omit_defaults=True):
     """A puzzle's line, both sides' moves, beginning and ending with the agent's."""
     rating: int | None = None
     themes: tuple[str, ...] = ()
+    side: str | None = None
+    """In a match, the agent's. It need not be the side to move."""
+    opponent: str | None = None
+    opening: tuple[str, ...] = ()
+    """The moves from the game's usual start that led to `fen`."""
     extra: dict[str, Any] = {}
 
 

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from agentarena.core.errors import EngineError, UserError
 from agentarena.core.game import Game, Position
+from agentarena.core.scoresheets import Score as Score
 
 
 class EngineNotFoundError(UserError):
@@ -37,13 +38,6 @@ class EngineOptions(Struct, frozen=True):
     threads: int = 1
     hash_mb: int = 256
     options: dict[str, str] = {}
-
-
-class Score(Struct, frozen=True, omit_defaults=True):
-    """An evaluation for the side to move: centipawns, or moves to mate (0 or less if losing)."""
-
-    centipawns: int | None = None
-    mate: int | None = None
 
 
 class Answer(Struct, frozen=True, omit_defaults=True):

@@ -3,12 +3,13 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
 from agentarena.core.cases import Benchmark, Case
 from agentarena.core.errors import UserError
+from agentarena.core.scoresheets import GameFiles
 
 DRAW = "draw"
 
@@ -89,6 +90,10 @@ class Board(ABC):
         """Like `find_move`, for people's files: any notation that the game knows will do."""
         return self.find_move(text) or self.find_move(text.lower())
 
+    def spell(self, move: str) -> Mapping[str, str]:
+        """A legal move in the notations that people use, by name, the most usual first."""
+        return {}
+
     def engine_fen(self) -> str:
         """The FEN without what no rule depends on, so that equal positions get equal answers."""
         return self.fen()
@@ -144,6 +149,8 @@ class Game(ABC):
     """The rules and notation, as the agent is told them."""
     puzzle_databases: ClassVar[Mapping[str, str]] = {}
     """URLs, by the names that `puzzles.path` takes for them."""
+    standard_match: ClassVar[Mapping[str, Any]] = {}
+    """The `opponents` and `judge` of its published match, as a config spells them."""
 
     @abstractmethod
     def board(self, fen: str) -> Board:
@@ -159,6 +166,14 @@ class Game(ABC):
 
     def built_in_puzzles(self) -> Sequence[Case]:
         return ()
+
+    def template_variables(self, fen: str) -> Mapping[str, str]:
+        """Text about a position that a `tags` template may use, beyond what every game gives."""
+        return {}
+
+    def game_files(self) -> GameFiles | None:
+        """The format in which people keep its games, if it has one."""
+        return None
 
     def mirror_fen(self, fen: str) -> str:
         """The position reflected left to right, in a game whose rules are symmetrical."""

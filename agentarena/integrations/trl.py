@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Self
 
+from agentarena.config.extras import require
 from agentarena.config.schema import Config
 from agentarena.core.cases import Case
 from agentarena.core.commands import Command, Verb
 from agentarena.core.errors import UserError
-from agentarena.integrations.extras import require
 from agentarena.integrations.seeding import with_fixed_draw
 from agentarena.running.environment import make_env
 from agentarena.tasks.puzzle import REWARD_WEIGHTS

@@ -84,6 +84,9 @@ class ChessBoard(Board):
         except ValueError:
             return self.find_move(word.lower())
 
+    def spell(self, move: str) -> dict[str, str]:
+        return {"san": chess.Board(self.fen()).san(MOVES[move])}
+
     def is_check(self) -> bool:
         return self._board.is_check()
 

@@ -32,6 +32,14 @@ class Chess(Game):
     puzzle_databases = MappingProxyType(
         {"lichess": "https://database.lichess.org/lichess_db_puzzle.csv.zst"}
     )
+    standard_match = MappingProxyType(
+        {
+            "opponents": [
+                {"engine": "stockfish", "skill": 0, "depth": depth, "games": 50} for depth in (1, 5)
+            ],
+            "judge": {"engine": "stockfish", "depth": 20, "hash_mb": 16},
+        }
+    )
 
     def board(self, fen: str) -> ChessBoard:
         return ChessBoard(fen)
@@ -43,6 +51,18 @@ class Chess(Game):
         """Made by `arena generate`; docs/puzzles.md says how."""
         data = (files(__package__) / "puzzles.jsonl").read_bytes()
         return msgspec.json.Decoder(Case).decode_lines(data)
+
+    def template_variables(self, fen: str) -> dict[str, str]:
+        """The two drawings of the Global Chess Challenge, under its names for them."""
+        board = chess.Board(fen)
+        header = f"    {'  '.join(chess.FILE_NAMES)}   "
+        border = f"   +{'-' * 24}+"
+        ranks = [
+            f"{8 - index} | {'  '.join(row.split())} | {8 - index}"
+            for index, row in enumerate(board.unicode(empty_square="·").split("\n"))
+        ]
+        framed = "\n".join([header, border, *ranks, border, header])
+        return {"board_utf": framed, "board_ascii": board.unicode()}
 
     def mirror_fen(self, fen: str) -> str:
         board = parse(fen)

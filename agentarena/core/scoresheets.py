@@ -1,0 +1,37 @@
+"""Games as people keep them, in a file format such as PGN."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+
+class Score(Struct, frozen=True, omit_defaults=True):
+    """An evaluation for the side to move: centipawns, or moves to mate (0 or less if losing)."""
+
+    centipawns: int | None = None
+    mate: int | None = None
+
+
+class Scoresheet(Struct, frozen=True):
+    """One game's main line. `scores` and `comments` are empty, or have an entry for each move."""
+
+    fen: str
+    moves: tuple[str, ...]
+    tags: dict[str, str] = {}
+    scores: tuple[Score | None, ...] = ()
+    """Of the position after the move."""
+    comments: tuple[str, ...] = ()
+    winner: str | None = None
+    resigned: str | None = None
+    """The side that gave the game up, if one did."""
+
+
+class GameFiles(ABC):
+    @abstractmethod
+    def read(self, text: str, source: str) -> Iterator[Scoresheet]:
+        """Raises `UserError`, naming `source`, the line and the cause."""
+
+    @abstractmethod
+    def write(self, sheet: Scoresheet) -> str:
+        """One game. Whatever its tags and comments hold stays text."""
