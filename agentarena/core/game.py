@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from msgspec import Struct
 
 from agentarena.core.cases import Benchmark, Case
+from agentarena.core.diagram import Diagram
 from agentarena.core.errors import UserError
 from agentarena.core.scoresheets import GameFiles
 
@@ -173,6 +174,10 @@ class Game(ABC):
 
     def game_files(self) -> GameFiles | None:
         """The format in which people keep its games, if it has one."""
+        return None
+
+    def diagram(self) -> Diagram | None:
+        """How the report draws the board. Without one, it draws a plain grid."""
         return None
 
     def mirror_fen(self, fen: str) -> str:

@@ -8,9 +8,11 @@ import chess
 import msgspec
 
 from agentarena.core.cases import Case
+from agentarena.core.diagram import Diagram
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
 from agentarena_chess.board import ChessBoard
+from agentarena_chess.diagram import diagram
 from agentarena_chess.fen import parse
 
 _MIRRORED_FILES = str.maketrans("abcdefgh", "hgfedcba")
@@ -63,6 +65,9 @@ class Chess(Game):
         ]
         framed = "\n".join([header, border, *ranks, border, header])
         return {"board_utf": framed, "board_ascii": board.unicode()}
+
+    def diagram(self) -> Diagram:
+        return diagram()
 
     def mirror_fen(self, fen: str) -> str:
         board = parse(fen)

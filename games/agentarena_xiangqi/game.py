@@ -5,9 +5,11 @@ from importlib.resources import files
 from types import MappingProxyType
 
 from agentarena.core.cases import Benchmark
+from agentarena.core.diagram import Diagram
 from agentarena.core.game import Game
 from agentarena_xiangqi.benchmark import xiangqibench
 from agentarena_xiangqi.board import XiangqiBoard
+from agentarena_xiangqi.diagram import diagram
 from agentarena_xiangqi.geometry import FILE_NAMES
 
 _MIRRORED_FILES = str.maketrans(FILE_NAMES, FILE_NAMES[::-1])
@@ -29,6 +31,9 @@ class Xiangqi(Game):
 
     def benchmark(self) -> Benchmark:
         return xiangqibench()
+
+    def diagram(self) -> Diagram:
+        return diagram()
 
     def mirror_fen(self, fen: str) -> str:
         placement, _, rest = self.board(fen).fen().partition(" ")

@@ -1,0 +1,29 @@
+"""The board for the report, with python-chess's drawings of the pieces."""
+
+import chess
+import chess.svg
+
+from agentarena.core.diagram import Diagram
+
+_LIGHT, _DARK = "#f0dfc0", "#b88f68"
+
+
+def diagram() -> Diagram:
+    dark = "".join(f"M{x} {y}h1v1h-1z" for x in range(8) for y in range(8) if (x + y) % 2)
+    pieces = {
+        (chess.COLOR_NAMES[colour], chess.piece_name(kind)): _piece(chess.Piece(kind, colour))
+        for colour in chess.COLORS
+        for kind in chess.PIECE_TYPES
+    }
+    return Diagram(
+        files=tuple(chess.FILE_NAMES),
+        ranks=tuple(reversed(chess.RANK_NAMES)),
+        background=f'<path d="M0 0h8v8h-8z" fill="{_LIGHT}"/><path d="{dark}" fill="{_DARK}"/>',
+        piece_sets={"Figurines": pieces},
+        credit="Chess pieces by Colin M. L. Burnett (GFDL, BSD or GPL), from python-chess.",
+    )
+
+
+def _piece(piece: chess.Piece) -> str:
+    scale = 1 / chess.svg.SQUARE_SIZE
+    return f'<g transform="scale({scale:.6f})">{chess.svg.PIECES[piece.symbol()]}</g>'
