@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import compress
 
 from agentarena.core.game import DRAW, Board, MoveEffect, Outcome, Piece
-from agentarena_xiangqi import drawing, fen, moves
+from agentarena_xiangqi import drawing, fen, moves, notation
 from agentarena_xiangqi.geometry import (
     BLACK,
     EMPTY,
@@ -108,6 +108,12 @@ class XiangqiBoard(Board):
 
     def find_move(self, text: str) -> str | None:
         return text if text in MOVE_SQUARES and self.is_legal(text) else None
+
+    def read_move(self, text: str) -> str | None:
+        return self.find_move(text) or notation.read(self._squares, self.legal_moves(), text)
+
+    def spell(self, move: str) -> dict[str, str]:
+        return notation.spell(self._squares, move)
 
     def is_check(self) -> bool:
         return moves.is_attacked(self._squares, self._kings[self._side], -self._side)
