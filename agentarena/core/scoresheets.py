@@ -25,6 +25,8 @@ class Scoresheet(Struct, frozen=True):
     winner: str | None = None
     resigned: str | None = None
     """The side that gave the game up, if one did."""
+    line: int = 0
+    """Where it begins, in the file that it was read from."""
 
 
 class GameFiles(ABC):
