@@ -12,6 +12,13 @@ class Score(Struct, frozen=True, omit_defaults=True):
     centipawns: int | None = None
     mate: int | None = None
 
+    def __neg__(self) -> "Score":
+        """For the other side."""
+        return Score(
+            None if self.centipawns is None else -self.centipawns,
+            None if self.mate is None else -self.mate,
+        )
+
 
 class Scoresheet(Struct, frozen=True):
     """One game's main line. `scores` and `comments` are empty, or have an entry for each move."""
@@ -24,7 +31,11 @@ class Scoresheet(Struct, frozen=True):
     comments: tuple[str, ...] = ()
     winner: str | None = None
     resigned: str | None = None
-    """The side that gave the game up, if one did."""
+    """The side that gave the game up, if the file says so in as many words."""
+    opening_plies: int = 0
+    """How many of the first moves were set for the players, not chosen by them."""
+    start_score: Score | None = None
+    """Of the position after those."""
     line: int = 0
     """Where it begins, in the file that it was read from."""
 

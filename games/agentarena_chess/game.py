@@ -14,6 +14,7 @@ from agentarena.core.game import Game
 from agentarena_chess.board import ChessBoard
 from agentarena_chess.diagram import diagram
 from agentarena_chess.fen import parse
+from agentarena_chess.pgn import ChessPgn
 
 _MIRRORED_FILES = str.maketrans("abcdefgh", "hgfedcba")
 _UCI_OR_SAN = re.compile(
@@ -68,6 +69,9 @@ class Chess(Game):
 
     def diagram(self) -> Diagram:
         return diagram()
+
+    def game_files(self) -> ChessPgn:
+        return ChessPgn(self)
 
     def mirror_fen(self, fen: str) -> str:
         board = parse(fen)

@@ -11,6 +11,7 @@ from agentarena_xiangqi.benchmark import xiangqibench
 from agentarena_xiangqi.board import XiangqiBoard
 from agentarena_xiangqi.diagram import diagram
 from agentarena_xiangqi.geometry import FILE_NAMES
+from agentarena_xiangqi.pgn import XiangqiPgn
 
 _MIRRORED_FILES = str.maketrans(FILE_NAMES, FILE_NAMES[::-1])
 
@@ -34,6 +35,9 @@ class Xiangqi(Game):
 
     def diagram(self) -> Diagram:
         return diagram()
+
+    def game_files(self) -> XiangqiPgn:
+        return XiangqiPgn(self)
 
     def mirror_fen(self, fen: str) -> str:
         placement, _, rest = self.board(fen).fen().partition(" ")
