@@ -23,12 +23,13 @@ def generate(
         CaseFormat | None,
         typer.Option("--format", case_sensitive=False, help="Default: jsonl, or with -o, none."),
     ] = None,
+    executor: options.ExecutorName = options.Executor.LOCAL,
     verbose: options.Verbose = False,
 ) -> None:
     """Make fresh cases, each a proven mate in exactly so many plies."""
     from agentarena.running import proofs
 
-    cases = proofs.generate(game, count=count, plies=plies, seed=seed)
+    cases = proofs.generate(game, count=count, plies=plies, seed=seed, executor=executor)
     lines = "\n".join(as_json(case, indent=None) for case in cases)
     if output and cases:
         write_file(output, f"{lines}\n")

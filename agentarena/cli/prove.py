@@ -33,6 +33,10 @@ def prove(
         typer.Option(min=0, help="For shorter mates, and for other first moves. Default: 15,000."),
     ] = None,
     trees: Annotated[bool, typer.Option("--trees", help="Print JSON with the proofs.")] = False,
+    executor: Annotated[
+        options.Executor | None,
+        typer.Option(case_sensitive=False, help="Where the engines run. Default: run.executor."),
+    ] = None,
     assignments: options.Assignments = None,
     form: options.Format = TextOrJson.TABLE,
     verbose: options.Verbose = False,
@@ -46,6 +50,7 @@ def prove(
         "cases.ids": case,
         "cases.path": path,
         "cases.limit": limit,
+        "run.executor": executor and executor.value,
     }
     reports = proofs.prove(
         options.config_from(config_file, flags, assignments),

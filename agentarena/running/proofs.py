@@ -42,7 +42,8 @@ def prove(
             follow_up_nodes=follow_up_nodes,
             keep_proofs=keep_proofs,
             on_progress=pace_logger("cases searched"),
-        )
+        ),
+        executor=config.run.executor,
     )
 
 
@@ -54,7 +55,13 @@ def _case_at(fen: str, game: Game) -> Case:
 
 
 def generate(
-    game: str, *, count: int, plies: int, seed: int, cores: int | None = None
+    game: str,
+    *,
+    count: int,
+    plies: int,
+    seed: int,
+    cores: int | None = None,
+    executor: str = "local",
 ) -> list[Case]:
     work = partial(
         generation.generate,
@@ -64,4 +71,4 @@ def generate(
         seed=seed,
         on_progress=pace_logger("cases found"),
     )
-    return with_provers(work, cores)
+    return with_provers(work, cores, executor)

@@ -1,6 +1,7 @@
 """Finds the engine that a config asks for, `auto` included."""
 
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -11,6 +12,8 @@ from agentarena.core.plugins import engine_class, engine_names
 
 AUTO = "auto"
 SOLVER = "solver"
+
+_found_with: WeakKeyDictionary[Engine, EngineOptions] = WeakKeyDictionary()
 
 
 def engines_for(game: Game) -> list[type[Engine]]:
@@ -27,12 +30,13 @@ def find_engine(
     *better, last = candidates(game, backend, options.engine_path)
 
     def locate(kind: type[Engine]) -> Engine:
-        if kind.name != SOLVER:
-            return kind(game, options)
-        # Under `auto`, options meant for an engine that is absent are no mistake.
-        return kind(
-            game, solver_options if backend == SOLVER else replace(solver_options, options={})
-        )
+        own = options
+        if kind.name == SOLVER:
+            # Under `auto`, options meant for an engine that is absent are no mistake.
+            own = solver_options if backend == SOLVER else replace(solver_options, options={})
+        engine = kind(game, own)
+        _found_with[engine] = own
+        return engine
 
     for kind in better:
         try:
@@ -40,6 +44,11 @@ def find_engine(
         except EngineNotFoundError:
             continue
     return locate(last)
+
+
+def options_of(engine: Engine) -> EngineOptions:
+    """What `find_engine` made it from, so that another machine can make its own."""
+    return _found_with[engine]
 
 
 def candidates(game: Game, backend: str, engine_path: str | None) -> list[type[Engine]]:

@@ -27,7 +27,7 @@ _MAX_BYTES_AN_ANSWER = 64 << 20
 _KEPT_STDERR_BYTES = 200
 _FLOODS = "it floods its output"
 _GRACE_SECONDS = 0.5
-_CLOSED = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.IncompleteRead)
+CLOSED = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.IncompleteRead)
 
 
 async def open_detached(command: Sequence[str], output: int) -> Process:
@@ -69,7 +69,7 @@ class EngineProcess:
     async def send(self, *lines: str) -> None:
         self._lines = self._bytes = 0
         # If it has died, what it last wrote says why, and `receive` reports that.
-        with suppress(*_CLOSED):
+        with suppress(*CLOSED):
             await self._input.send("".join(f"{line}\n" for line in lines).encode())
 
     async def receive(self) -> str:
@@ -77,7 +77,7 @@ class EngineProcess:
             data = await self._next_line()
         except anyio.DelimiterNotFound:
             raise EngineCrashedError(_FLOODS) from None
-        except _CLOSED:
+        except CLOSED:
             raise EngineCrashedError(await self._last_words()) from None
         if self._first_family is None:
             # Should a launcher script die, nothing else would lead to the engine that it started.
@@ -101,7 +101,7 @@ class EngineProcess:
     async def _read_stderr(self) -> None:
         """Apart from the answers, so that a warning is never taken for one."""
         assert self._process.stderr
-        with suppress(*_CLOSED):
+        with suppress(*CLOSED):
             async for chunk in self._process.stderr:
                 self._stderr_tail = (self._stderr_tail + chunk)[-_KEPT_STDERR_BYTES:]
                 self._bytes += len(chunk)

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
-from agentarena.core.engine import EngineOptions
+from agentarena.core.engine import Channel, EngineOptions
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
 from agentarena.core.proof import (
@@ -19,6 +20,7 @@ from agentarena.core.proof import (
 )
 from agentarena.running.blocking import run_blocking
 from agentarena.running.engines.choosing import SOLVER, find_engine
+from agentarena.running.engines.executors import open_pool
 from agentarena.running.engines.pool import EnginePool
 from agentarena.running.engines.searcher import PooledEngine
 
@@ -29,7 +31,7 @@ _T = TypeVar("_T")
 class PooledProver:
     pooled: PooledEngine
     engine: ProvingEngine
-    capacity: int
+    pool: EnginePool
 
     @classmethod
     async def open(cls, pool: EnginePool, game: Game) -> "PooledProver":
@@ -37,12 +39,16 @@ class PooledProver:
         if not isinstance(engine, ProvingEngine):
             raise UserError(f"the engine {engine.name!r} cannot prove mates")
         # Nodes limit the work. A limit in seconds would make results depend on the machine.
-        return cls(await PooledEngine.open(pool, game, engine, math.inf), engine, pool.cores)
+        return cls(await PooledEngine.open(pool, game, engine, math.inf), engine, pool)
+
+    @property
+    def capacity(self) -> int:
+        return self.pool.cores
 
     async def prove(self, request: ProofRequest) -> Finding:
         return await self.pooled.ask(
             ["prove", request],
-            lambda channel: self.engine.prove(channel, request),
+            partial(_prove, self.engine, request),
             Finding,
             is_sound=lambda _: True,  # Whoever asked checks every proof.
         )
@@ -50,17 +56,27 @@ class PooledProver:
     async def self_play(self, request: SelfPlayRequest) -> SelfPlay:
         return await self.pooled.ask(
             ["self_play", request],
-            lambda channel: self.engine.self_play(channel, request),
+            partial(_self_play, self.engine, request),
             SelfPlay,
             is_sound=lambda _: True,
         )
 
 
-def with_provers(work: Callable[[ProverFor], Awaitable[_T]], cores: int | None = None) -> _T:
+async def _prove(engine: ProvingEngine, request: ProofRequest, channel: Channel) -> Finding:
+    return await engine.prove(channel, request)
+
+
+async def _self_play(engine: ProvingEngine, request: SelfPlayRequest, channel: Channel) -> SelfPlay:
+    return await engine.self_play(channel, request)
+
+
+def with_provers(
+    work: Callable[[ProverFor], Awaitable[_T]], cores: int | None = None, executor: str = "local"
+) -> _T:
     """Run `work`, handing it a way to get each game's prover. No process outlives it."""
 
     async def run() -> _T:
-        async with EnginePool(cores) as pool:
+        async with EnginePool(cores) if cores else open_pool(executor) as pool:
             opened: dict[str, PooledProver] = {}
 
             async def prover_for(game: Game) -> Prover:

@@ -4,6 +4,7 @@ Run as a script, it reads process ids until its input closes, which the operatin
 even after `kill -9`. A hung engine would not notice that its own input had closed.
 """
 
+import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -34,6 +35,10 @@ def kill(processes: Iterable[psutil.Process]) -> None:
 
 
 def main() -> None:
+    # Ray kills the children of a worker that ends, so a grandchild does the work.
+    if sys.platform != "win32" and (child := os.fork()):
+        os.waitpid(child, 0)
+        return
     # psutil remembers each one's start time, and so never signals a reused id.
     watched: list[psutil.Process] = []
     for line in sys.stdin:

@@ -1,9 +1,9 @@
 """An engine on the pool: named, cached, checked, and asked again if its process fails."""
 
 import hashlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Self, TypeVar, cast
 from weakref import WeakValueDictionary
@@ -16,14 +16,14 @@ from agentarena.core.engine import Answer, Channel, Engine, EngineCrashedError, 
 from agentarena.core.errors import EngineError, UserError
 from agentarena.core.game import Board, Game, Position
 from agentarena.core.text import one_line
-from agentarena.running.engines.pool import EnginePool
+from agentarena.running.engines.pool import EnginePool, Question, Runner
+from agentarena.running.engines.runner import LocalRunner, stamp
 from agentarena.running.log import log
 from agentarena.storage.record import EngineIdentity
 
 _T = TypeVar("_T")
 
 ATTEMPTS = 3
-_GREETING_SECONDS = 60
 
 
 class EngineUnusableError(UserError):
@@ -44,53 +44,41 @@ class PooledEngine:
     identity: EngineIdentity
     _cache_scope: str
 
-    def __init__(self, pool: EnginePool, game: Game, engine: Engine, timeout: float) -> None:
+    def __init__(self, pool: EnginePool, game: Game, engine: Engine, runner: Runner) -> None:
         self.engine = engine
         self._pool = pool
         self._game = game
-        self._timeout = timeout
-        self._name = ""
-        self._stamps = self._file_stamps()
+        self._runner = runner
         self._in_flight: WeakValueDictionary[str, _SharedQuestion] = WeakValueDictionary()
         self._refusals: dict[str, str] = {}
 
     @classmethod
     async def open(cls, pool: EnginePool, game: Game, engine: Engine, timeout: float) -> Self:
         """Runs a real search, since a bad network shows only then. Raises `UserError`."""
-        self = cls(pool, game, engine, timeout)
+        here = LocalRunner(pool, engine, timeout)
+        self = cls(pool, game, engine, here)
         try:
-            sha256 = {
-                role: await anyio.to_thread.run_sync(_file_digest, path, self._stamps[role])
-                for role, path in engine.files.items()
-            }
-            await self._ask_process(engine.check)
+            sha256 = await file_digests(engine)
+            await self.check()
         except (EngineError, OSError) as error:
             raise EngineUnusableError(str(error)) from None
-        self.identity = EngineIdentity(engine.name, self._name, sha256, dict(engine.settings))
+        self.identity = EngineIdentity(engine.name, here.name, sha256, dict(engine.settings))
         self._cache_scope = digest([game.name, self.identity, engine.cache_salt])
+        self._runner = await pool.place(engine, here.name, timeout, here)
         return self
+
+    async def check(self) -> None:
+        await self._ask_process(self.engine.check)
 
     async def search(self, position: Position, *, cached: bool = True) -> Answer:
         board = self._checked_board(position)
         if not self.engine.uses_history:
             position = Position(board.engine_fen())
-
-        def is_sound(answer: Answer) -> bool:
-            legal = board.legal_moves()
-            return answer.move in legal if legal else answer.move is None
-
-        async def question(channel: Channel) -> Answer:
-            answer = await self.engine.search(channel, position)
-            if not is_sound(answer):
-                raise EngineError(
-                    f"{self.engine.name} answered {one_line(answer.move or 'no move', 40)}, "
-                    f"which is not a legal move in {board.fen()}"
-                )
-            return answer
-
+        sound: Container[str | None] = tuple(board.legal_moves()) or (None,)
+        question = partial(_checked_search, self.engine, position, sound)
         if not cached:
             return await self._ask_process(question)
-        return await self.ask(position, question, Answer, is_sound)
+        return await self.ask(position, question, Answer, lambda answer: answer.move in sound)
 
     def _checked_board(self, position: Position) -> Board:
         """Most engines would drop an illegal move in silence, and search an earlier position."""
@@ -106,7 +94,7 @@ class PooledEngine:
     async def ask(
         self,
         about: object,
-        question: Callable[[Channel], Awaitable[_T]],
+        question: Question[_T],
         kind: type[_T],
         is_sound: Callable[[_T], bool],
     ) -> _T:
@@ -132,39 +120,34 @@ class PooledEngine:
                 shared.answer = answer
         return cast(_T, shared.answer)
 
-    async def _ask_process(self, question: Callable[[Channel], Awaitable[_T]]) -> _T:
+    async def _ask_process(self, question: Question[_T]) -> _T:
         for attempt in range(1, ATTEMPTS + 1):
-            seconds = self._timeout
             try:
-                # Whatever ended one process may have ended the idle ones too.
-                async with self._pool.lease(self.engine, fresh=attempt > 1) as lease:
-                    if lease.name is None:
-                        if self._file_stamps() != self._stamps:
-                            raise EngineError(f"{self.engine.name}'s files changed during the run")
-                        seconds = min(self._timeout, _GREETING_SECONDS)
-                        with anyio.fail_after(seconds):
-                            self._name = lease.name = await self.engine.start(lease.process)
-                    seconds = self._timeout
-                    with anyio.fail_after(seconds):
-                        return await question(lease.process)
+                return await self._runner.attempt(question, is_retry=attempt > 1)
             except EngineCrashedError as error:
                 failure = str(error)
-            except TimeoutError:
-                failure = f"it gave no answer in time (the limit is {seconds:g} s)"
             if attempt < ATTEMPTS:
                 log.warning(f"restarting {self.engine.name}: {failure}")
         raise EngineError(f"{self.engine.name} failed {ATTEMPTS} times: {failure}")
 
-    def _file_stamps(self) -> dict[str, tuple[int, int] | None]:
-        return {role: _stamp(path) for role, path in self.engine.files.items()}
+
+async def _checked_search(
+    engine: Engine, position: Position, sound: Container[str | None], channel: Channel
+) -> Answer:
+    answer = await engine.search(channel, position)
+    if answer.move not in sound:
+        raise EngineError(
+            f"{engine.name} answered {one_line(answer.move or 'no move', 40)}, "
+            f"which is not a legal move in {position.board(engine.game).fen()}"
+        )
+    return answer
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
+async def file_digests(engine: Engine) -> dict[str, str]:
+    return {
+        role: await anyio.to_thread.run_sync(_file_digest, path, stamp(path))
+        for role, path in engine.files.items()
+    }
 
 
 @cache
