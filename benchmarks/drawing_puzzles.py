@@ -1,45 +1,46 @@
-"""CPU time and memory of drawing 100 puzzles, beside only unpacking the file and splitting lines.
-
-python benchmarks/drawing_puzzles.py lichess_db_puzzle.csv.zst
-"""
+"""Drawing 100 puzzles from a packed file, beside only unpacking it and splitting its lines."""
 
 import resource
-import sys
-import time
 from pathlib import Path
+from typing import Any
 
-import zstandard
+from benchmarks.figures import Figure
+from benchmarks.measuring import Bench, SkippedError, check, mean_cpu, megabytes
 
-from agentarena.config.puzzle_files import draw_puzzles
-from agentarena.config.schema import PuzzlesConfig
-from agentarena.core.plugins import load_game
-
-FILTERS = {
-    "default": {},
-    "none": {"themes": [], "min_rating": 0, "max_rating": 9999},
+_FILTERS = {
+    "the default filter": {},
+    "no filter": {"themes": [], "min_rating": 0, "max_rating": 9999},
     "ratings 2800-2850": {"themes": [], "min_rating": 2800, "max_rating": 2850},
     "a rare theme": {"themes": ["bodenMate"], "min_rating": 0, "max_rating": 9999},
 }
 
 
-def count_lines(path: Path) -> int:
+def measure(bench: Bench) -> list[Figure]:
+    if bench.puzzles is None:
+        raise SkippedError("--puzzles must name a Lichess puzzle file, .csv.zst")
+    floor = bench.ours(count_lines, bench.puzzles)
+    figures = [Figure(f"Unpacking {floor['result']:,} lines", "CPU s", floor["cpu"])]
+    for name, keys in _FILTERS.items():
+        drawn = bench.ours(draw, bench.puzzles, keys)
+        check(drawn["result"], f"no puzzle was drawn with {name}")
+        times = drawn["cpu"] / floor["cpu"]
+        note = f"{drawn['result']} puzzles; {times:.1f} times the unpacking; {drawn['mb']:.0f} MB"
+        figures.append(Figure(f"Drawing puzzles, {name}", "CPU s", drawn["cpu"], note=note))
+    return figures
+
+
+def count_lines(path: str) -> Any:
+    import zstandard
+
     with zstandard.open(path, "rt", encoding="utf-8") as file:
-        return sum(1 for _ in file)
+        return mean_cpu(lambda: sum(1 for _ in file), seconds=0)
 
 
-def main(path: Path) -> None:
-    start = time.process_time()
-    lines = count_lines(path)
-    floor = time.process_time() - start
-    print(f"unpacking and splitting {lines:,} lines: {floor:.1f} s")
-    for name, keys in FILTERS.items():
-        start = time.process_time()
-        drawn = draw_puzzles(path, load_game("chess"), PuzzlesConfig(**keys), seed=0)
-        took = time.process_time() - start
-        print(f"filter {name}: {len(drawn.puzzles)} puzzles, {took:.1f} s, {took / floor:.1f}x")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(f"peak memory: {peak / (2**20 if sys.platform == 'darwin' else 2**10):.0f} MB")
+def draw(path: str, keys: dict[str, Any]) -> Any:
+    from agentarena.config.puzzle_files import draw_puzzles
+    from agentarena.config.schema import PuzzlesConfig
+    from agentarena.core.plugins import load_game
 
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    given = Path(path), load_game("chess"), PuzzlesConfig(**keys)
+    timed = mean_cpu(lambda: len(draw_puzzles(*given, seed=0).puzzles), seconds=0)
+    return timed | {"mb": megabytes(resource.getrusage(resource.RUSAGE_SELF))}

@@ -1,0 +1,95 @@
+"""A Chat Completions server on loopback, in a process whose time is not counted."""
+
+import asyncio
+import json
+import resource
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from typing import Any
+
+from benchmarks import games
+from benchmarks.measuring import ROOT
+
+_HOST = "127.0.0.1"
+
+
+@dataclass(frozen=True)
+class ModelServer:
+    port: int
+
+    @property
+    def model(self) -> dict[str, str]:
+        """Either side's `model` section."""
+        url = f"http://{_HOST}:{self.port}/v1"
+        return {"name": "loopback", "base_url": url, "api_key_env": "LOOPBACK_KEY"}
+
+    def take_calls(self) -> list[dict[str, Any]]:
+        """The calls answered since it was last asked, in the order of their replies."""
+        connection = HTTPConnection(_HOST, self.port)
+        try:
+            connection.request("GET", "/calls")
+            return json.load(connection.getresponse())
+        finally:
+            connection.close()
+
+
+@contextmanager
+def model_server(delay: float) -> Iterator[ModelServer]:
+    command = [sys.executable, "-m", __name__, str(delay)]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as process:
+        try:
+            yield ModelServer(int(process.stdout.readline()))
+        finally:
+            process.kill()
+
+
+def _serve(delay: float) -> None:
+    import msgspec
+    from aiohttp import web
+
+    calls: list[dict[str, Any]] = []
+    in_flight = 0
+
+    async def complete(request: web.Request) -> web.Response:
+        nonlocal in_flight
+        body = await request.read()
+        due, messages = time.monotonic() + delay, msgspec.json.decode(body)["messages"]
+        message = {"role": "assistant", "content": games.reply(messages)}
+        in_flight += 1
+        await asyncio.sleep(due - time.monotonic())
+        calls.append({"at": time.monotonic(), "bytes": len(body), "in_flight": in_flight})
+        in_flight -= 1
+        tokens = {"prompt_tokens": len(body) // 3, "completion_tokens": 100}
+        return web.json_response(
+            {
+                "id": "chatcmpl-0",
+                "object": "chat.completion",
+                "created": 0,
+                "model": "loopback",
+                "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+                "usage": tokens | {"total_tokens": sum(tokens.values())},
+            }
+        )
+
+    async def take_calls(_: web.Request) -> web.Response:
+        response = web.json_response(calls)
+        calls.clear()
+        return response
+
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(4096, most_files % 2**63), most_files))
+    app = web.Application()
+    app.add_routes([web.post("/v1/chat/completions", complete), web.get("/calls", take_calls)])
+    listener = socket.create_server((_HOST, 0))
+    print(listener.getsockname()[1], flush=True)
+    web.run_app(app, sock=listener, backlog=2048, print=None, access_log=None)
+
+
+if __name__ == "__main__":
+    _serve(float(sys.argv[1]))
