@@ -10,6 +10,7 @@ from msgspec import Struct
 from agentarena.core.cases import Benchmark, Case
 from agentarena.core.diagram import Diagram
 from agentarena.core.errors import UserError
+from agentarena.core.look import Look
 from agentarena.core.scoresheets import GameFiles
 
 DRAW = "draw"
@@ -94,6 +95,10 @@ class Board(ABC):
     def spell(self, move: str) -> Mapping[str, str]:
         """A legal move in the notations that people use, by name, the most usual first."""
         return {}
+
+    def look(self) -> Look | None:
+        """How `arena play` colours the board. Without one, it prints `draw()`."""
+        return None
 
     def engine_fen(self) -> str:
         """The FEN without what no rule depends on, so that equal positions get equal answers."""

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 import chess
 
 from agentarena.core.game import DRAW, Board, MoveEffect, Outcome, Piece
+from agentarena.core.look import Look
 from agentarena_chess import fen
 from agentarena_chess.bitboards import Bitboards, Key
+from agentarena_chess.look import LOOK
 from agentarena_chess.moves import CASTLING_ONTO_ROOK, MOVES, NAMES
 
 _SIDES = ("black", "white")
@@ -140,6 +142,9 @@ class ChessBoard(Board):
         rows = str(self._board).split("\n")
         ranks = [f"{8 - index}  {row}" for index, row in enumerate(rows)]
         return "\n".join([_FILE_LINE, *ranks, _FILE_LINE])
+
+    def look(self) -> Look:
+        return LOOK
 
 
 def _names(moves: Iterator[chess.Move]) -> list[str]:

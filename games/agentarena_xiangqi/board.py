@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import compress
 
 from agentarena.core.game import DRAW, Board, MoveEffect, Outcome, Piece
+from agentarena.core.look import Look
 from agentarena_xiangqi import drawing, fen, moves, notation
 from agentarena_xiangqi.geometry import (
     BLACK,
@@ -17,6 +18,7 @@ from agentarena_xiangqi.geometry import (
     SQUARE_NAMES,
     SQUARES,
 )
+from agentarena_xiangqi.look import LOOK
 
 # Four bits a square and one for the side: unlike a Zobrist hash, a key cannot collide.
 _KEY_PARTS = {
@@ -169,3 +171,6 @@ class XiangqiBoard(Board):
 
     def draw(self) -> str:
         return drawing.draw(self._squares)
+
+    def look(self) -> Look:
+        return LOOK
