@@ -13,6 +13,7 @@ from agentarena.core.scoresheets import GameFiles, Scoresheet
 
 MAX_MB = 512
 
+_PACKED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18", b"PK\x03\x04", b"BZh")
 # Most Latin-1 text is valid GBK as well, but it has no four accented letters in a row.
 _CHINESE_WORD = re.compile(rb"[\x81-\xfe]{4}")
 
@@ -35,6 +36,8 @@ def read_game_text(path: Path) -> str:
         if not _is_within_reach(path):
             raise
         data = path.read_bytes().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if data.startswith(_PACKED):
+            raise UserError(f"{path}: is compressed; unpack it first") from None
         if encoding_of(data) != "utf-8" or b"\0" in data:
             raise
     if _CHINESE_WORD.search(data):

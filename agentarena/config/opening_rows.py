@@ -56,8 +56,12 @@ def _is_data(game: Game, cell: str) -> bool:
 
 
 def _is_line_of_moves(game: Game, cell: str) -> bool:
+    """By its looks, so that a row with an illegal move is not taken for a header."""
     words = _words(cell)
-    return bool(words and game.board(game.start_fen).read_move(words[0]))
+    if not words or re.search(r"[;\t|]", cell):
+        return False
+    looks_like_one = game.written_move().fullmatch(words[0].rstrip("+#!?"))
+    return bool(looks_like_one or game.board(game.start_fen).read_move(words[0]))
 
 
 def _words(moves: str) -> list[str]:
@@ -76,7 +80,7 @@ def _list(path: Path, lines: Sequence[str], game: Game) -> Iterator[Entry]:
             else:
                 named = _NAMING_OPERATION.search(raw)
                 yield Entry(number, named[1] if named else None, fen[0], ())
-        elif _is_line_of_moves(game, line):
+        elif _is_line_of_moves(game, line.expandtabs()):
             yield Entry(number, None, None, _words(line))
         else:
             raise UserError(f"{path}:{number}: is not a {game.name} position, or moves of a game")
@@ -84,7 +88,9 @@ def _list(path: Path, lines: Sequence[str], game: Game) -> Iterator[Entry]:
 
 def _table(path: Path, lines: Sequence[str], game: Game) -> Iterator[Entry]:
     with open_table(path, partial(_is_data, game)) as table:
-        for numbers, rows in table.batches:
+        for batch, (numbers, rows) in enumerate(table.batches):
+            if not batch and table.unit == "line":
+                _check_nothing_is_skipped(path, lines[: numbers[0] - 1])
             for number, row in zip(numbers, rows, strict=True):
                 # The table's reader knows only Unicode, so it garbles an accent in Latin-1.
                 is_garbled = table.unit == "line" and "\ufffd" in row
@@ -96,9 +102,23 @@ def _table(path: Path, lines: Sequence[str], game: Game) -> Iterator[Entry]:
                     raise UserError(f"{path}:{number}: {error}") from None
 
 
+def _check_nothing_is_skipped(path: Path, above_first_row: Sequence[str]) -> None:
+    """The table's reader takes whatever stands above the first sound row for a title."""
+    is_below_header = False
+    for number, line in enumerate(map(_unpadded, above_first_row), 1):
+        if line and is_below_header:
+            raise UserError(f"{path}:{number}: has no position or moves that can be read")
+        cells = {_column(cell) for cell in _DELIMITER.split(line)}
+        is_below_header |= len(cells) > 1 and not cells.isdisjoint(_FEN_COLUMNS + _MOVE_COLUMNS)
+
+
+def _column(name: str) -> str:
+    return re.sub(r'[\s"_-]', "", name.lower())
+
+
 def _entry(number: int, row: Row, game: Game) -> Entry:
     cells = {
-        re.sub(r"[\s_-]", "", column.lower()): " ".join(words.split())
+        _column(column): " ".join(words.split())
         for column, cell in row.items()
         if (words := " ".join(map(str, cell)) if isinstance(cell, list) else str(cell or ""))
     }

@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import ClassVar
 
 from agentarena.core.errors import UserError
@@ -13,15 +13,17 @@ from agentarena.core.pgn_syntax import UNDECIDED, RawGame, split_games
 from agentarena.core.scoresheets import GameFiles, Score, Scoresheet
 from agentarena.core.text import one_line
 
+_NAMING_TAGS = ("Variant", "Game")
 _COMMAND = re.compile(r"\[%[^\[\]]*\]")
 _EVAL = re.compile(
     r"\[%eval\s+(?:#(?P<mate>[+-]?\d{1,4})|(?P<pawns>[+-]?(?:\d{1,6}\.?\d*|\.\d+)))(?:,\d+)?\s*\]",
     re.IGNORECASE,
 )
+_BEST = re.compile(r"\[%best\s+(\w+)\s*\]")
 
 
 class Pgn(GameFiles):
-    """Adds two tags to the standard's: `OpeningPlies` and `Resigned`, as in `Scoresheet`."""
+    """Adds the tags `OpeningPlies` and `Resigned`, and `[%best]`, for `Scoresheet`'s fields."""
 
     leading_tags: ClassVar[Mapping[str, str]] = {}
     names: ClassVar[frozenset[str]]
@@ -48,6 +50,22 @@ class Pgn(GameFiles):
         if is_empty:
             raise UserError(f"{source}: holds no game")
 
+    def fit(self, text: str) -> int:
+        """By the first game's tags and first move, so that a later fault is told in its terms."""
+        points = 0
+        with suppress(UserError, StopIteration):
+            raw = next(split_games(text, ""))
+            if all(self._is_named(raw.tags.get(name, "")) for name in _NAMING_TAGS):
+                points += 1
+                fen = self.game.board(raw.tags.get("FEN") or self.game.start_fen).fen()
+                points += 1
+                next(self.read_moves(fen, raw.words))
+                points += 1
+        return points
+
+    def _is_named(self, name: str) -> bool:
+        return re.sub(r"[\s?_-]", "", name.lower()) in {"", *self.names}
+
     def _sheet(self, raw: RawGame, source: str) -> Scoresheet:
         @contextmanager
         def tag(name: str) -> Iterator[str]:
@@ -57,9 +75,9 @@ class Pgn(GameFiles):
                 raise UserError(f"{source}:{raw.tag_lines[name]}: {error}") from None
 
         game = self.game
-        for name in ("Variant", "Game"):
+        for name in _NAMING_TAGS:
             with tag(name) as variant:
-                if re.sub(r"[\s?_-]", "", variant.lower()) not in {"", *self.names}:
+                if not self._is_named(variant):
                     raise UserError(f"the game is {one_line(variant, 40)}, not {game.name}")
         with tag("FEN") as fen:
             board = game.board(fen or game.start_fen)
@@ -73,12 +91,14 @@ class Pgn(GameFiles):
         is_second = board.turn != game.sides[0]
         notes = [" ".join(raw.comments.get(ply, ())) for ply in range(len(moves) + 1)]
         scores = [_read_eval(note, (ply + is_second) % 2) for ply, note in enumerate(notes)]
+        best = tuple(found[1] if (found := _BEST.search(note)) else None for note in notes[1:])
         comments = tuple(" ".join(_COMMAND.sub(" ", note).split()) for note in notes[1:])
         return Scoresheet(
             fen=board.fen(),
             moves=moves,
             tags=raw.tags,
             scores=tuple(scores[1:]) if any(scores[1:]) else (),
+            best_moves=best if any(best) else (),
             comments=comments if any(comments) else (),
             winner=self._winners.get(raw.result or "")
             or self._winners.get(raw.tags.get("Result", "")),
@@ -121,14 +141,15 @@ class Pgn(GameFiles):
         first_ply = 2 * int(board.fen().split()[-1]) + is_second
         scores = [None, *(sheet.scores or [None] * len(sheet.moves))]
         scores[sheet.opening_plies] = sheet.start_score or scores[sheet.opening_plies]
-        yield from _comment(scores[0], is_second, "")
+        yield from _comment(scores[0], is_second)
         needs_number = True
         for index, word in enumerate(self.write_moves(sheet.fen, sheet.moves)):
             number, is_reply = divmod(first_ply + index, 2)
             if not is_reply or needs_number:
                 word = f"{number}{'...' if is_reply else '.'} {word}"
             note = sheet.comments[index] if sheet.comments else ""
-            comment = _comment(scores[index + 1], not is_reply, note)
+            best = sheet.best_moves[index] if sheet.best_moves else None
+            comment = _comment(scores[index + 1], not is_reply, best, note)
             yield from (word, *comment)
             needs_number = bool(comment)
 
@@ -145,8 +166,12 @@ def _read_eval(comment: str, second_to_move: int) -> Score | None:
     return -score if second_to_move else score
 
 
-def _comment(score: Score | None, second_to_move: bool, text: str) -> list[str]:
+def _comment(
+    score: Score | None, second_to_move: bool, best: str | None = None, text: str = ""
+) -> list[str]:
     words = comment_words(text)
+    if best and best.isalnum():
+        words.insert(0, f"[%best {best}]")
     if score:
         seen = -score if second_to_move else score
         value = f"#{seen.mate}" if seen.centipawns is None else f"{seen.centipawns / 100:.2f}"

@@ -21,13 +21,15 @@ class Score(Struct, frozen=True, omit_defaults=True):
 
 
 class Scoresheet(Struct, frozen=True):
-    """One game's main line. `scores` and `comments` are empty, or have an entry for each move."""
+    """One game's main line. Each tuple after `moves` is empty, or has an entry for each move."""
 
     fen: str
     moves: tuple[str, ...]
     tags: dict[str, str] = {}
     scores: tuple[Score | None, ...] = ()
     """Of the position after the move."""
+    best_moves: tuple[str | None, ...] = ()
+    """What the engine would have played."""
     comments: tuple[str, ...] = ()
     winner: str | None = None
     resigned: str | None = None
@@ -48,3 +50,7 @@ class GameFiles(ABC):
     @abstractmethod
     def write(self, sheet: Scoresheet) -> str:
         """One game. Whatever its tags and comments hold stays text."""
+
+    def fit(self, text: str) -> int:
+        """How sure it is that a file holds this game. The surest game is asked to read it."""
+        return 0
