@@ -17,7 +17,7 @@ def summary(table):
 
 
 def test_buchholz_comes_before_sonneborn_berger():
-    # f met a (2) and beat e (0); c and d drew together, and c lost to a, but d beat b (1).
+    # f and b both beat e (0), but f lost to a (2) and b to d (1.5).
     table = standings("abcdef", results("a>f c=d b>e a>c d>b f>e"), [], 1)
     assert summary(table) == [
         (1, "a", 2, 1.5, 1.5),
