@@ -163,6 +163,12 @@ def test_winners_meet_winners_with_their_colours_changed():
     assert [swiss_round("abcdefgh", parsed("ae fb cg hd"), points)] == parsed("ba dc ef gh")
 
 
+def test_even_a_mild_colour_preference_comes_before_pairing_by_halves():
+    earlier = parsed("ae fb cg hd", "fa be hc dg")
+    played = swiss_round("abcdefgh", earlier, dict.fromkeys("abcd", 2))
+    assert [played] == parsed("ab cd ef gh")
+
+
 def test_an_even_number_of_games_pairs_by_halves_whatever_the_colours():
     points = dict.fromkeys("abcd", 2)
     played = swiss_round("abcdefgh", parsed("ae fb cg hd"), points, games_per_pairing=2)
