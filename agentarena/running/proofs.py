@@ -15,6 +15,8 @@ from agentarena.running.engines.prover import with_provers
 from agentarena.running.pace import pace_logger
 from agentarena.tasks import case_set
 
+_LONGEST_BACKLOG = 2000
+
 
 def prove(
     config: Config,
@@ -44,6 +46,7 @@ def prove(
             on_progress=pace_logger("cases searched"),
         ),
         executor=config.run.executor,
+        backlog=min(len(cases), _LONGEST_BACKLOG),
     )
 
 

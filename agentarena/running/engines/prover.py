@@ -32,18 +32,19 @@ class PooledProver:
     pooled: PooledEngine
     engine: ProvingEngine
     pool: EnginePool
+    backlog: int
 
     @classmethod
-    async def open(cls, pool: EnginePool, game: Game) -> "PooledProver":
+    async def open(cls, pool: EnginePool, game: Game, backlog: int = 0) -> "PooledProver":
         engine = find_engine(game, SOLVER, EngineOptions(), EngineOptions())
         if not isinstance(engine, ProvingEngine):
             raise UserError(f"the engine {engine.name!r} cannot prove mates")
         # Nodes limit the work. A limit in seconds would make results depend on the machine.
-        return cls(await PooledEngine.open(pool, game, engine, math.inf), engine, pool)
+        return cls(await PooledEngine.open(pool, game, engine, math.inf), engine, pool, backlog)
 
     @property
     def capacity(self) -> int:
-        return self.pool.cores
+        return max(self.pool.cores, self.backlog)
 
     async def prove(self, request: ProofRequest) -> Finding:
         return await self.pooled.ask(
@@ -71,9 +72,15 @@ async def _self_play(engine: ProvingEngine, request: SelfPlayRequest, channel: C
 
 
 def with_provers(
-    work: Callable[[ProverFor], Awaitable[_T]], cores: int | None = None, executor: str = "local"
+    work: Callable[[ProverFor], Awaitable[_T]],
+    cores: int | None = None,
+    executor: str = "local",
+    backlog: int = 0,
 ) -> _T:
-    """Run `work`, handing it a way to get each game's prover. No process outlives it."""
+    """Run `work`, handing it a way to get each game's prover. No process outlives it.
+
+    Work that sizes itself only once can queue a `backlog`, so as to use nodes that join later.
+    """
 
     async def run() -> _T:
         async with EnginePool(cores) if cores else open_pool(executor) as pool:
@@ -81,7 +88,7 @@ def with_provers(
 
             async def prover_for(game: Game) -> Prover:
                 if game.name not in opened:
-                    opened[game.name] = await PooledProver.open(pool, game)
+                    opened[game.name] = await PooledProver.open(pool, game, backlog)
                 return opened[game.name]
 
             return await work(prover_for)

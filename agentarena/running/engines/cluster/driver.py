@@ -109,10 +109,16 @@ def _outcome(work: Callable[[], object]) -> object:
     except UserError as error:
         return error
     except Exception as error:
-        lines = [line for line in str(error).splitlines() if line.strip()] or [repr(error)]
-        # Of a traceback, only the end says what went wrong.
-        has_traceback = any(line.lstrip().startswith('File "') for line in lines)
-        return LinkError(one_line(lines[-1] if has_traceback else " ".join(lines)))
+        print(error, file=sys.stderr, flush=True)
+        return LinkError(one_line(_gist(error)))
+
+
+def _gist(error: Exception) -> str:
+    lines = str(error).strip().splitlines() or [repr(error)]
+    if any(line.lstrip().startswith('File "') for line in lines):
+        return lines[-1]
+    is_actors = any(kind.__name__ == "RayActorError" for kind in type(error).__mro__)
+    return "its Ray worker died or cannot be reached" if is_actors else " ".join(lines)
 
 
 def main() -> None:

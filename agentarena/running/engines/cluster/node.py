@@ -100,15 +100,17 @@ class Node:
             await self._has_more_to_check.wait()
 
     async def _keep_pinging(self) -> None:
-        seconds: float = _STARTING_SECONDS
         with suppress(NodeGoneError):
+            await self._ping(_STARTING_SECONDS)
             while True:
-                with anyio.move_on_after(seconds) as patience:
-                    await self._call("ping")
-                if patience.cancelled_caught:
-                    self.drop(f"it gave no answer for {seconds:g} s")
-                seconds = SILENT_SECONDS
                 await anyio.sleep(_PING_SECONDS)
+                await self._ping(SILENT_SECONDS)
+
+    async def _ping(self, seconds: float) -> None:
+        with anyio.move_on_after(seconds) as patience:
+            await self._call("ping")
+        if patience.cancelled_caught:
+            self.drop(f"it gave no answer for {seconds:g} s")
 
     async def _call(self, *request: object) -> Any:
         outcome = None

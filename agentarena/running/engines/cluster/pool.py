@@ -38,7 +38,6 @@ class ClusterPool(EnginePool):
         self._first_in_line = anyio.Lock()
         self._last_had_a_node = 0.0
         self._has_a_node = False
-        self._connection = anyio.CancelScope()
 
     @property
     def cores(self) -> int:
@@ -46,9 +45,9 @@ class ClusterPool(EnginePool):
         return max(1, sum(node.machine.cores for node in self._nodes() if not node.why_gone))
 
     async def __aenter__(self) -> Self:
+        self._connection = anyio.CancelScope()
         # Not in a task group, which would wrap the errors of the caller's block.
         self._follower = asyncio.create_task(self._follow())
-        self._follower.add_done_callback(lambda _: self._notice_change())
         try:
             await self._until(lambda: self._members.has_connected)
             if not self._nodes():
@@ -121,8 +120,11 @@ class ClusterPool(EnginePool):
                 await self._next_change()
 
     async def _follow(self) -> None:
-        with self._connection:
-            await self._members.follow()
+        try:
+            with self._connection:
+                await self._members.follow()
+        finally:
+            self._notice_change()
 
     def _notice_change(self) -> None:
         if self._has_a_node:
