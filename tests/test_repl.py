@@ -127,7 +127,7 @@ def test_a_file_replaces_the_system_prompt_and_a_folder_any_template(tmp_path):
         ("game_over", "{{ outcome.victor }}", "victor"),
         ("system", "\n{% if %}", "line 2"),
         ("system", "{{ mode.__class__.__mro__ }}", "unsafe"),
-        ("system", "{% include '../pyproject.toml' %}", "cannot be rendered"),
+        ("system", "{% include '../pyproject.toml' %}", "cannot read files"),
         ("system", " \n", "is empty"),
         ("sistem", "Win.", "did you mean 'system'"),
     ],

@@ -63,6 +63,9 @@ def compare(
     """A comparison for each pair of `score`'s rows that differ as asked and share a case."""
     if [bool(models), bool(modes), mirror].count(True) != 1:
         raise UserError("say what to compare: one of --models A B, --modes A B and --mirror")
+    if trials and all(trial.match for trial in trials):
+        raise UserError("compare takes endgames and puzzles; `arena score` has a match's intervals")
+    trials = [trial for trial in trials if not trial.match]
     groups = list(group_trials(select(trials, models or (), modes or ())))
     wanted: Sequence[object]
     if models:

@@ -13,7 +13,7 @@ from agentarena.analysis.gaps import Tally
 from agentarena.analysis.grouping import Group, group_trials
 from agentarena.analysis.losses import Cause, Loss, explain_loss
 from agentarena.analysis.played import Played
-from agentarena.analysis.scoring import score
+from agentarena.analysis.scoring import Row, score
 from agentarena.analysis.statistics import Interval, ratio_with_interval
 from agentarena.analysis.win_finder import WinFinder
 from agentarena.core.errors import ArenaError
@@ -174,6 +174,7 @@ def _consistency(group: Group, per_case: int) -> Consistency | None:
     if k < 2:
         return None
     [row] = score([trial.path for trial in _counted(group, k)], trials=k).rows
+    assert isinstance(row, Row)
     return Consistency(
         k,
         row.pass_at_k[str(k)],

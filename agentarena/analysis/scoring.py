@@ -8,14 +8,17 @@ import msgspec
 from msgspec import Struct
 
 from agentarena.analysis.grouping import Group, group_trials
+from agentarena.analysis.match_scores import MatchRow, match_rows
 from agentarena.analysis.puzzle_scores import SolveRate, puzzle_scores
+from agentarena.analysis.reply_scores import AboutReplies, about_replies
 from agentarena.analysis.selection import mode_label
 from agentarena.analysis.statistics import Interval, mean_with_interval, pass_at_k, pass_hat_k
+from agentarena.analysis.tournament_scores import TournamentRow, tournament_rows
 from agentarena.core.errors import UserError
 from agentarena.core.modes import MODES, get_mode
 from agentarena.core.referee import FORFEIT_INVALID, FORFEIT_NO_COMMAND, FORFEIT_REPLIES
 from agentarena.storage.files import Paths
-from agentarena.storage.record import Totals
+from agentarena.storage.judgements import Judgements
 from agentarena.storage.summary import Summaries
 
 _INVALID = (FORFEIT_INVALID, FORFEIT_NO_COMMAND, FORFEIT_REPLIES)
@@ -23,7 +26,7 @@ _PASS_AT_SEED, _PASS_HAT_SEED, _SEED_STEP = 2027, 2427, 100
 _MODE_ORDER = {mode.label: place for place, mode in enumerate(MODES)}
 
 
-class Row(Struct, frozen=True):
+class Row(AboutReplies, frozen=True):
     """One model in one setting. Rates are fractions, and the `_k` fields are keyed "1", "2", ..."""
 
     task: str
@@ -49,17 +52,6 @@ class Row(Struct, frozen=True):
     incomplete_cases: list[str]
     endings: dict[str, int]
     mirrored: bool
-    # The rest is null where it is not known for every reply.
-    truncated_rate: float | None = None
-    refused_rate: float | None = None
-    input_tokens: int | None = None
-    cached_tokens: int | None = None
-    output_tokens: int | None = None
-    reasoning_tokens: int | None = None
-    cost: float | None = None
-    served_by: tuple[str, ...] = ()
-    mixed_serving: bool = False
-    """More than one model or provider served the replies."""
     # Puzzles only.
     puzzle_source: str | None = None
     reward: float | None = None
@@ -70,10 +62,13 @@ class Row(Struct, frozen=True):
     by_theme: dict[str, SolveRate] = {}
 
 
+AnyRow = Row | MatchRow | TournamentRow
+
+
 class Scores(Struct, frozen=True):
     excluded_records: int
     """Those without a verdict, and the damaged."""
-    rows: list[Row]
+    rows: list[AnyRow]
     duplicate_records: int
     damaged: dict[str, str]
     """What is wrong, by path."""
@@ -96,14 +91,29 @@ def score(
     labels = {get_mode(name).label for name in names}
     loaded = Summaries.load(paths)
     chosen = [trial for trial in loaded.trials if not labels or mode_label(trial.setting) in labels]
-    rows = [_row(group, trials) for group in group_trials(chosen, split)]
-    rows.sort(key=_rank)
-    return Scores(loaded.without_verdict + len(loaded.damaged), rows, loaded.copies, loaded.damaged)
+    of_cases = [trial for trial in chosen if not trial.match]
+    matches = [trial for trial in chosen if trial.task == "match" and not split]
+    tournaments = [trial for trial in chosen if trial.task == "tournament" and not split]
+    judgements = Judgements()
+    rows: list[AnyRow] = [
+        *(_row(group, trials) for group in group_trials(of_cases, split)),
+        *match_rows(matches, judgements),
+        *tournament_rows(tournaments),
+    ]
+    rows.sort(key=_place)
+    excluded = loaded.without_verdict + len(loaded.damaged)
+    return Scores(excluded, rows, loaded.copies, loaded.damaged | judgements.damaged)
 
 
-def _rank(row: Row) -> tuple[object, ...]:
+def _place(row: AnyRow) -> tuple[object, ...]:
     mode = _MODE_ORDER.get(mode_label(row.setting), len(MODES))
-    return row.task, row.game, mode, row.setting, -row.pass_at_k["1"], row.model
+    block = (row.task, row.game, mode, row.setting)
+    if isinstance(row, TournamentRow):
+        return *block, row.settings_digest, row.rank
+    if isinstance(row, MatchRow):
+        judge = (-(row.judge.depth or 0), row.judge.key) if row.judge else (1, "")
+        return *block, judge, row.acpl is None, row.acpl or 0, -row.win_rate, row.model
+    return *block, -row.pass_at_k["1"], row.model
 
 
 def _row(group: Group, n: int) -> Row:
@@ -146,20 +156,5 @@ def _row(group: Group, n: int) -> Row:
         endings=dict(sorted(endings.items())),
         mirrored=first.mirrored,
         **(puzzle_scores(counted.values()) if first.puzzle else {}),
-        **_about_replies([trial.totals for trials in counted.values() for trial in trials]),
+        **about_replies([trial.totals for trials in counted.values() for trial in trials]),
     )
-
-
-def _about_replies(parts: list[Totals | None]) -> dict[str, Any]:
-    totals = Totals.sum(part for part in parts if part)
-    if None in parts or not totals.replies:
-        return {}
-    tokens = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
-    return {
-        "truncated_rate": totals.truncated / totals.replies,
-        "refused_rate": totals.refused / totals.replies,
-        **{name: getattr(totals.usage, name) for name in tokens if not totals.without_usage},
-        "cost": None if totals.without_cost else totals.cost,
-        "served_by": totals.served_by,
-        "mixed_serving": len(totals.served_by) > 1,
-    }

@@ -44,6 +44,9 @@ def cases(
     elif chosen[0].solution:
         puzzles = [(c.id, c.rating or "", " ".join(c.themes), c.fen) for c in chosen]
         show(as_table(["Id", "Rating", "Themes", "FEN"], puzzles))
+    elif chosen[0].opponent:
+        games = [(c.id, c.opponent, c.side, c.title or "", c.fen) for c in chosen]
+        show(as_table(["Id", "Opponent", "Side", "Opening", "FEN"], games))
     else:
         rows = [(c.id, c.mate_plies or "", c.category or "", c.title or c.fen) for c in chosen]
         show(as_table(["Id", "Plies", "Category", "Title"], rows))

@@ -29,15 +29,18 @@ def close_run(
         _show_scores(config, report, form)
     if report.unscored:
         _list_unscored(report.unscored)
+    if report.unjudged:
+        tell(f"{counted(len(report.unjudged), 'game')} played, but not yet judged.")
+    if not report.finished:
         if stopped_by:
             tell(f"Stopped: {str(stopped_by) or 'interrupted'}")
         first = "raise --max-cost and " if isinstance(stopped_by, CapReachedError) else ""
         tell(f"To finish, {first}run again: {_same_command(config)}")
-    if isinstance(stopped_by, ArenaError) and report.unscored:
+    if isinstance(stopped_by, ArenaError) and not report.finished:
         raise typer.Exit(USER_ERROR if isinstance(stopped_by, UserError) else UNFINISHED)
     if stopped_by:
         raise stopped_by
-    if report.unscored:
+    if not report.finished:
         raise typer.Exit(UNFINISHED)
 
 
@@ -65,6 +68,6 @@ def _list_unscored(unscored: list[Unscored]) -> None:
 
 def _same_command(config: Config) -> str:
     words = ["arena", *sys.argv[1:]]
-    for model in config.entrants:
+    for model in [*config.entrants, *(each.model for each in config.match.opponents if each.model)]:
         words = list(map(Secrets(model).hide, words))
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)

@@ -16,13 +16,22 @@ def show_forecast(config: Config, form: ScoreFormat) -> None:
         show(as_json(rows))
         return
     lines = [
-        (row.model, row.setting, row.trials, row.to_play, _range(row.cost_low, row.cost_high))
+        (
+            row.model,
+            row.task,
+            row.setting,
+            row.trials,
+            row.to_play,
+            _range(row.cost_low, row.cost_high),
+        )
         for row in rows
     ]
-    show(as_table(["Model", "Setting", "Trials", "To play", "Rough cost"], lines))
+    show(as_table(["Model", "Task", "Setting", "Trials", "To play", "Rough cost"], lines))
     calls = f"{forecast.SHORT_CALLS} to {forecast.LONG_CALLS} replies a trial"
     if config.task == "puzzle":
         calls = "from one reply a puzzle to one a move"
+    elif config.plays_whole_games:
+        calls = f"from {forecast.SHORT_GAME_MOVES} replies a game to one a move until max_plies"
     show(
         f"\n{counted(sum(row.to_play for row in rows), 'trial')} to play. The range assumes "
         f"{calls}, of {forecast.SHORT_REPLY_TOKENS} to {forecast.LONG_REPLY_TOKENS:,} tokens "

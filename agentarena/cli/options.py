@@ -22,6 +22,7 @@ class ScoreFormat(StrEnum):
     MD = "md"
     JSON = "json"
     CSV = "csv"
+    LATEX = "latex"
 
 
 class Executor(StrEnum):
@@ -46,7 +47,9 @@ ConfigFile = Annotated[Path | None, typer.Option("-c", "--config", help="A YAML 
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Set any config key.")
 ]
-TaskName = Annotated[str | None, typer.Option("--task", help="endgame or puzzle.")]
+TaskName = Annotated[
+    str | None, typer.Option("--task", help="endgame, puzzle, match or tournament.")
+]
 GameName = Annotated[str | None, typer.Option("--game", help="An installed game.")]
 ModeName = Annotated[str | None, typer.Option("--mode", help="See `arena modes`.")]
 Split = Annotated[str | None, typer.Option("--split", help="A built-in split of the cases.")]

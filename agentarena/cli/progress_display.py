@@ -20,6 +20,9 @@ def describe(progress: Progress) -> str:
     parts = [f"{progress.done:,}/{progress.total:,} trials", f"{progress.passes:,} passed"]
     if progress.unscored:
         parts.append(f"{progress.unscored:,} unscored")
+    if (judging := progress.judging).games:
+        positions = f"{judging.positions_done:,}/{judging.positions:,} positions"
+        parts.append(f"judged {judging.games_done:,}/{judging.games:,} games ({positions})")
     parts += [_tokens(progress.totals), _cost(progress)]
     if left := progress.seconds_left():
         parts.append(f"{timedelta(seconds=round(left))} left")
@@ -63,7 +66,11 @@ def _bar(progress: Progress) -> Iterator[None]:
     def draw() -> RenderableType:
         line = Table.grid(padding=(0, 1))
         if progress.started:
-            line.add_row(ProgressBar(progress.total, progress.done, 16), Text(describe(progress)))
+            judging = progress.judging
+            bar = ProgressBar(
+                progress.total + judging.games, progress.done + judging.games_done, 16
+            )
+            line.add_row(bar, Text(describe(progress)))
         return line
 
     console = Console(stderr=True, highlight=False)
@@ -78,11 +85,10 @@ def _lines(progress: Progress) -> Iterator[None]:
     def report() -> None:
         last_done, last_time = -1, 0.0
         while not finished.wait(_SHORTEST_GAP_SECONDS):
-            is_due = progress.done != last_done or (
-                time.monotonic() - last_time > _LONGEST_SILENCE_SECONDS
-            )
+            done = progress.done + progress.judging.games_done
+            is_due = done != last_done or (time.monotonic() - last_time > _LONGEST_SILENCE_SECONDS)
             if progress.started and is_due:
-                last_done, last_time = progress.done, time.monotonic()
+                last_done, last_time = done, time.monotonic()
                 tell(describe(progress))
 
     reporter = threading.Thread(target=report, daemon=True)

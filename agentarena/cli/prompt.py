@@ -26,6 +26,7 @@ def prompt(
     from agentarena.protocols.templating import SUFFIX, built_in_templates
     from agentarena.tasks import case_set
     from agentarena.tasks.terms import Terms
+    from agentarena.tasks.trial import OpponentMove
 
     flags = {"task": task, "game": game, "mode": mode, "cases.ids": case}
     config = options.config_from(config_file, flags, assignments)
@@ -36,7 +37,12 @@ def prompt(
         return
     first = case_set(config).chosen[0]
     terms = Terms.from_config(config, config.modes[0], (config.entrants or [config.model])[0])
-    messages = terms.start(first).messages(terms.side(first))
+    trial = terms.start(first)
+    if not trial.agent_to_reply:
+        move = terms.game.board(first.fen).legal_moves()[0]
+        tell(f"The opponent moves first in {first.id}; here it is taken to play {move}.")
+        trial.take(OpponentMove(move, "example"))
+    messages = trial.messages(terms.side(first))
     if form == TextOrJson.JSON:
         show(as_json(messages))
     else:

@@ -31,6 +31,9 @@ def run(
     max_cost: Annotated[
         float | None, typer.Option(help="Start no call once the folder has spent these dollars.")
     ] = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Play only this part of the trials.")
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the trials to play and a rough cost.")
     ] = False,
@@ -59,6 +62,7 @@ def run(
         "run.workers": workers,
         "run.output_dir": output,
         "run.max_cost": max_cost,
+        "run.shard": shard,
         "cases.split": split,
         "cases.ids": case,
         "cases.limit": limit,

@@ -9,14 +9,15 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from agentarena.config.schema import Config, UnknownKeyError
+from agentarena.config.schema import Config
+from agentarena.config.sections import UnknownKeyError
 from agentarena.config.text_files import read_text
 from agentarena.config.yaml_files import KeyPath, YamlDocument
 from agentarena.core.errors import UserError
 
 _FREE_FORM = ("extra_body", "headers", "options")
 _UNEXPANDED = ("api_key",)
-_PATH_KEYS = ("path", "template", "output_dir", "engine_path", "nnue")
+_PATH_KEYS = ("path", "template", "output_dir", "engine_path", "nnue", "openings")
 _PROGRAMS = ("python", "engine")
 _SHORTHANDS = {"model": "name", "defender": "backend"}
 _SAFE_TO_QUOTE = ("_parsing", "greater_than", "less_than", "literal_error", "int_from_float")

@@ -1,18 +1,13 @@
 """The keys of a config, with their types and defaults."""
 
 import os
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
-    JsonValue,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
@@ -21,27 +16,28 @@ from pydantic import (
     model_validator,
 )
 
+from agentarena.config.match_schema import MatchConfig, TournamentConfig
+from agentarena.config.model_schema import BASELINES as BASELINES
+from agentarena.config.model_schema import ENDPOINT_PROVIDERS as ENDPOINT_PROVIDERS
+from agentarena.config.model_schema import ModelConfig as ModelConfig
+from agentarena.config.model_schema import Price as Price
+from agentarena.config.sections import EngineKeys, FilePath, Name, Section, lower
+from agentarena.config.shards import Shard
 from agentarena.core.budgets import Budgets
 from agentarena.core.cases import MAIN_SPLIT
-from agentarena.core.engine import EngineOptions
-from agentarena.core.errors import UserError, unknown_name
+from agentarena.core.errors import UserError
 from agentarena.core.modes import get_mode
-
-BASELINES = ("random", "solver")
-ENDPOINT_PROVIDERS = ("openai", "azure", "openai-responses", "anthropic")
-Provider = Literal[
-    "openai", "azure", "openai-responses", "anthropic", "random", "solver", "engine", "python"
-]
 
 PUZZLE_BUDGETS = {"max_invalid_actions_per_turn": 1, "max_no_command_per_turn": 1}
 """In a puzzle, the first illegal or missing move is the last."""
 
 _STANDARD = Budgets()
-_KEY_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(:-[^}]*)?\}")
-
-
-def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
+_PROTOCOL_BY_TASK = {"puzzle": "plain", "match": "tags", "tournament": "tags"}
+_SET_BY_MATCH = {
+    "max_turns": "max_plies",
+    "max_invalid_actions_per_turn": "retries",
+    "max_no_command_per_turn": "retries",
+}
 
 
 def _as_list(value: Any) -> Any:
@@ -56,8 +52,8 @@ def _as_location(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _as_text(value: Any) -> Any:
-    return str(value).lower() if isinstance(value, bool) else value
+def _shard_text(text: str | None) -> str | None:
+    return text and str(Shard.parse(text))
 
 
 def _mode_name(name: str) -> str:
@@ -65,67 +61,6 @@ def _mode_name(name: str) -> str:
         return get_mode(name).name
     except UserError as error:
         raise ValueError(str(error)) from None
-
-
-Name = Annotated[str, BeforeValidator(_lower)]
-Text = Annotated[str, BeforeValidator(_as_text)]
-FilePath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111 (Path's raises for an unknown user)
-
-
-class UnknownKeyError(ValueError):
-    def __init__(self, key: str, known: list[str]) -> None:
-        super().__init__(unknown_name("key", key, known))
-        self.key = key
-
-
-class _Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        validate_assignment=True,
-        coerce_numbers_to_str=True,
-        allow_inf_nan=False,
-        hide_input_in_errors=True,
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _read_keys(cls, data: Any) -> Any:
-        if not isinstance(data, dict | str):
-            return data
-        given = cls._respell(data)
-        if isinstance(given, str):
-            return given
-        for key in given:
-            if key not in cls.model_fields:
-                raise UnknownKeyError(str(key), list(cls.model_fields))
-        # An empty value means "not set".
-        return {key: value for key, value in given.items() if value is not None and value != ""}
-
-    @classmethod
-    def _respell(cls, data: dict[str, Any] | str) -> dict[str, Any] | str:
-        """Rewrite the other spellings that this section accepts."""
-        return data
-
-
-class EngineKeys(_Section):
-    engine_path: FilePath | None = None
-    nnue: FilePath | None = None
-    depth: PositiveInt | None = None
-    nodes: PositiveInt | None = None
-    threads: PositiveInt = 1
-    hash_mb: PositiveInt = 256
-    options: dict[str, Text] = {}
-
-    def engine_options(self) -> EngineOptions:
-        return EngineOptions(
-            engine_path=str(self.engine_path) if self.engine_path else None,
-            nnue=str(self.nnue) if self.nnue else None,
-            depth=self.depth,
-            nodes=self.nodes,
-            threads=self.threads,
-            hash_mb=self.hash_mb,
-            options=self.options,
-        )
 
 
 class DefenderConfig(EngineKeys):
@@ -143,83 +78,7 @@ class DefenderConfig(EngineKeys):
         return "solver" if backend == "rule" else backend
 
 
-class Price(_Section):
-    """Dollars a million tokens. Cached and cache-write tokens default to the input's price."""
-
-    input: NonNegativeFloat
-    output: NonNegativeFloat
-    cached: NonNegativeFloat | None = None
-    cache_write: NonNegativeFloat | None = None
-
-
-class ModelConfig(EngineKeys):
-    name: str = ""
-    provider: Annotated[Provider, BeforeValidator(_lower)] = "openai"
-    model: str | None = None
-    base_url: str | None = Field(default=None, repr=False)
-    api_key_env: str | None = None
-    api_version: str | None = None
-    max_tokens: PositiveInt | None = None
-    temperature: NonNegativeFloat | None = None
-    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
-    reasoning_effort: Name | None = None
-    extra_body: dict[str, JsonValue] = {}
-    headers: dict[str, Text] = Field(default={}, repr=False)
-    timeout: PositiveFloat = 600
-    max_retries: NonNegativeInt | None = None
-    stream: bool | None = None
-    prompt_cache: bool = False
-    template: FilePath | None = None
-    price: Price | None = None
-
-    @property
-    def model_id(self) -> str:
-        return self.model or self.name
-
-    @classmethod
-    def _respell(cls, data: dict[str, Any] | str) -> dict[str, Any]:
-        given: dict[str, Any] = {"name": data} if isinstance(data, str) else dict(data)
-        if key := given.pop("api_key", None):
-            variable = _KEY_VARIABLE.fullmatch(str(key))
-            if not variable:
-                raise ValueError(
-                    "a literal api_key is refused; put the key in an environment variable, "
-                    "and name that with api_key_env"
-                )
-            if not variable[2] or os.environ.get(variable[1]):
-                given["api_key_env"] = variable[1]
-        if not given.get("provider") and not given.get("base_url"):
-            name = _lower(given.get("model") or given.get("name"))
-            given["provider"] = name if name in BASELINES else None
-        if not given.get("name"):
-            provider = _lower(given.get("provider"))
-            unnamed = "engine" if provider == "engine" else None
-            given["name"] = provider if provider in BASELINES else given.get("model") or unnamed
-        return given
-
-    @field_validator("api_key_env")
-    @classmethod
-    def _is_a_variable_name(cls, name: str | None) -> str | None:
-        if name and not re.fullmatch(r"[A-Za-z_]\w{0,63}", name, re.ASCII):
-            raise ValueError("this takes the name of an environment variable, not the key itself")
-        return name
-
-    @field_validator("base_url")
-    @classmethod
-    def _is_a_url(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        try:
-            parts = urlsplit(url)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable:
-            raise ValueError("this is not an address such as http://localhost:8000/v1")
-        return url
-
-
-class CasesConfig(_Section):
+class CasesConfig(Section):
     split: Name = MAIN_SPLIT
     ids: Annotated[list[str], BeforeValidator(_as_list)] = []
     path: FilePath | None = None
@@ -227,7 +86,7 @@ class CasesConfig(_Section):
     mirror: bool = False
 
 
-class PuzzlesConfig(_Section):
+class PuzzlesConfig(Section):
     path: Annotated[str | None, BeforeValidator(_as_location), Field(repr=False)] = None
     """A file, a URL, or the name of a game's database."""
     num_puzzles: PositiveInt = 100
@@ -244,7 +103,7 @@ class PuzzlesConfig(_Section):
         return self
 
 
-class BudgetsConfig(_Section):
+class BudgetsConfig(Section):
     max_turns: PositiveInt = _STANDARD.max_turns
     max_actions_per_turn: PositiveInt = _STANDARD.max_actions_per_turn
     max_invalid_actions_per_turn: PositiveInt = _STANDARD.max_invalid_actions_per_turn
@@ -253,11 +112,8 @@ class BudgetsConfig(_Section):
     max_simulate_steps: PositiveInt = _STANDARD.max_simulate_steps
     max_no_command_per_turn: PositiveInt = _STANDARD.max_no_command_per_turn
 
-    def resolved(self) -> Budgets:
-        return Budgets(**self.model_dump())
 
-
-class RunConfig(_Section):
+class RunConfig(Section):
     trials: PositiveInt = 3
     workers: PositiveInt = 16
     output_dir: FilePath = Path("runs")
@@ -266,14 +122,17 @@ class RunConfig(_Section):
     max_extra_attempts: NonNegativeInt = 3
     api_attempts: PositiveInt = 4
     api_backoff_s: NonNegativeFloat = 2
-    executor: Annotated[Literal["local", "ray"], BeforeValidator(_lower)] = "local"
+    executor: Annotated[Literal["local", "ray"], BeforeValidator(lower)] = "local"
+    shard: Annotated[str | None, AfterValidator(_shard_text)] = None
     verbose: bool = False
 
 
-class Config(_Section):
-    task: Annotated[Literal["endgame", "puzzle"], BeforeValidator(_lower)] = "endgame"
+class Config(Section):
+    task: Annotated[Literal["endgame", "puzzle", "match", "tournament"], BeforeValidator(lower)] = (
+        "endgame"
+    )
     game: Name = "xiangqi"
-    protocol: Annotated[Literal["repl", "plain"], BeforeValidator(_lower)] = "repl"
+    protocol: Annotated[Literal["repl", "tags", "plain"], BeforeValidator(lower)] = "repl"
     mode: Annotated[
         list[Annotated[str, AfterValidator(_mode_name)]],
         BeforeValidator(_as_list),
@@ -284,18 +143,37 @@ class Config(_Section):
     defender: DefenderConfig = Field(default_factory=DefenderConfig)
     cases: CasesConfig = Field(default_factory=CasesConfig)
     puzzles: PuzzlesConfig = Field(default_factory=PuzzlesConfig)
+    match: MatchConfig = Field(default_factory=MatchConfig)
+    tournament: TournamentConfig = Field(default_factory=TournamentConfig)
     budgets: BudgetsConfig = Field(default_factory=BudgetsConfig)
     run: RunConfig = Field(default_factory=RunConfig)
 
     @classmethod
     def _respell(cls, data: dict[str, Any] | str) -> dict[str, Any] | str:
-        if isinstance(data, str) or _lower(data.get("task")) != "puzzle":
+        if isinstance(data, str) or str(task := lower(data.get("task"))) not in _PROTOCOL_BY_TASK:
             return data
         budgets = data.get("budgets") or {}
-        if isinstance(budgets, dict):
+        if task == "puzzle" and isinstance(budgets, dict):
             budgets = PUZZLE_BUDGETS | {key: n for key, n in budgets.items() if n is not None}
-        game, protocol = data.get("game") or "chess", data.get("protocol") or "plain"
+        game, protocol = (
+            data.get("game") or "chess",
+            data.get("protocol") or _PROTOCOL_BY_TASK[task],
+        )
         return data | {"game": game, "protocol": protocol, "budgets": budgets}
+
+    @property
+    def plays_whole_games(self) -> bool:
+        return self.task in ("match", "tournament")
+
+    def resolved_budgets(self) -> Budgets:
+        budgets = self.budgets.model_dump()
+        if self.plays_whole_games:
+            limits = {"max_plies": self.match.max_plies, "retries": self.match.retries + 1}
+            for key, source in _SET_BY_MATCH.items():
+                if key in self.budgets.model_fields_set and budgets[key] != limits[source]:
+                    raise UserError(f"budgets.{key} is not for a {self.task}; set match.{source}")
+                budgets[key] = limits[source]
+        return Budgets(**budgets)
 
     @property
     def modes(self) -> list[str]:

@@ -38,6 +38,8 @@ class EngineOptions(Struct, frozen=True):
     threads: int = 1
     hash_mb: int = 256
     options: dict[str, str] = {}
+    history: bool = False
+    """Whether it should see the moves so far, and so the repetitions."""
 
 
 class Answer(Struct, frozen=True, omit_defaults=True):
@@ -61,7 +63,7 @@ class Engine(ABC):
     name: ClassVar[str]
     preference: ClassVar[int | None] = None
     """`auto` takes the installed engine with the highest. None is only ever used by name."""
-    uses_history: ClassVar[bool] = False
+    uses_history: bool = False
     """Whether it is sent the moves so far, or the current position alone."""
     may_refuse_positions: ClassVar[bool] = False
     """Whether `search` may raise `PositionRefusedError`."""

@@ -30,7 +30,7 @@ MODES = (
 _SPELLINGS = {
     spelling.lower(): mode
     for mode in MODES
-    for spelling in (mode.name, mode.label, mode.setting("repl"), mode.setting("plain"))
+    for spelling in (mode.name, mode.label, *map(mode.setting, ("repl", "tags", "plain")))
 }
 _SPELLINGS["blindfold"] = _SPELLINGS["blind"]
 

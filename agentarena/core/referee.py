@@ -13,10 +13,17 @@ from agentarena.core.game import Game, Outcome, Position
 from agentarena.core.modes import Mode
 
 RESIGNATION = "resignation"
+RESIGNATION_BY_RETRIES = "resignation_by_retries"
 FORFEIT_ACTIONS = "forfeit_action_limit"
 FORFEIT_INVALID = "forfeit_invalid_action_limit"
 FORFEIT_NO_COMMAND = "forfeit_no_command"
 FORFEIT_REPLIES = "forfeit_action_budget_exhausted"
+
+GIVING_UP = frozenset(
+    {RESIGNATION, RESIGNATION_BY_RETRIES}
+    | {FORFEIT_ACTIONS, FORFEIT_INVALID, FORFEIT_NO_COMMAND, FORFEIT_REPLIES}
+)
+"""The endings that are the loser's doing, and not the board's."""
 
 _ALLOWED_PAST_ACTION_LIMIT = (Verb.MOVE, Verb.RESIGN, Verb.ACCEPT_DRAW)
 _TOOLS = (Verb.SIMULATE, Verb.VIEW_BOARD, Verb.LEGAL_MOVES)
@@ -33,6 +40,8 @@ class Seat:
     budgets: Budgets
     show_legal_moves: bool = True
     """Whether the state that its mode pushes includes them."""
+    retries: int | None = None
+    """In a match: how many replies in a turn may be invalid or hold no command."""
 
 
 @dataclass
@@ -40,6 +49,7 @@ class _TurnCounts:
     replies: int = 0
     actions: int = 0
     invalid: int = 0
+    silent: int = 0
     silent_in_a_row: int = 0
     tool_uses: Counter[str] = field(default_factory=Counter)
 
@@ -76,6 +86,7 @@ class Referee:
         budgets, counts = self._seats[side].budgets, self._counts
         counts.replies += 1
         if command is None:
+            counts.silent += 1
             counts.silent_in_a_row += 1
             told: list[Event] = [events.NoCommand(side)]
         elif (
@@ -89,7 +100,7 @@ class Referee:
             told = self._carry_out(side, command)
 
         turn_is_open = counts is self._counts and not self.outcome
-        if turn_is_open and (reason := self._forfeit(budgets)):
+        if turn_is_open and (reason := self._forfeit(self._seats[side])):
             told += self._lose(side, reason)
         return told
 
@@ -107,7 +118,10 @@ class Referee:
             raise RuntimeError("the referee is not waiting for this kind of input")
         return side
 
-    def _forfeit(self, budgets: Budgets) -> str | None:
+    def _forfeit(self, seat: Seat) -> str | None:
+        budgets = seat.budgets
+        if seat.retries is not None and self._counts.silent + self._counts.invalid > seat.retries:
+            return RESIGNATION_BY_RETRIES
         if self._counts.silent_in_a_row >= budgets.max_no_command_per_turn:
             return FORFEIT_NO_COMMAND
         if self._counts.invalid >= budgets.max_invalid_actions_per_turn:

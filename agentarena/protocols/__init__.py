@@ -4,8 +4,9 @@ from agentarena.core.errors import UserError, unknown_name
 from agentarena.protocols.base import Protocol
 from agentarena.protocols.plain import Plain
 from agentarena.protocols.repl import Repl
+from agentarena.protocols.tags import Tags
 
-PROTOCOLS: dict[str, type[Protocol]] = {Repl.name: Repl, Plain.name: Plain}
+PROTOCOLS: dict[str, type[Protocol]] = {kind.name: kind for kind in (Repl, Tags, Plain)}
 
 
 def protocol_class(name: str) -> type[Protocol]:

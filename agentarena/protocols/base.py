@@ -1,8 +1,8 @@
 """What every protocol provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, get_args
 
 from msgspec.structs import asdict
 
@@ -14,6 +14,11 @@ from agentarena.core.referee import Seat
 from agentarena.core.text import counted
 from agentarena.protocols.templating import Templates
 
+_EVENT_FIELDS = {event_name(kind): kind.__struct_fields__ for kind in get_args(Event)}
+
+Narrator = Callable[[Sequence[Event]], str | None]
+"""Gives one message for all that happened since the agent's last reply, if any is due."""
+
 
 class Protocol(ABC):
     """One game, mode and set of budgets, put into words. It holds no state of a trial."""
@@ -23,6 +28,8 @@ class Protocol(ABC):
     """The one that `model.template` replaces when it names a single file."""
     reads_reasoning: ClassVar[bool]
     """Whether a reply with no command has its reasoning read instead."""
+    keeps_history: ClassVar[bool] = True
+    """If not, the agent is sent only the latest message, and there is no system message."""
 
     def __init__(self, task: str, game: Game, seat: Seat, overrides: Mapping[str, str]) -> None:
         self._game = game
@@ -39,11 +46,14 @@ class Protocol(ABC):
             "mode": seat.mode,
             "budgets": seat.budgets,
             "show_legal_moves": seat.show_legal_moves,
+            "retries": seat.retries,
             "counted": counted,
             "board_of": self._board_of,
             "pieces_of": self._pieces_of,
         }
-        self._templates = Templates(self.name, overrides, shared)
+        self._templates = Templates(
+            self.name, overrides, shared, self._variables(seat), tidy=self.keeps_history
+        )
         self.wording = digest([self._templates.sources, about_game, self._board_of(game.start_fen)])
         """Changes whenever the same events could read differently."""
 
@@ -58,8 +68,15 @@ class Protocol(ABC):
     def system(self) -> str:
         return self._templates.render("system", {})
 
-    def render(self, events: Sequence[Event]) -> str:
-        """One message for all that happened since the agent's last reply."""
+    def narrator(self, opening: Sequence[str]) -> Narrator:
+        """For one trial, whose first position came of these moves."""
+        return self._narrate
+
+    def _variables(self, seat: Seat) -> Mapping[str, Sequence[str]]:
+        """What each template may use, beyond what all may."""
+        return _EVENT_FIELDS
+
+    def _narrate(self, events: Sequence[Event]) -> str:
         return "\n\n".join(
             self._templates.render(event_name(type(event)), asdict(event)) for event in events
         )

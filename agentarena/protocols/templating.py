@@ -1,26 +1,25 @@
 """Loads a protocol's templates and renders them in a sandbox."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
-from typing import Any, get_args
+from typing import Any
 
-from jinja2 import DictLoader, StrictUndefined, TemplateSyntaxError, meta
+from jinja2 import DictLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from agentarena.core.errors import UserError, unknown_name
-from agentarena.core.events import Event, event_name
 
 SUFFIX = ".jinja"
 
-_EVENT_FIELDS = {event_name(kind): kind.__struct_fields__ for kind in get_args(Event)}
+_STANDALONE = ("tags",)
 
 
 @cache
 def built_in_templates(protocol: str) -> Mapping[str, str]:
     return {
         entry.name.removesuffix(SUFFIX): entry.read_text(encoding="utf-8")
-        for folder in ("common", protocol)
+        for folder in ([protocol] if protocol in _STANDALONE else ["common", protocol])
         for entry in (files(__package__) / "templates" / folder).iterdir()
         if entry.name.endswith(SUFFIX)
     }
@@ -28,14 +27,22 @@ def built_in_templates(protocol: str) -> Mapping[str, str]:
 
 class Templates:
     def __init__(
-        self, protocol: str, overrides: Mapping[str, str], shared: Mapping[str, Any]
+        self,
+        protocol: str,
+        overrides: Mapping[str, str],
+        shared: Mapping[str, Any],
+        variables: Mapping[str, Sequence[str]],
+        *,
+        tidy: bool,
     ) -> None:
+        """Unless `tidy`, white space is kept as Jinja keeps it by default."""
+        self._tidy = tidy
         self.sources = {**built_in_templates(protocol), **overrides}
         self._environment = ImmutableSandboxedEnvironment(
             loader=DictLoader(self.sources),
             undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
+            trim_blocks=tidy,
+            lstrip_blocks=tidy,
             auto_reload=False,
         )
         # Random text would not replay.
@@ -44,19 +51,24 @@ class Templates:
         for name in overrides:
             if name not in built_in_templates(protocol):
                 raise UserError(unknown_name("template", name, built_in_templates(protocol)))
-            self._check(name)
+            known = [*variables.get(name, ()), *self._environment.globals]
+            if unknown := sorted(self.used_by(name).difference(known)):
+                problem = unknown_name("variable", unknown[0], known)
+                raise UserError(f"the {name} template: {problem}")
 
     def render(self, name: str, variables: Mapping[str, Any]) -> str:
         try:
-            return self._environment.get_template(name).render(variables).strip()
+            text = self._environment.get_template(name).render(variables)
+        except TemplateNotFound as error:
+            raise UserError(
+                f"the {name} template asks for {error.name!r}; a template cannot read files"
+            ) from None
         except Exception as error:  # A user's template can raise anything.
             raise UserError(f"the {name} template cannot be rendered: {error}") from error
+        return text.strip() if self._tidy else text
 
-    def _check(self, name: str) -> None:
+    def used_by(self, name: str) -> set[str]:
         try:
-            used = meta.find_undeclared_variables(self._environment.parse(self.sources[name]))
+            return meta.find_undeclared_variables(self._environment.parse(self.sources[name]))
         except TemplateSyntaxError as error:
             raise UserError(f"the {name} template, line {error.lineno}: {error.message}") from None
-        known = [*_EVENT_FIELDS.get(name, ()), *self._environment.globals]
-        if unknown := sorted(used.difference(known)):
-            raise UserError(f"the {name} template: {unknown_name('variable', unknown[0], known)}")

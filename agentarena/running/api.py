@@ -14,17 +14,17 @@ from agentarena.core.cases import MAIN_SPLIT, Case
 from agentarena.core.plugins import load_game
 from agentarena.running.blocking import run_blocking
 from agentarena.running.caller import Caller
-from agentarena.running.driver import Driver
-from agentarena.running.engines.pool import EnginePool
+from agentarena.running.engines.executors import open_pool
 from agentarena.running.halt import Halt
-from agentarena.running.plan import open_defender, suite_places
+from agentarena.running.lineup import line_up
+from agentarena.running.plan import suite_places
 from agentarena.running.players import given_entrant
 from agentarena.running.progress import SuiteReport
+from agentarena.running.scheduler import OnTrial
 from agentarena.running.spending import CapReachedError
-from agentarena.running.suite import OnTrial, Suite
+from agentarena.running.suite import Suite
 from agentarena.storage.summary import TrialSummary, summarize
-from agentarena.tasks import case_set
-from agentarena.tasks.terms import Terms
+from agentarena.tasks import case_set, get_task
 
 CaseLike = Case | Mapping[str, Any] | str
 
@@ -119,16 +119,24 @@ def play_trial(
 
 def play_one(config: Config, case: Case, agent: Agent) -> tuple[TrialSummary, dict[str, Any]]:
     entrant = given_entrant(config, agent, None)
-    terms = Terms.from_config(config, config.modes[0], entrant.model)
-    cases = terms.task.given((case,), config)
+    if config.plays_whole_games:
+        cases = case_set(config)
+    else:
+        cases = get_task(config.task).given((case,), config)
 
     async def play() -> tuple[TrialSummary, dict[str, Any]]:
-        async with EnginePool() as pool:
-            defender = await open_defender(config, pool)
-            driver, halt = Driver(config, entrant, terms, defender, cases), Halt()
-            heading, trial = driver.heading(case, 1), terms.start(case)
-            caller = Caller(entrant.make_player(), entrant.model, config.run, halt)
-            await driver.play(heading, trial, caller, halt)
+        async with open_pool(config.run.executor) as pool:
+            driver, halt = (await line_up(config, pool, [entrant], cases))[0], Halt()
+            heading, trial = driver.heading(case, 1), driver.start(case)
+            callers = {
+                each.name: Caller(each.entrant.make_player(), each.entrant.model, config.run, halt)
+                for each in driver.agents(case)
+            }
+            try:
+                await driver.play(heading, trial, callers, halt)
+            finally:
+                for caller in callers.values():
+                    await caller.player.aclose()
         record = driver.record(heading, trial, suite_places(cases)[case.id])
         return summarize(record, ""), msgspec.json.decode(msgspec.json.encode(record))
 

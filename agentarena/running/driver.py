@@ -2,7 +2,8 @@
 
 import time
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cache
 from importlib.metadata import version
 
 from agentarena.agents.base import Prompt
@@ -14,10 +15,24 @@ from agentarena.running.caller import Caller
 from agentarena.running.engines.defender import Defender
 from agentarena.running.halt import Halt
 from agentarena.running.players import Entrant
-from agentarena.storage.record import FORMAT, Context, Heading, Record, SuitePlace, build_record
-from agentarena.tasks.base import CaseSet
+from agentarena.storage.record import (
+    FORMAT,
+    Context,
+    Heading,
+    Participant,
+    Record,
+    SuitePlace,
+    build_record,
+)
+from agentarena.tasks.settings import Settings
 from agentarena.tasks.terms import Terms
-from agentarena.tasks.trial import Input, OpponentMove, Trial
+from agentarena.tasks.trial import Input, Trial
+
+Callers = Mapping[str, Caller]
+"""By the model's name."""
+Keeper = Callable[[Input, str | None], Awaitable[Input]]
+"""Gets each input before the trial does, with the model whose reply it is, and returns it as
+it was stored."""
 
 
 class Driver:
@@ -28,57 +43,74 @@ class Driver:
         config: Config,
         entrant: Entrant,
         terms: Terms,
-        defender: Defender | None,
-        cases: CaseSet,
+        settings: Settings,
+        opponents: Mapping[str | None, "Defender | Driver"],
     ) -> None:
+        """`opponents` goes by a case's `opponent`. A driver among them is a second agent."""
         self.entrant = entrant
+        self.name = entrant.model.name
         self.terms = terms
-        self.settings = terms.settings(
-            entrant.settings,
-            defender.settings if defender else {},
-            config.cases.mirror,
-            cases.selection,
-        )
-        self._defender = defender
+        self.settings = settings
+        self.opponents = opponents
         self._seed = config.run.seed
-        self._config = public_config(config, entrant.model, terms.seat.mode.name)
-        self._version = version("agentarena")
+        shown = public_config(config, entrant.model, terms.seat.mode.name)
+        self._participant = Participant(self.name, terms, settings, shown)
+
+    def agents(self, case: Case) -> list["Driver"]:
+        """This one, and its rival if it has one."""
+        opponent = self.opponents.get(case.opponent)
+        return [self, opponent] if isinstance(opponent, Driver) else [self]
 
     def heading(self, case: Case, number: int) -> Heading:
-        name = self.entrant.model.name
-        return Heading(FORMAT, uuid.uuid4().hex, name, number, case, self.settings, time.time())
+        return Heading(
+            FORMAT, uuid.uuid4().hex, self.name, number, case, self.settings, time.time()
+        )
+
+    def start(self, case: Case) -> Trial:
+        return self.terms.start(case, *(rival.terms for rival in self.agents(case)[1:]))
 
     async def play(
         self,
         heading: Heading,
         trial: Trial,
-        caller: Caller,
+        callers: Callers,
         halt: Halt,
-        keep: Callable[[Input], Awaitable[Input]] | None = None,
+        keep: Keeper | None = None,
     ) -> None:
-        """`keep` gets each input before the trial does, and returns it as it was stored."""
         while not trial.is_over:
-            given: Input
-            if side := trial.agent_to_reply:
-                given = await caller.reply(self._prompt(heading, trial, side))
-            else:
-                with halt.interruptible():
-                    given = await self.defend(trial)
-            trial.take(await keep(given) if keep else given)
+            given, model = await self.next_input(heading, trial, callers, halt)
+            trial.take(await keep(given, model) if keep else given)
 
-    async def defend(self, trial: Trial) -> OpponentMove:
-        assert self._defender, "a trial without a defender never waits for one"
-        return await self._defender.move(trial.referee.position)
+    async def next_input(
+        self, heading: Heading, trial: Trial, callers: Callers, halt: Halt
+    ) -> tuple[Input, str | None]:
+        """With the name of the model, if it is a reply."""
+        opponent = self.opponents.get(heading.case.opponent)
+        if side := trial.agent_to_reply:
+            is_rivals = side != next(iter(trial.protocols))
+            agent = opponent if is_rivals and isinstance(opponent, Driver) else self
+            return await callers[agent.name].reply(agent._prompt(heading, trial, side)), agent.name
+        assert isinstance(opponent, Defender), "a trial without a defender never waits for one"
+        with halt.interruptible():
+            return await opponent.move(trial.referee.position), None
 
     def record(self, heading: Heading, trial: Trial, place: SuitePlace) -> Record:
-        engines = (self._defender.main, self._defender.fallback) if self._defender else (None, None)
+        opponent = self.opponents.get(heading.case.opponent)
+        rival = opponent._participant if isinstance(opponent, Driver) else None
+        engines = (
+            (opponent.main, opponent.fallback) if isinstance(opponent, Defender) else (None, None)
+        )
         main, fallback = (engine.identity if engine else None for engine in engines)
-        context = Context(self._version, self._config, place, main, fallback)
-        return build_record(heading, context, self.terms, trial, time.time())
+        context = Context(_version(), place, self._participant, rival, main, fallback)
+        return build_record(heading, context, trial, time.time())
 
     def _prompt(self, heading: Heading, trial: Trial, side: str) -> Prompt:
-        messages = trial.messages(side)
-        reply_number = sum(message.role == "assistant" for message in messages)
-        seed = digest([self._seed, heading.model, heading.case.id, heading.trial, reply_number])
+        reply_number = sum(message.role == "assistant" for message in trial.messages(side))
+        seed = digest([self._seed, self.name, heading.case.id, heading.trial, reply_number])
         position = trial.referee.position
-        return Prompt(messages, self.terms.game, position, trial.protocols[side], seed)
+        return Prompt(trial.context(side), self.terms.game, position, trial.protocols[side], seed)
+
+
+@cache
+def _version() -> str:
+    return version("agentarena")

@@ -1,14 +1,16 @@
 """The folder of one model in one mode: who may write to it, and what it already holds."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import filelock
 
+from agentarena.config.shards import Shard
 from agentarena.core.cases import Case
 from agentarena.core.errors import StorageError, UserError
+from agentarena.core.game import Position
 from agentarena.core.text import one_line
 from agentarena.storage.files import (
     TEMPORARY_SUFFIX,
@@ -25,27 +27,49 @@ from agentarena.tasks.settings import Settings, differences
 
 TrialKey = tuple[str, int]
 
+_LOCK = ".lock"
+_PROBE_SECONDS = 2
+
 
 @contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Keeps other processes out. The operating system lets go of the lock if this one dies."""
-    lock = filelock.FileLock(folder / ".lock", blocking=False, thread_local=False)
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise UserError(
-                f"another process is playing the trials in {folder}; "
-                "wait for it, or use another output folder"
-            ) from None
-    try:
+def claimed(folder: Path, shard: Shard | None = None) -> Iterator[None]:
+    """Keeps out other processes, but for the other shards of one split.
+
+    The operating system lets go of the lock if this process dies.
+    """
+    family = f"{_LOCK}-{shard.count}-" if shard else None
+    own = folder / (f"{family}{shard.index}" if shard else _LOCK)
+    with ExitStack() as held:
         with writing(folder):
-            for leftover in folder.glob(f".*{TEMPORARY_SUFFIX}"):
+            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                held.enter_context(filelock.FileLock(own, blocking=False, thread_local=False))
+                for other in folder.glob(f"{_LOCK}*"):
+                    if other != own and not (family and other.name.startswith(family)):
+                        # Shards start together, so one may be probing it too.
+                        with filelock.FileLock(other, timeout=_PROBE_SECONDS):
+                            pass
+            except filelock.Timeout:
+                raise UserError(
+                    f"another process is playing the trials in {folder}; "
+                    "wait for it, or use another output folder"
+                ) from None
+            for leftover in () if shard else folder.glob(f".*{TEMPORARY_SUFFIX}"):
                 leftover.unlink()
         yield
-    finally:
-        lock.release()
+
+
+@dataclass(frozen=True, slots=True)
+class StoredGame:
+    case: Case
+    played: Position
+    players: tuple[str, str | None]
+    winner: str | None
+
+    @classmethod
+    def of(cls, head: RecordHead) -> "StoredGame":
+        played = Position(head.case.fen, tuple(head.moves))
+        return cls(head.case, played, (head.model, head.case.opponent), head.result.winner)
 
 
 @dataclass
@@ -53,12 +77,16 @@ class Contents:
     """The records and journals are the folder's whole memory: it keeps no index beside them."""
 
     passed: dict[TrialKey, bool] = field(default_factory=dict)
-    under_way: set[TrialKey] = field(default_factory=set)
+    under_way: dict[TrialKey, Case] = field(default_factory=dict)
     damaged: dict[Path, str] = field(default_factory=dict)
+    games: dict[Path, StoredGame] = field(default_factory=dict)
+    """The records of a match or tournament."""
 
     @classmethod
-    def read(cls, folder: Path, settings: Settings, cases: Mapping[str, Case]) -> "Contents":
-        """Raises `UserError` if anything there was played under other settings."""
+    def read(
+        cls, folder: Path, settings_of: Callable[[str], Settings], cases: Mapping[str, Case]
+    ) -> "Contents":
+        """Raises `UserError` if a model there played under other settings than it has now."""
         contents = cls()
         if not folder.is_dir():
             return contents
@@ -71,16 +99,18 @@ class Contents:
                 contents.damaged[path] = str(error)
                 continue
             if isinstance(head, RecordHead):
-                _check(folder, head, settings, cases)
+                _check(folder, head, settings_of(head.model), cases)
                 contents.passed[head.case.id, head.trial] = head.result.status == "pass"
+                if head.settings.match:
+                    contents.games[path] = StoredGame.of(head)
         for path in files_under(folder, (JOURNAL_SUFFIX,)):
             try:
                 heading = Journal(path).heading
             except StorageError:
                 continue  # It is reported when its trial comes up.
             if heading:
-                _check(folder, heading, settings, cases)
-                contents.under_way.add((heading.case.id, heading.trial))
+                _check(folder, heading, settings_of(heading.model), cases)
+                contents.under_way[heading.case.id, heading.trial] = heading.case
         return contents
 
 
@@ -93,6 +123,8 @@ def _check(
         if cause in keys:  # All of that section differs as a result.
             section = cause.partition(".")[0]
             changed = [row for row in changed if row[0] == cause or not row[0].startswith(section)]
+    if keys & {"match.retries", "match.max_plies"}:
+        changed = [row for row in changed if not row[0].startswith("budgets")]
     named = [
         "wording (model.template, or another version's prompts)"
         if key == "wording"

@@ -11,8 +11,12 @@ class HaltedError(Exception):
 
 
 class Halt:
-    def __init__(self) -> None:
-        self.cause: BaseException | None = None
+    def __init__(self, whole: "Halt | None" = None) -> None:
+        """With a `whole`, this is for one part of the work, and stops when that does."""
+        self.cause: BaseException | None = whole.cause if whole else None
+        self._parts: list[Halt] = []
+        if whole:
+            whole._parts.append(self)
         self._waits: set[anyio.CancelScope] = set()
 
     def request(self, cause: BaseException) -> None:
@@ -20,6 +24,8 @@ class Halt:
         self.cause = self.cause or cause
         for wait in self._waits:
             wait.cancel()
+        for part in self._parts:
+            part.request(cause)
 
     def check(self) -> None:
         if self.cause:

@@ -1,6 +1,7 @@
 """Works out which trials a config asks for, and which of them are still to play."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,23 +10,25 @@ import anyio.to_thread
 import filelock
 
 from agentarena.config.schema import Config
+from agentarena.config.shards import Shard
 from agentarena.core.cases import Case
 from agentarena.core.digest import digest
 from agentarena.core.errors import UserError
-from agentarena.core.plugins import load_game
 from agentarena.running.driver import Driver
 from agentarena.running.engines.choosing import AUTO
 from agentarena.running.engines.defender import Defender
 from agentarena.running.engines.pool import EnginePool
-from agentarena.running.folder import Contents, claimed
+from agentarena.running.folder import Contents, StoredGame, claimed
+from agentarena.running.lineup import configured_entrants, line_up
 from agentarena.running.log import log
-from agentarena.running.players import Entrant, configured_entrant
+from agentarena.running.players import Entrant
 from agentarena.storage.files import write_atomically, writing
 from agentarena.storage.layout import journal_path, record_path, trials_folder
 from agentarena.storage.record import SuitePlace
-from agentarena.tasks import case_set, get_task, given_case_set
+from agentarena.tasks import case_set, given_case_set
 from agentarena.tasks.base import CaseSet
-from agentarena.tasks.terms import Terms
+from agentarena.tasks.match import run_departures
+from agentarena.tasks.settings import Settings
 
 
 @dataclass(eq=False, slots=True)
@@ -48,14 +51,42 @@ class Job:
 
 @dataclass
 class Plan:
-    cells: int = 0
-    total: int = 0
+    trials: Counter[Driver] = field(default_factory=Counter)
+    cells: set[tuple[Driver, str]] = field(default_factory=set)
     passes: int = 0
-    jobs: list[Job] = field(default_factory=list)
+    under_way: list[Job] = field(default_factory=list)
+    fresh: list[Job] = field(default_factory=list)
     blocked: list[Job] = field(default_factory=list)
     """Trials whose record is damaged. Playing them again is the user's decision."""
+    games: dict[Path, StoredGame] = field(default_factory=dict)
+    """The finished ones of a match."""
     folders: list[Path] = field(default_factory=list)
     drivers: list[Driver] = field(default_factory=list)
+
+    @property
+    def jobs(self) -> list[Job]:
+        return self.under_way + self.fresh
+
+    def add(self, job: Job, contents: Contents, *, tidy: bool) -> None:
+        key = (job.case.id, job.number)
+        self.trials[job.driver] += 1
+        self.cells.add((job.driver, job.case.id))
+        if key in contents.passed:
+            self.passes += contents.passed[key]
+            if contents.games and (game := contents.games.get(job.path)):
+                self.games[job.path] = game
+            if tidy and key in contents.under_way:
+                journal_path(job.path).unlink(missing_ok=True)
+        elif key in contents.under_way:
+            self.under_way.append(job)
+        elif contents.damaged and job.path in contents.damaged:
+            job.reason = (
+                f"{job.path} is damaged: {contents.damaged[job.path]}; "
+                "restore it, or delete it to play the trial again"
+            )
+            self.blocked.append(job)
+        else:
+            self.fresh.append(job)
 
 
 def suite_places(cases: CaseSet) -> dict[str, SuitePlace]:
@@ -86,92 +117,61 @@ def choose_cases(config: Config, given: Iterable[object] | None, store: bool = F
     return cases
 
 
-async def open_defender(config: Config, pool: EnginePool) -> Defender | None:
-    if not get_task(config.task).has_defender:
-        return None
-    return await Defender.open(pool, load_game(config.game), config.defender)
-
-
 async def make_plan(
     config: Config,
     pool: EnginePool,
     locks: ExitStack | None,
-    entrant: Entrant | None,
-    cases: Iterable[object] | None,
+    entrants: Sequence[Entrant] = (),
+    cases: Iterable[object] | None = None,
 ) -> Plan:
     """Every mistake that can be found before a paid call is found here.
 
     The folders stay claimed until `locks` closes. With None, nothing is written.
     """
-    game = load_game(config.game)
-    if not entrant and not config.entrants:
-        raise UserError("no model is named; pass --model NAME, or set model.name in the config")
+    shard = _shard(config, has_given_cases=cases is not None)
+    entrants = entrants or await configured_entrants(config, pool)
     to_play = await anyio.to_thread.run_sync(choose_cases, config, cases, locks is not None)
-    entrants = (
-        [entrant]
-        if entrant
-        else [await configured_entrant(model, config, game, pool) for model in config.entrants]
-    )
-    defender = await open_defender(config, pool)
-    drivers = [
-        Driver(config, each, Terms.from_config(config, mode, each.model), defender, to_play)
-        for each in entrants
-        for mode in config.modes
-    ]
-    _announce(config, defender, drivers, to_play.chosen)
+    drivers = await line_up(config, pool, entrants, to_play)
+    announce(config, drivers, to_play.chosen)
 
     plan, by_id = Plan(drivers=drivers), {case.id: case for case in to_play.chosen}
     held = []
     for driver in drivers:
-        folder = trials_folder(config.run.output_dir, driver.entrant.model.name, driver.settings)
+        folder = trials_folder(config.run.output_dir, driver.name, driver.settings)
         if locks:
-            locks.enter_context(claimed(folder))
-        contents = await anyio.to_thread.run_sync(Contents.read, folder, driver.settings, by_id)
+            locks.enter_context(claimed(folder, shard))
+        contents = await anyio.to_thread.run_sync(_contents, folder, driver.settings, by_id)
         held.append((driver, folder, contents))
         plan.folders.append(folder)
-    _list_jobs(plan, held, to_play, config.run.trials, tidy=locks is not None)
+
+    # Every case's first trial comes before any second, so that a cut run is a fair sample.
+    places = suite_places(to_play)
+    for number in range(1, 2 if config.plays_whole_games else config.run.trials + 1):
+        for case in to_play.chosen:
+            for driver, folder, contents in held:
+                if not shard or shard.holds(
+                    [driver.name, driver.settings.setting, case.id, number]
+                ):
+                    job = Job(driver, folder, case, places[case.id], number)
+                    plan.add(job, contents, tidy=locks is not None)
     return plan
 
 
-def _list_jobs(
-    plan: Plan,
-    held: Sequence[tuple[Driver, Path, Contents]],
-    cases: CaseSet,
-    trials: int,
-    *,
-    tidy: bool,
-) -> None:
-    """Games under way come first. Then every case's first trial, so a cut run is a fair sample."""
-    places, fresh = suite_places(cases), []
-    plan.cells = len(held) * len(cases.chosen)
-    plan.total = plan.cells * trials
-    for number in range(1, trials + 1):
-        for case in cases.chosen:
-            key = (case.id, number)
-            for driver, folder, contents in held:
-                job = Job(driver, folder, case, places[case.id], number)
-                if key in contents.passed:
-                    plan.passes += contents.passed[key]
-                    if tidy and key in contents.under_way:
-                        journal_path(job.path).unlink(missing_ok=True)
-                elif key in contents.under_way:
-                    plan.jobs.append(job)
-                elif contents.damaged and job.path in contents.damaged:
-                    job.reason = (
-                        f"{job.path} is damaged: {contents.damaged[job.path]}; "
-                        "restore it, or delete it to play the trial again"
-                    )
-                    plan.blocked.append(job)
-                else:
-                    fresh.append(job)
-    plan.jobs += fresh
+def _contents(folder: Path, settings: Settings, cases: Mapping[str, Case]) -> Contents:
+    return Contents.read(folder, lambda model: settings, cases)
 
 
-def _announce(
-    config: Config, defender: Defender | None, drivers: Sequence[Driver], cases: Sequence[Case]
-) -> None:
+def _shard(config: Config, *, has_given_cases: bool) -> Shard | None:
+    if not config.run.shard:
+        return None
+    if config.task == "puzzle" and config.puzzles.seed is None and not has_given_cases:
+        raise UserError("each shard would draw other puzzles; set puzzles.seed to use --shard")
+    return Shard.parse(config.run.shard)
+
+
+def announce(config: Config, drivers: Sequence[Driver], cases: Sequence[Case]) -> None:
     said = ""
-    if defender:
+    if isinstance(defender := drivers[0].opponents.get(None), Defender):
         identity = defender.main.identity
         how = "auto chose " if config.defender.backend == AUTO else ""
         said = f"defender: {how}{identity.backend} ({identity.name}); "
@@ -179,8 +179,10 @@ def _announce(
         key
         for driver in drivers
         for case in cases
-        for key in driver.terms.task.departures(driver.terms.game, driver.settings, case)
+        for key in driver.terms.departures(driver.settings, case)
     )
+    if config.task == "match":
+        departures |= dict.fromkeys(run_departures(drivers[0].terms.game, config.match, len(cases)))
     if departures:
         log.warning(f"{said}this run is non-standard, by its {', '.join(departures)}")
     else:

@@ -42,7 +42,7 @@ async def configured_entrant(
 ) -> Entrant:
     model = with_implied_provider(model)
     if model.provider == "engine":
-        return await _engine_entrant(model, game, pool)
+        return await _engine_entrant(model, game, pool, history=config.plays_whole_games)
     settings: dict[str, Any] = {"provider": model.provider}
     if model.provider == "random":
         return Entrant(model, settings | {"seed": config.run.seed}, RandomPlayer)
@@ -68,10 +68,13 @@ def with_implied_provider(model: ModelConfig) -> ModelConfig:
     return model.model_copy(update={"provider": "engine"})
 
 
-async def _engine_entrant(model: ModelConfig, game: Game, pool: EnginePool) -> Entrant:
+async def _engine_entrant(
+    model: ModelConfig, game: Game, pool: EnginePool, *, history: bool
+) -> Entrant:
     name = model.model_id.lower()
     backend = name if model.model or name in engine_names() else AUTO
-    main = await _open(pool, game, backend, model.engine_options(), model.timeout)
+    options = replace(model.engine_options(), history=history)
+    main = await _open(pool, game, backend, options, model.timeout)
     if backend == AUTO:
         log.info(f"{model.name}: auto chose {main.identity.backend} ({main.identity.name})")
     settings = {"provider": "engine", "name": main.identity.name, **engine_settings(main.identity)}
@@ -104,6 +107,16 @@ def given_entrant(config: Config, agent: Agent | None, factory: AgentFactory | N
     model = config.model.model_copy(update={"name": name, "provider": "python", "model": None})
     settings = {"provider": "python", **_sampling(model)}
     return Entrant(model, settings, partial(PythonPlayer, make, first, Secrets(model)))
+
+
+def policy_entrant(config: Config) -> Entrant:
+    """Whoever steps an environment whose config names no model."""
+
+    def no_player() -> Player:
+        raise UserError("an environment's replies come from its caller")
+
+    model = config.model.model_copy(update={"name": "policy", "provider": "python"})
+    return Entrant(model, {"provider": "python"}, no_player)
 
 
 def _sampling(model: ModelConfig) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentarena.core.messages import Message
+from agentarena.running.judging import JudgingProgress
 from agentarena.storage.record import Totals
 
 
@@ -24,15 +25,17 @@ class Progress:
     """What counts against `cap`."""
     cap: float | None = None
     started: float | None = None
+    judging: JudgingProgress = field(default_factory=JudgingProgress)
 
     def count(self, reply: Message) -> None:
         self.totals = Totals.sum([self.totals, Totals.of([reply])])
 
     def seconds_left(self) -> float | None:
-        if self.started is None or not self.played:
-            return None
         left = self.total - self.done - self.unscored
-        return (time.monotonic() - self.started) / self.played * left
+        judging = self.judging.seconds_left(left)
+        if self.started is None or not self.played:
+            return judging
+        return max((time.monotonic() - self.started) / self.played * left, judging or 0)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ class SuiteReport:
     completed_cells: int = 0
     incomplete_cells: list[str] = field(default_factory=list)
     unscored: list[Unscored] = field(default_factory=list)
+    unjudged: list[Path] = field(default_factory=list)
+    """The records of a match's games that have no judgement yet."""
     folders: list[Path] = field(default_factory=list)
     """Where the suite's records are, ready for `score` and `replay`."""
 
@@ -66,4 +71,4 @@ class SuiteReport:
 
     @property
     def finished(self) -> bool:
-        return not self.unscored
+        return not self.unscored and not self.unjudged

@@ -9,6 +9,7 @@ from agentarena.config.schema import ModelConfig
 from agentarena.core.errors import InfrastructureError, StorageError, UserError
 from agentarena.core.messages import Message, Usage
 from agentarena.core.text import counted, dollars
+from agentarena.protocols import protocol_class
 from agentarena.running.log import log
 from agentarena.running.pricing import find_pricing
 from agentarena.storage.files import DamagedFileError, files_under, records_under
@@ -16,6 +17,8 @@ from agentarena.storage.journal import Journal
 from agentarena.storage.layout import JOURNAL_SUFFIX
 from agentarena.storage.reading import read_head, read_record
 from agentarena.storage.record import Record, RecordHead
+from agentarena.storage.totals import Totals
+from agentarena.tasks.settings import Settings
 
 # Half of what English takes, since boards and FENs tokenize badly and a cap should err high.
 _BYTES_A_TOKEN = 2
@@ -55,8 +58,8 @@ class Spending:
             except StorageError:
                 continue
             if journal.heading and journal.heading.id not in recorded:
-                replies = [given for given in journal.inputs if isinstance(given, Message)]
-                self._count_conversation(journal.heading.model, replies)
+                for model, replies in journal.replies.items():
+                    self._count_conversation(model, replies, journal.heading.settings)
         if self._unpriced:
             replies_left_out = counted(self._unpriced, "reply")
             log.warning(f"the cap leaves out {replies_left_out} of unknown price in {folder}")
@@ -84,20 +87,27 @@ class Spending:
                 head = read_head(path)
                 if not isinstance(head, RecordHead) or head.id in seen:
                     continue
-                whole = read_record(path) if head.totals.without_cost else None
+                totals = Totals.sum([head.totals, *(seat.totals for seat in head.seats[1:])])
+                whole = read_record(path) if totals.without_cost else None
             except DamagedFileError:
                 continue
             seen.add(head.id)
             if isinstance(whole, Record):
-                self._count_conversation(head.model, whole.messages)
+                self._count_conversation(whole.model, whole.messages, whole.settings)
+                for seat in whole.seats[1:]:
+                    self._count_conversation(seat.model, seat.messages, seat.settings)
             else:
-                self.spent += head.totals.cost
+                self.spent += totals.cost
         return seen
 
-    def _count_conversation(self, model: str, messages: Sequence[Message]) -> None:
+    def _count_conversation(
+        self, model: str, messages: Sequence[Message], settings: Settings
+    ) -> None:
+        keeps_history = protocol_class(settings.protocol).keeps_history
         for place, message in enumerate(messages):
             if message.role == "assistant":
-                self._count(model, messages[:place], message)
+                first = 0 if keeps_history else max(place - 1, 0)
+                self._count(model, messages[first:place], message)
 
     def _count(self, model: str, history: Sequence[Message], reply: Message) -> None:
         pricing = self.pricing.get(model)

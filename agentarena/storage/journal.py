@@ -24,6 +24,8 @@ class DamagedJournalError(StorageError):
 class _Line(msgspec.Struct, frozen=True, omit_defaults=True):
     reply: Message | None = None
     opponent: OpponentMove | None = None
+    by: str | None = None
+    """The model that replied, if it is not the heading's."""
 
 
 class Journal:
@@ -32,6 +34,8 @@ class Journal:
         self.path = path
         self.heading: Heading | None = None
         self.inputs: list[Input] = []
+        self.replies: dict[str, list[Message]] = {}
+        """Those among `inputs`, by model."""
         try:
             data = path.read_bytes()
         except FileNotFoundError:
@@ -65,6 +69,8 @@ class Journal:
         if given is None:
             raise DamagedFileError("it is neither a reply nor a move")
         self.inputs.append(given)
+        if entry.reply:
+            self.replies.setdefault(entry.by or self.heading.model, []).append(entry.reply)
 
     def resume(self, trial: Trial) -> Trial:
         """Bring a new trial to where the journal ends."""
@@ -77,9 +83,10 @@ class Journal:
                 raise DamagedJournalError(self.path, error) from None
         return trial
 
-    def append(self, heading: Heading, given: Input) -> None:
+    def append(self, heading: Heading, given: Input, by: str | None = None) -> None:
         """Once this returns, the input survives the death of the process."""
-        line = _Line(reply=given) if isinstance(given, Message) else _Line(opponent=given)
+        by = None if by == heading.model else by
+        line = _Line(reply=given, by=by) if isinstance(given, Message) else _Line(opponent=given)
         data = msgspec.json.encode(line) + b"\n"
         if self.heading is None:
             data = msgspec.json.encode(heading) + b"\n" + data

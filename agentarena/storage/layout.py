@@ -21,7 +21,16 @@ def file_name(name: str) -> str:
 
 
 def trials_folder(output_dir: Path, model: str, settings: Settings) -> Path:
-    return output_dir / file_name(model) / f"{settings.task}-{settings.game}-{settings.setting}"
+    return output_dir / file_name(model) / _folder_name(settings)
+
+
+def tournament_folder(output_dir: Path, settings: Settings) -> Path:
+    """Its games belong to no one model."""
+    return output_dir / _folder_name(settings)
+
+
+def _folder_name(settings: Settings) -> str:
+    return f"{settings.task}-{settings.game}-{settings.setting}"
 
 
 def record_path(folder: Path, case_id: str, trial: int) -> Path:

@@ -23,7 +23,7 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-class _WholeHead(RecordHead, frozen=True):
+class _WholeHead(RecordHead, frozen=True, kw_only=True):
     """Asks for the long fields, so that a record without them is not scored, but skips them."""
 
     messages: msgspec.Raw

@@ -1,16 +1,18 @@
 """The record of one finished trial."""
 
-import math
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from agentarena.core.cases import Case
 from agentarena.core.digest import digest
 from agentarena.core.events import Event
-from agentarena.core.messages import Message, Usage
+from agentarena.core.messages import Message
+from agentarena.storage.totals import Totals as Totals
 from agentarena.tasks.base import Result
+from agentarena.tasks.conduct import Conduct
 from agentarena.tasks.settings import Settings
 from agentarena.tasks.terms import Terms
 from agentarena.tasks.trial import OpponentMove, Trial
@@ -51,58 +53,31 @@ class EngineIdentity(Struct, frozen=True):
 
 class Opponent(Struct, frozen=True):
     engine: EngineIdentity | None
-    """None in a puzzle, whose solution holds the opponent's moves."""
+    """None in a puzzle, whose solution holds the opponent's moves, and where two agents play."""
     fallback: EngineIdentity | None
     moves: list[OpponentMove]
 
 
-class Totals(Struct, frozen=True):
-    """Sums over replies. Tokens and cost cover only the replies for which they are known."""
+class SeatHead(Struct, frozen=True):
+    """One of the two agents of a game."""
 
-    replies: int = 0
-    usage: Usage = Usage(0, 0)
-    without_usage: int = 0
-    cost: float = 0.0
-    without_cost: int = 0
-    truncated: int = 0
-    refused: int = 0
-    served_by: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, messages: Iterable[Message]) -> "Totals":
-        return cls.sum(cls._of_reply(reply) for reply in messages if reply.role == "assistant")
-
-    @classmethod
-    def _of_reply(cls, reply: Message) -> "Totals":
-        served_by = " via ".join(filter(None, (reply.served_model, reply.served_provider)))
-        return cls(
-            replies=1,
-            usage=reply.usage or Usage(0, 0),
-            without_usage=int(reply.usage is None),
-            cost=reply.cost or 0.0,
-            without_cost=int(reply.cost is None),
-            truncated=int(reply.truncated),
-            refused=int(reply.refused),
-            served_by=(served_by,) if served_by else (),
-        )
-
-    @classmethod
-    def sum(cls, parts: Iterable["Totals"]) -> "Totals":
-        parts = list(parts)
-        tokens = (sum(getattr(p.usage, name) for p in parts) for name in Usage.__struct_fields__)
-        return cls(
-            replies=sum(part.replies for part in parts),
-            usage=Usage(*tokens),
-            without_usage=sum(part.without_usage for part in parts),
-            cost=math.fsum(part.cost for part in parts),
-            without_cost=sum(part.without_cost for part in parts),
-            truncated=sum(part.truncated for part in parts),
-            refused=sum(part.refused for part in parts),
-            served_by=tuple(sorted({name for part in parts for name in part.served_by})),
-        )
+    side: str
+    model: str
+    status: Literal["pass", "fail"]
+    totals: Totals
+    conduct: Conduct
+    settings: Settings
 
 
-class RecordHead(Struct, frozen=True):
+class SeatRecord(SeatHead, frozen=True):
+    config: dict[str, Any]
+    """Its model's section."""
+    templates: dict[str, str]
+    messages: list[Message]
+    digest: str
+
+
+class RecordHead(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The fields that scoring reads. They are decoded without the long ones."""
 
     format: int
@@ -124,9 +99,13 @@ class RecordHead(Struct, frozen=True):
     suite: SuitePlace
     started_at: float
     finished_at: float
+    conduct: Conduct | None = None
+    """In a match or tournament."""
+    seats: Sequence[SeatHead] = ()
+    """Where two agents play. The other fields then describe the first."""
 
 
-class Record(RecordHead, frozen=True):
+class Record(RecordHead, frozen=True, kw_only=True):
     """One finished trial. Its inputs are the replies in `messages` and `opponent.moves`."""
 
     arena_version: str
@@ -138,27 +117,44 @@ class Record(RecordHead, frozen=True):
     digest: str
     """Of `messages`."""
     events: list[Event]
+    seats: Sequence[SeatRecord] = ()
 
 
-class Context(Struct, frozen=True):
+@dataclass(frozen=True)
+class Participant:
+    """An agent, as a record describes it."""
+
+    model: str
+    terms: Terms
+    settings: Settings
+    config: dict[str, Any]
+    """The run's, with this model and its mode alone."""
+
+
+@dataclass(frozen=True)
+class Context:
     """What a record says of its run, beyond the heading and the trial itself."""
 
     arena_version: str
-    config: dict[str, Any]
     suite: SuitePlace
+    agent: Participant
+    rival: Participant | None
     engine: EngineIdentity | None
     fallback: EngineIdentity | None
 
 
-def build_record(
-    heading: Heading, context: Context, terms: Terms, trial: Trial, finished_at: float
-) -> Record:
+def build_record(heading: Heading, context: Context, trial: Trial, finished_at: float) -> Record:
     outcome = trial.referee.outcome
     if outcome is None:
         raise RuntimeError("only a finished trial has a record")
+    terms, moves = context.agent.terms, trial.referee.position.moves
     side = terms.side(heading.case)
     messages = trial.messages(side)
-    departures = terms.task.departures(terms.game, heading.settings, heading.case)
+    departures = terms.departures(heading.settings, heading.case)
+    seats: Sequence[SeatRecord] = ()
+    if context.rival:
+        seated = {side: context.agent, terms.game.opponent(side): context.rival}
+        seats = [_seat(trial, s, agent, won=outcome.winner == s) for s, agent in seated.items()]
     return Record(
         format=FORMAT,
         id=heading.id,
@@ -171,18 +167,36 @@ def build_record(
         departures=departures,
         case=heading.case,
         side=side,
-        moves=list(trial.referee.position.moves),
-        result=terms.task.verdict(heading.case, side, trial.referee.position.moves, outcome),
+        moves=list(moves),
+        result=terms.task.verdict(heading.case, side, moves, outcome),
         totals=Totals.of(messages),
         settings=heading.settings,
         suite=context.suite,
         started_at=heading.started_at,
         finished_at=finished_at,
+        conduct=Conduct.of(trial, side) if heading.settings.match else None,
         arena_version=context.arena_version,
-        config=context.config,
+        config=context.agent.config,
         opponent=Opponent(context.engine, context.fallback, trial.opponent_moves),
         templates=terms.templates,
         messages=messages,
         digest=digest(messages),
         events=trial.events,
+        seats=seats,
+    )
+
+
+def _seat(trial: Trial, side: str, agent: Participant, *, won: bool) -> SeatRecord:
+    messages = trial.messages(side)
+    return SeatRecord(
+        side=side,
+        model=agent.model,
+        status="pass" if won else "fail",
+        totals=Totals.of(messages),
+        conduct=Conduct.of(trial, side),
+        settings=agent.settings,
+        config=agent.config.get("model", {}),
+        templates=agent.terms.templates,
+        messages=messages,
+        digest=digest(messages),
     )

@@ -12,13 +12,21 @@ from agentarena.core.errors import ArenaError
 from agentarena.storage.files import Paths, record_files
 from agentarena.storage.mismatch import MismatchError, compare
 from agentarena.storage.reading import NotARecordError, read_record, record_from_data
-from agentarena.storage.record import Context, Heading, Record, build_record
+from agentarena.storage.record import (
+    Context,
+    Heading,
+    Participant,
+    Record,
+    SeatRecord,
+    build_record,
+)
 from agentarena.storage.reference import ReferenceRecord
 from agentarena.storage.reference_replay import replay_reference
 from agentarena.tasks.terms import Terms, stored_terms
 from agentarena.tasks.trial import Input, Trial
 
 _REWORDED = "its wording is not this version's, so its messages were checked by digest only"
+_DERIVED = ("opponent", "task", "game", "mode", "standard", "departures", "totals", "conduct")
 
 
 class ReplayResult(Struct, frozen=True):
@@ -54,34 +62,66 @@ def replay_record(record: Record | ReferenceRecord) -> tuple[Trial, list[str]]:
     if isinstance(record, ReferenceRecord):
         return replay_reference(record)
     settings = record.settings
-    terms = stored_terms(settings, record.templates)
-    same_wording = terms.protocol.wording == settings.wording
-    trial = _play_again(record, terms)
-    again = _record_again(record, terms, trial)
+    agent = Participant(
+        record.model, stored_terms(settings, record.templates), settings, record.config
+    )
+    rival = _rival(record)
+    trial = _play_again(record, agent.terms, rival.terms if rival else None)
+    again = _record_again(record, agent, rival, trial)
 
     compare("events", record.events, again.events)
     compare("moves", record.moves, again.moves)
     compare("result", record.result, again.result)
-    if same_wording:
-        compare("messages", record.messages, again.messages)
-    else:
-        compare("messages", _replies_in_place(record), _replies_in_place(again))
-    compare("digest", record.digest, digest(record.messages))
-    for name in ("opponent", "task", "game", "mode", "side", "standard", "departures", "totals"):
+    is_same = _compare_messages("", record, again, agent.terms)
+    for place, (stored, seat) in enumerate(zip(record.seats, again.seats, strict=True)):
+        terms = rival.terms if rival and place else agent.terms
+        is_same &= _compare_messages(f"seats[{place}].", stored, seat, terms)
+        compare(
+            f"seats[{place}]", stored, replace(seat, messages=stored.messages, digest=stored.digest)
+        )
+    if record.seats:
+        compare("seats[0].messages", record.seats[0].messages, record.messages)
+    for name in _DERIVED:
         compare(name, getattr(record, name), getattr(again, name))
     compare("config.budgets", record.config.get("budgets"), settings.budgets)
     compare("settings.own_templates", settings.own_templates, bool(record.templates))
-    return trial, [] if same_wording else [_REWORDED]
+    return trial, [] if is_same else [_REWORDED]
 
 
-def _play_again(record: Record, terms: Terms) -> Trial:
-    replies = (message for message in record.messages if message.role == "assistant")
-    moves = iter(record.opponent.moves)
-    trial = terms.start(record.case)
+def _rival(record: Record) -> Participant | None:
+    if not record.seats:
+        return None
+    if len(record.seats) != 2:
+        raise MismatchError(f"seats: a game has two, and the record has {len(record.seats)}")
+    seat = record.seats[1]
+    terms = stored_terms(seat.settings, seat.templates)
+    return Participant(seat.model, terms, seat.settings, {"model": seat.config})
+
+
+def _compare_messages(
+    where: str, stored: Record | SeatRecord, again: Record | SeatRecord, terms: Terms
+) -> bool:
+    """Whether they came out the same, which they must unless the wording has changed."""
+    is_same = stored.messages == again.messages
+    if terms.protocol.wording == stored.settings.wording:
+        compare(f"{where}messages", stored.messages, again.messages)
+    elif not is_same:
+        compare(f"{where}messages", _replies_in_place(stored), _replies_in_place(again))
+    compare(f"{where}digest", stored.digest, again.digest if is_same else digest(stored.messages))
+    return is_same
+
+
+def _play_again(record: Record, terms: Terms, rival: Terms | None) -> Trial:
+    inputs: dict[str | None, Iterator[Input]] = {None: iter(record.opponent.moves)}
+    agents: list[Record | SeatRecord] = [*record.seats[1:], record]
+    for seat in agents:
+        inputs[seat.side] = iter([reply for reply in seat.messages if reply.role == "assistant"])
+    compare("side", record.side, terms.side(record.case))
+    trial = terms.start(record.case, rival)
     while not trial.is_over:
         # Once the events part ways, what follows fails for reasons that explain nothing.
         checked = len(trial.events)
-        given: Input | None = next(replies, None) if trial.agent_to_reply else next(moves, None)
+        given = next(inputs.get(trial.agent_to_reply, iter(())), None)
         if given is None:
             raise MismatchError("its replies and moves run out before the game ends")
         trial.take(given)
@@ -90,7 +130,9 @@ def _play_again(record: Record, terms: Terms) -> Trial:
     return trial
 
 
-def _record_again(record: Record, terms: Terms, trial: Trial) -> Record:
+def _record_again(
+    record: Record, agent: Participant, rival: Participant | None, trial: Trial
+) -> Record:
     heading = Heading(
         record.format,
         record.id,
@@ -100,12 +142,10 @@ def _record_again(record: Record, terms: Terms, trial: Trial) -> Record:
         record.settings,
         record.started_at,
     )
-    opponent = record.opponent
-    context = Context(
-        record.arena_version, record.config, record.suite, opponent.engine, opponent.fallback
-    )
-    return build_record(heading, context, terms, trial, record.finished_at)
+    engines = record.opponent.engine, record.opponent.fallback
+    context = Context(record.arena_version, record.suite, agent, rival, *engines)
+    return build_record(heading, context, trial, record.finished_at)
 
 
-def _replies_in_place(record: Record) -> list[object]:
-    return [m if m.role == "assistant" else replace(m, content="") for m in record.messages]
+def _replies_in_place(stored: Record | SeatRecord) -> list[object]:
+    return [m if m.role == "assistant" else replace(m, content="") for m in stored.messages]

@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentarena.core.digest import digest
 from agentarena.core.errors import UserError
 from agentarena.storage import reference
 from agentarena.storage.files import DamagedFileError, Paths, record_files
+from agentarena.storage.judgements import game_digest
 from agentarena.storage.reading import NotARecordError, read_head
 from agentarena.storage.record import RecordHead, SuitePlace, Totals
 from agentarena.storage.reference import ReferenceHead
+from agentarena.tasks.conduct import Conduct
 from agentarena.tasks.endgame import TURN_CAP
 
 
@@ -23,6 +25,22 @@ class PuzzleFacts(Struct, frozen=True):
     rating: int | None
     themes: tuple[str, ...]
     rewards: dict[str, float]
+
+
+class GameFacts(Struct, frozen=True):
+    """Of a game in a match or tournament."""
+
+    side: str
+    opponent: str
+    digest: str
+    """Equal for games with the same start and moves."""
+    conduct: Conduct
+    rival_totals: Totals | None
+    event: str
+    """Equal for the games of one tournament."""
+    tournament: dict[str, Any]
+    """Its settings."""
+    round: dict[str, Any]
 
 
 class TrialSummary(Struct, frozen=True):
@@ -48,6 +66,7 @@ class TrialSummary(Struct, frozen=True):
     totals: Totals | None = None
     mirrored: bool = False
     puzzle: PuzzleFacts | None = None
+    match: GameFacts | None = None
 
     @property
     def passed(self) -> bool:
@@ -85,6 +104,23 @@ def summarize(record: RecordHead, path: str) -> TrialSummary:
         puzzle=PuzzleFacts(source, case.rating, case.themes, result.rewards)
         if result.rewards
         else None,
+        match=_game_facts(record) if record.settings.match else None,
+    )
+
+
+def _game_facts(record: RecordHead) -> GameFacts:
+    case = record.case
+    if not (record.conduct and case.opponent):
+        raise DamagedFileError("it is a game, but lacks its conduct or its opponent")
+    return GameFacts(
+        side=record.side,
+        opponent=case.opponent,
+        digest=game_digest(case.fen, record.moves),
+        conduct=record.conduct,
+        rival_totals=record.seats[-1].totals if record.seats else None,
+        event=digest(replace(record.settings, model={}, wording="", own_templates=False)),
+        tournament=record.settings.tournament,
+        round=case.extra,
     )
 
 
@@ -136,7 +172,7 @@ class Summaries:
             first = by_id.setdefault(identity, trial)
             if first is trial:
                 loaded.trials.append(trial)
-            elif msgspec.structs.replace(trial, path=first.path) == first:
+            elif replace(trial, path=first.path) == first:
                 loaded.copies += 1
             else:
                 loaded.damaged[trial.path] = f"it is a changed copy of {first.path}, or the reverse"

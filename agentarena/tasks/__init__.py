@@ -8,9 +8,10 @@ from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.plugins import load_game
 from agentarena.tasks.base import CaseSet, Task
 from agentarena.tasks.endgame import Endgame
+from agentarena.tasks.match import Match, Tournament
 from agentarena.tasks.puzzle import Puzzle
 
-_TASKS: dict[str, Task] = {task.name: task for task in (Endgame(), Puzzle())}
+_TASKS: dict[str, Task] = {task.name: task for task in (Endgame(), Puzzle(), Match(), Tournament())}
 
 
 def get_task(name: str) -> Task:

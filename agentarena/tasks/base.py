@@ -35,7 +35,7 @@ class CaseSet:
     source: tuple[Case, ...]
     split: str | None = None
     selection: dict[str, Any] = field(default_factory=dict)
-    """How puzzles were drawn and are shown. It is among the settings that affect results."""
+    """How puzzles were drawn, or which openings are played: settings that affect results."""
     notices: tuple[str, ...] = ()
     to_store: tuple[Path, bytes] | None = None
     """A file that a run must write, so that the next one gets the same cases."""
@@ -65,8 +65,8 @@ class CaseSet:
 
 class Task(ABC):
     name: ClassVar[str]
-    has_defender: ClassVar[bool] = True
-    """If not, the opponent's moves are those of the case's solution."""
+    is_scripted: ClassVar[bool] = False
+    """Whether the opponent's moves are those of the case's solution."""
 
     @abstractmethod
     def cases(self, game: Game, config: Config) -> CaseSet: ...

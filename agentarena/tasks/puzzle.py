@@ -17,7 +17,7 @@ REWARD_WEIGHTS = {"correct_move_reward": 1.0, "legal_move_reward": 0.5, "complet
 
 class Puzzle(Task):
     name = "puzzle"
-    has_defender = False
+    is_scripted = True
 
     def cases(self, game: Game, config: Config) -> CaseSet:
         if config.cases.path or config.cases.split != MAIN_SPLIT:

@@ -20,9 +20,11 @@ class Settings(Struct, frozen=True):
     """A hash of the templates and of the game's own text."""
     own_templates: bool
     model: dict[str, Any]
-    defender: dict[str, Any]
+    defender: dict[str, Any] = {}
     mirror: bool = False
     puzzles: dict[str, Any] = {}
+    match: dict[str, Any] = {}
+    tournament: dict[str, Any] = {}
 
     @property
     def setting(self) -> str:

@@ -34,11 +34,16 @@ class Terms:
     @classmethod
     def from_config(cls, config: Config, mode: str, model: ModelConfig | None) -> "Terms":
         path = model.template if model else None
-        main = protocol_class(config.protocol).main_template
-        templates = read_templates(path, main, SUFFIX) if path else {}
+        kind = protocol_class(config.protocol)
+        templates = (
+            read_templates(path, kind.main_template, SUFFIX, tidy=kind.keeps_history)
+            if path
+            else {}
+        )
         names = (config.task, config.game, config.protocol)
         show_legal_moves = config.task != "puzzle" or config.puzzles.show_legal_moves
-        terms = plain_terms(*names, mode, config.budgets.resolved(), show_legal_moves)
+        retries = config.match.retries if config.plays_whole_games else None
+        terms = plain_terms(*names, mode, config.resolved_budgets(), show_legal_moves, retries)
         if templates:
             try:
                 terms = cls(*names, terms.seat, templates)
@@ -48,21 +53,21 @@ class Terms:
         return terms
 
     def side(self, case: Case) -> str:
-        return self.game.board(case.fen).turn
+        return case.side or self.game.board(case.fen).turn
 
-    def start(self, case: Case) -> Trial:
-        side, script = self.side(case), () if self.task.has_defender else case.solution
+    def start(self, case: Case, rival: "Terms | None" = None) -> Trial:
+        """With a `rival`, the other side is an agent too."""
+        side, script = self.side(case), case.solution if self.task.is_scripted else ()
+        seated = {side: self} | ({self.game.opponent(side): rival} if rival else {})
+        seats = {side: terms.seat for side, terms in seated.items()}
+        protocols = {side: terms.protocol for side, terms in seated.items()}
         stop_rule = self.task.stop_rule(self.game, case, self.seat.budgets)
-        referee = Referee(self.game, case.fen, {side: self.seat}, stop_rule)
-        return Trial(referee, {side: self.protocol}, script)
+        return Trial(
+            Referee(self.game, case.fen, seats, stop_rule), protocols, script, case.opening
+        )
 
-    def settings(
-        self,
-        model: dict[str, Any],
-        defender: dict[str, Any],
-        mirror: bool,
-        puzzles: dict[str, Any],
-    ) -> Settings:
+    def settings(self, model: dict[str, Any]) -> Settings:
+        """The settings that these terms and a model decide. A task may add its own."""
         return Settings(
             task=self.task.name,
             game=self.game.name,
@@ -72,10 +77,13 @@ class Terms:
             wording=self.protocol.wording,
             own_templates=bool(self.templates),
             model=model,
-            defender=defender,
-            mirror=mirror,
-            puzzles=puzzles,
         )
+
+    def departures(self, settings: Settings, case: Case) -> list[str]:
+        """The config keys that make a trial non-standard."""
+        # An MCP client may have tools of its own, which the arena cannot see.
+        unseen = ["model.provider"] if settings.model.get("provider") == "mcp" else []
+        return self.task.departures(self.game, settings, case) + unseen
 
     def _rehearse(self) -> None:
         """Render each kind of event once, so that a broken template fails before any paid call."""
@@ -94,15 +102,24 @@ class Terms:
 
 @lru_cache(maxsize=64)
 def plain_terms(
-    task: str, game: str, protocol: str, mode: str, budgets: Budgets, show_legal_moves: bool = True
+    task: str,
+    game: str,
+    protocol: str,
+    mode: str,
+    budgets: Budgets,
+    show_legal_moves: bool = True,
+    retries: int | None = None,
 ) -> Terms:
     """Terms with the built-in templates, which are compiled once for any number of trials."""
-    return Terms(task, game, protocol, Seat(get_mode(mode), budgets, show_legal_moves), {})
+    return Terms(task, game, protocol, Seat(get_mode(mode), budgets, show_legal_moves, retries), {})
 
 
 def stored_terms(settings: Settings, templates: Mapping[str, str]) -> Terms:
     """The terms under which a stored trial was played."""
     names = (settings.task, settings.game, settings.protocol)
     show_legal_moves = bool(settings.puzzles.get("show_legal_moves", True))
-    terms = plain_terms(*names, settings.mode, settings.budgets, show_legal_moves)
+    retries = settings.match.get("retries")
+    if not isinstance(retries, int | None):
+        raise UserError("settings.match.retries is not a number")
+    terms = plain_terms(*names, settings.mode, settings.budgets, show_legal_moves, retries)
     return Terms(*names, terms.seat, templates) if templates else terms

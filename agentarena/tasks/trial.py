@@ -10,7 +10,7 @@ from agentarena.core.commands import Command
 from agentarena.core.events import Event
 from agentarena.core.messages import Message
 from agentarena.core.referee import Referee
-from agentarena.protocols.base import Protocol
+from agentarena.protocols.base import Narrator, Protocol
 
 
 class OpponentMove(Struct, frozen=True):
@@ -26,22 +26,28 @@ Input = Message | OpponentMove
 @dataclass
 class _Conversation:
     protocol: Protocol
+    narrate: Narrator
     messages: list[Message] = field(default_factory=list)
     untold: list[Event] = field(default_factory=list)
 
     def up_to_date(self) -> list[Message]:
         # All news since a reply is one message: some APIs refuse two user messages in a row.
-        if not self.messages:
+        if not self.messages and self.protocol.keeps_history:
             self.messages.append(Message("system", self.protocol.system()))
         if self.untold:
-            self.messages.append(Message("user", self.protocol.render(self.untold)))
+            if (news := self.narrate(self.untold)) is not None:
+                self.messages.append(Message("user", news))
             self.untold.clear()
         return self.messages
 
 
 class Trial:
     def __init__(
-        self, referee: Referee, protocols: Mapping[str, Protocol], script: Sequence[str] = ()
+        self,
+        referee: Referee,
+        protocols: Mapping[str, Protocol],
+        script: Sequence[str] = (),
+        opening: Sequence[str] = (),
     ) -> None:
         """With a `script` of both sides' moves, the opponent's are taken from it."""
         self._script = script
@@ -49,7 +55,10 @@ class Trial:
         self.protocols = protocols
         self.events: list[Event] = []
         self.opponent_moves: list[OpponentMove] = []
-        self._conversations = {side: _Conversation(protocols[side]) for side in protocols}
+        self._conversations = {
+            side: _Conversation(protocol, protocol.narrator(opening))
+            for side, protocol in protocols.items()
+        }
         self._tell(referee.opening)
 
     @property
@@ -65,6 +74,11 @@ class Trial:
     def messages(self, side: str) -> list[Message]:
         """The conversation of a side that is to reply, or whose game is over."""
         return self._conversations[side].up_to_date()
+
+    def context(self, side: str) -> list[Message]:
+        """What of its conversation an agent is sent."""
+        messages = self.messages(side)
+        return messages if self.protocols[side].keeps_history else messages[-1:]
 
     def take(self, given: Input) -> None:
         if isinstance(given, OpponentMove):

@@ -25,7 +25,7 @@ _HAVE_OWN_KEY = {"threads": "threads", "hash": "hash_mb", "evalfile": "nnue"}
 
 
 class UciEngine(Engine):
-    """Each search is sent the bare FEN after `ucinewgame`, so nothing earlier can sway it."""
+    """Each search follows `ucinewgame`, so no earlier one can sway it."""
 
     games: ClassVar[tuple[str, ...] | None] = None
     """None is any game whose FENs and moves the program reads."""
@@ -43,6 +43,7 @@ class UciEngine(Engine):
         network = network or self.default_network(binary)
         self.command = [str(binary)]
         self.files = {"binary": binary} | ({"network": network} if network else {})
+        self.uses_history = options.history
         self.threads = options.threads
         self.memory_mb = options.hash_mb + self.memory_beside_hash_mb
 
@@ -78,6 +79,9 @@ class UciEngine(Engine):
         """The engine's move in the game's notation."""
         return text
 
+    def write_move(self, move: str) -> str:
+        return move
+
     def check_program(self, id_name: str) -> None:
         """Raises `EngineError` if the program is not the one that this profile is for."""
         if not id_name.lower().startswith(self.id_prefix.lower()):
@@ -103,7 +107,11 @@ class UciEngine(Engine):
         # An engine would play on in a position that the rules have already drawn.
         if not board.legal_moves() and (outcome := board.outcome()) and outcome.winner == DRAW:
             return Answer(None, Score(centipawns=0))
-        return await self._search(channel, board.engine_fen(), self._limit)
+        if not position.moves:
+            return await self._search(channel, board.engine_fen(), self._limit)
+        root = self.game.board(position.fen).engine_fen()
+        moves = " ".join(map(self.write_move, position.moves))
+        return await self._search(channel, f"{root} moves {moves}", self._limit)
 
     async def check(self, channel: Channel) -> None:
         board = self.game.board(self.game.start_fen)

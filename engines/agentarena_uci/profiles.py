@@ -83,6 +83,9 @@ class FairyStockfish(UciEngine):
             raise EngineError(f"{self.name} answered {text[:40]!r}, which is not a legal move")
         return f"{found[1]}{int(found[2]) - 1}{found[3]}{int(found[4]) - 1}"
 
+    def write_move(self, move: str) -> str:
+        return f"{move[0]}{int(move[1]) + 1}{move[2]}{int(move[3]) + 1}"
+
 
 class Stockfish(UciEngine):
     name = "stockfish"

@@ -23,6 +23,11 @@ class ArenaTasksetConfig(vf.TasksetConfig):
         if self.system_prompt:
             raise UserError("system_prompt would not show in the record; set model.template")
         config = load_config(self.config, self.overrides)
+        if config.plays_whole_games or config.protocol == "tags":
+            raise UserError(
+                "a verifiers rollout is one conversation with a fixed opening, so it takes "
+                "endgames and puzzles under repl or plain; use make_env for matches and tags"
+            )
         # verifiers chooses the model and calls it, so only the wording is left to take.
         templates = {model.template for model in config.entrants or [config.model]}
         if len(templates) > 1:

@@ -5,8 +5,9 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
+from agentarena.config.match_schema import OpponentConfig
 from agentarena.config.schema import DefenderConfig
-from agentarena.core.engine import EngineOptions, PositionRefusedError
+from agentarena.core.engine import Engine, EngineOptions, PositionRefusedError
 from agentarena.core.errors import EngineError
 from agentarena.core.game import Game, Position
 from agentarena.running.engines.choosing import SOLVER, find_engine
@@ -35,12 +36,29 @@ class Defender:
         engine = find_engine(
             game, config.backend, options, replace(options, depth=config.fallback_depth)
         )
-        main = await PooledEngine.open(pool, game, engine, config.timeout)
+        return await cls._open(pool, game, engine, config.fallback_depth, config.timeout)
+
+    @classmethod
+    async def as_opponent(cls, pool: EnginePool, game: Game, config: OpponentConfig) -> Self:
+        options = config.engine_options()
+        engine = find_engine(game, config.engine, options, options)
+        return await cls._open(pool, game, engine, None, config.timeout)
+
+    @classmethod
+    async def _open(
+        cls,
+        pool: EnginePool,
+        game: Game,
+        engine: Engine,
+        fallback_depth: int | None,
+        timeout: float,
+    ) -> Self:
+        main = await PooledEngine.open(pool, game, engine, timeout)
         if not engine.may_refuse_positions:
             return cls(main, None)
-        depth = _FALLBACK_DEPTH if config.fallback_depth is None else config.fallback_depth
-        solver = find_engine(game, SOLVER, options, EngineOptions(depth=depth))
-        return cls(main, await PooledEngine.open(pool, game, solver, config.timeout))
+        depth = _FALLBACK_DEPTH if fallback_depth is None else fallback_depth
+        solver = find_engine(game, SOLVER, EngineOptions(), EngineOptions(depth=depth))
+        return cls(main, await PooledEngine.open(pool, game, solver, timeout))
 
     @property
     def settings(self) -> dict[str, Any]:

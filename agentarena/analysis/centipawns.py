@@ -1,0 +1,27 @@
+"""Centipawn loss, by the Global Chess Challenge's formula."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from agentarena.core.scoresheets import Score
+
+LIMIT = 1000
+"""The most that a position is worth, and what resigning loses."""
+
+
+def centipawns(score: Score) -> int:
+    """A mate in n moves counts 1000 - n."""
+    if score.mate is None:
+        return max(-LIMIT, min(LIMIT, score.centipawns or 0))
+    return LIMIT - score.mate if score.mate > 0 else -LIMIT - score.mate
+
+
+def losses(scores: Sequence[Score]) -> list[int]:
+    """Each ply's, from the score of each position for its side to move."""
+    return [max(0, centipawns(before) + centipawns(after)) for before, after in pairwise(scores)]
+
+
+def acpl(own_losses: Sequence[int], *, resigned: bool) -> float | None:
+    """One side's mean loss. None if it neither moved nor resigned."""
+    counted = [*own_losses, LIMIT] if resigned else own_losses
+    return sum(counted) / len(counted) if counted else None

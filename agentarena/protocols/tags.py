@@ -1,0 +1,139 @@
+"""The `tags` protocol of the Global Chess Challenge: a fresh prompt for each move."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from agentarena.core.commands import Command, Verb
+from agentarena.core.errors import InvalidPositionError, UserError
+from agentarena.core.events import Event, GameOver, Moved, Opened, OpponentMoved
+from agentarena.core.game import Board, Game
+from agentarena.core.messages import split_thinking
+from agentarena.core.referee import Seat
+from agentarena.protocols.base import Narrator, Protocol
+
+_LISTS = ("legal_moves_uci", "legal_moves_san", "move_history_uci", "move_history_san")
+_DRAWINGS = ("board_utf", "board_ascii")
+_LEGAL_MOVES = ("legal_moves", "first_legal_move")
+
+
+def rationale(text: str) -> str | None:
+    """The reason that a reply gives for its move."""
+    return _first_tagged(text, "rationale") or None
+
+
+def _first_tagged(text: str, tag: str) -> str | None:
+    answer, _ = split_thinking(text)
+    start = None
+    for found in re.finditer(f"<(/?){tag}>", answer, re.IGNORECASE):
+        if not found[1]:
+            start = found.end()
+        elif start is not None:
+            return answer[start : found.start()].strip()
+    return None
+
+
+class Tags(Protocol):
+    name = "tags"
+    main_template = "prompt"
+    reads_reasoning = False
+    keeps_history = False
+
+    def __init__(self, task: str, game: Game, seat: Seat, overrides: Mapping[str, str]) -> None:
+        if not seat.mode.pushes_state:
+            raise UserError(
+                f"mode {seat.mode.name} hides the board, and the tags protocol has no history "
+                "from which to know it; set protocol: repl"
+            )
+        super().__init__(task, game, seat, overrides)
+        used = self._templates.used_by(self.main_template)
+        self._wanted = used.intersection(self._variables(seat)[self.main_template])
+
+    def parse(self, text: str) -> Command | None:
+        word = _first_tagged(text, "uci_move")
+        if word is None:
+            return None
+        if word.lower() == Verb.RESIGN:
+            return Command(Verb.RESIGN)
+        return Command(Verb.MOVE, (word.lower(),))
+
+    def write(self, command: Command) -> str:
+        is_move = command.verb == Verb.MOVE and command.arguments
+        return f"<uci_move>{command.arguments[0] if is_move else command.verb}</uci_move>"
+
+    def narrator(self, opening: Sequence[str]) -> Narrator:
+        game = _GameSoFar(self._game, opening)
+
+        def narrate(events: Sequence[Event]) -> str | None:
+            if isinstance(events[-1], GameOver):
+                return None
+            game.follow(events)
+            variables = {name: game.variable(name) for name in self._wanted}
+            return self._templates.render(self.main_template, variables)
+
+        return narrate
+
+    def _variables(self, seat: Seat) -> Mapping[str, Sequence[str]]:
+        names = ["FEN", "side_to_move", "last_move", "first_legal_move", *_DRAWINGS, *_LISTS]
+        names += [f"{name}_list" for name in _LISTS]
+        names += self._game.template_variables(self._game.start_fen)
+        if not seat.show_legal_moves:
+            names = [name for name in names if not name.startswith(_LEGAL_MOVES)]
+        return {self.main_template: names}
+
+
+class _GameSoFar:
+    """What the events have told one agent."""
+
+    def __init__(self, game: Game, opening: Sequence[str]) -> None:
+        self._game = game
+        self._history: dict[str, list[str]] = {"uci": [], "san": []}
+        self._last_move = "(start of game)"
+        self._board = game.board(game.start_fen)
+        for move in opening:
+            if self._board.find_move(move) != move:
+                raise InvalidPositionError(f"the opening's move {move!r} is illegal")
+            self._play(move)
+
+    def follow(self, events: Sequence[Event]) -> None:
+        for event in events:
+            if isinstance(event, Opened):
+                self._board = self._game.board(event.fen)
+            elif isinstance(event, Moved | OpponentMoved):
+                self._play(event.ply.move)
+
+    def variable(self, name: str) -> Any:
+        board = self._board
+        match name:
+            case "FEN":
+                return board.fen()
+            case "side_to_move":
+                return board.turn.capitalize()
+            case "last_move":
+                return self._last_move
+            case "first_legal_move":
+                return next(iter(board.legal_moves()), "")
+            case "legal_moves_uci_list":
+                return list(board.legal_moves())
+            case "legal_moves_san_list":
+                return [_spelled(board, move) for move in board.legal_moves()]
+            case "move_history_uci_list" | "move_history_san_list":
+                return list(self._history[name.split("_")[2]])
+            case "legal_moves_uci" | "legal_moves_san":
+                return " ".join(self.variable(f"{name}_list"))
+            case "move_history_uci" | "move_history_san":
+                return " ".join(self.variable(f"{name}_list")) or "(no moves yet)"
+            case _:
+                return self._game.template_variables(board.fen()).get(name) or board.draw()
+
+    def _play(self, move: str) -> None:
+        spelled = _spelled(self._board, move)
+        self._history["uci"].append(move)
+        self._history["san"].append(spelled)
+        self._last_move = f"{self._board.turn.capitalize()} played {spelled}"
+        self._board.push(move)
+
+
+def _spelled(board: Board, move: str) -> str:
+    """In SAN, or whatever stands in its place in another game."""
+    return next(iter(board.spell(move).values()), move)

@@ -1,0 +1,111 @@
+"""Sets a config's models against their opponents."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from agentarena.config.schema import Config
+from agentarena.core.errors import UserError
+from agentarena.core.plugins import load_game
+from agentarena.running.driver import Driver
+from agentarena.running.engines.choosing import AUTO
+from agentarena.running.engines.defender import Defender
+from agentarena.running.engines.pool import EnginePool
+from agentarena.running.log import log
+from agentarena.running.players import Entrant, configured_entrant
+from agentarena.tasks import get_task
+from agentarena.tasks.base import CaseSet
+from agentarena.tasks.match import opponents
+from agentarena.tasks.settings import Settings
+from agentarena.tasks.terms import Terms
+
+
+async def configured_entrants(config: Config, pool: EnginePool) -> list[Entrant]:
+    if not config.entrants:
+        raise UserError("no model is named; pass --model NAME, or set model.name in the config")
+    game = load_game(config.game)
+    return [await configured_entrant(model, config, game, pool) for model in config.entrants]
+
+
+async def line_up(
+    config: Config, pool: EnginePool, entrants: Sequence[Entrant], cases: CaseSet
+) -> list[Driver]:
+    """A driver for each entrant in each mode."""
+    if config.plays_whole_games:
+        return await _for_match(config, pool, entrants, cases)
+    defender = None
+    if not get_task(config.task).is_scripted:
+        defender = await Defender.open(pool, load_game(config.game), config.defender)
+    drivers = []
+    for entrant in entrants:
+        for mode in config.modes:
+            terms = Terms.from_config(config, mode, entrant.model)
+            settings = replace(
+                terms.settings(entrant.settings),
+                defender=defender.settings if defender else {},
+                mirror=config.cases.mirror,
+                puzzles=cases.selection,
+            )
+            drivers.append(
+                Driver(config, entrant, terms, settings, {None: defender} if defender else {})
+            )
+    return drivers
+
+
+def game_settings(config: Config, terms: Terms, entrant: Entrant, more: dict[str, Any]) -> Settings:
+    """Of an agent in a match or tournament."""
+    rules = {"retries": config.match.retries, "max_plies": config.match.max_plies}
+    return replace(terms.settings(entrant.settings), match=rules | more)
+
+
+def agent_settings(settings: Settings) -> dict[str, Any]:
+    """What of an agent's settings is its own, and not the game's."""
+    return {"model": settings.model, "wording": settings.wording}
+
+
+async def _for_match(
+    config: Config, pool: EnginePool, entrants: Sequence[Entrant], cases: CaseSet
+) -> list[Driver]:
+    opened = await _open_opponents(config, pool, entrants)
+    drivers = []
+    for mode in config.modes:
+        against: dict[str | None, Defender | Driver] = {}
+        described: dict[str, Any] = {}
+        for label, opponent in opened.items():
+            if isinstance(opponent, Defender):
+                against[label], described[label] = opponent, opponent.settings
+            else:
+                terms = Terms.from_config(config, mode, opponent.model)
+                settings = game_settings(config, terms, opponent, cases.selection)
+                against[label] = Driver(config, opponent, terms, settings, {})
+                described[label] = agent_settings(settings)
+        for entrant in entrants:
+            terms = Terms.from_config(config, mode, entrant.model)
+            more = cases.selection | {"opponents": described}
+            drivers.append(
+                Driver(config, entrant, terms, game_settings(config, terms, entrant, more), against)
+            )
+    return drivers
+
+
+async def _open_opponents(
+    config: Config, pool: EnginePool, entrants: Sequence[Entrant]
+) -> dict[str, Defender | Entrant]:
+    game = load_game(config.game)
+    agents = {entrant.model.name: entrant for entrant in entrants}
+    opened: dict[str, Defender | Entrant] = {}
+    for opponent in opponents(game, config.match):
+        if opponent.model is None:
+            opened[opponent.label] = engine = await Defender.as_opponent(pool, game, opponent)
+            if opponent.engine == AUTO:
+                log.info(f"{opponent.label}: auto chose {engine.main.identity.name}")
+            continue
+        rival = await configured_entrant(opponent.model, config, game, pool)
+        # A model's calls and costs go by its name.
+        if agents.setdefault(rival.model.name, rival).model != rival.model:
+            raise UserError(
+                f"match.opponents: two different models are named {rival.model.name!r}; rename one"
+            )
+        opened[opponent.label] = rival
+    return opened

@@ -1,0 +1,107 @@
+"""An engine's evaluations of a recorded game: a file beside the record for each judge."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from agentarena.core.digest import digest
+from agentarena.core.errors import UserError
+from agentarena.core.scoresheets import Score
+from agentarena.storage.files import DamagedFileError, read_record_bytes, write_atomically
+from agentarena.storage.reading import check_format
+from agentarena.storage.record import FORMAT, EngineIdentity
+
+SUFFIX = ".judgement"
+
+
+class Judgement(Struct, frozen=True):
+    format: int
+    game: str
+    """The `game_digest` of what was judged."""
+    judge: EngineIdentity
+    first_to_move: str
+    scores: list[Score]
+    """Of the first position and of the one after each move, each for its side to move."""
+    best_moves: list[str | None]
+    digest: str
+    """Of `game`, `judge`, `first_to_move`, `scores` and `best_moves`."""
+
+    @classmethod
+    def of(
+        cls,
+        game: str,
+        judge: EngineIdentity,
+        first_to_move: str,
+        scores: list[Score],
+        best_moves: list[str | None],
+    ) -> "Judgement":
+        fields = (game, judge, first_to_move, scores, best_moves)
+        return cls(FORMAT, *fields, digest(fields))
+
+
+def game_digest(fen: str, moves: Sequence[str]) -> str:
+    return digest([fen, moves])
+
+
+def judge_key(judge: EngineIdentity) -> str:
+    return digest(judge)[:12]
+
+
+def judgement_path(record: Path, judge: EngineIdentity) -> Path:
+    return record.with_name(f"{_stem(record)}.{judge_key(judge)}{SUFFIX}")
+
+
+def write_judgement(record: Path, judgement: Judgement) -> None:
+    write_atomically(
+        judgement_path(record, judgement.judge), msgspec.json.encode(judgement) + b"\n"
+    )
+
+
+def read_judgement(path: Path, game: str) -> Judgement:
+    """Raises `DamagedFileError` unless it is a whole judgement of the game with this digest."""
+    data = read_record_bytes(path)
+    try:
+        check_format(data)
+        stored = msgspec.json.decode(data, type=Judgement)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise DamagedFileError(f"it is not a valid judgement: {error}") from None
+    if stored.game != game:
+        raise DamagedFileError("it judges another game than the record beside it")
+    if stored != Judgement.of(*msgspec.structs.astuple(stored)[1:-1]):
+        raise DamagedFileError("it does not match its digest")
+    return stored
+
+
+class Judgements:
+    """Finds the judgements of many records, listing each folder once."""
+
+    def __init__(self) -> None:
+        self.damaged: dict[str, str] = {}
+        self._folders: dict[Path, dict[str, list[str]]] = {}
+
+    def of(self, record: Path, game: str) -> Iterator[Judgement]:
+        for name in self._listing(record.parent).get(_stem(record), ()):
+            try:
+                yield read_judgement(record.with_name(name), game)
+            except DamagedFileError as error:
+                self.damaged[str(record.with_name(name))] = str(error)
+
+    def _listing(self, folder: Path) -> dict[str, list[str]]:
+        if folder not in self._folders:
+            by_stem = self._folders[folder] = defaultdict(list)
+            try:
+                names = sorted(os.listdir(folder))  # noqa: PTH208 (only the names are wanted)
+            except OSError as error:
+                raise UserError(f"{folder}: cannot be read: {error.strerror}") from None
+            for name in names:
+                if name.endswith(SUFFIX):
+                    by_stem[name.rsplit(".", 2)[0]].append(name)
+        return self._folders[folder]
+
+
+def _stem(record: Path) -> str:
+    return record.name.removesuffix(".gz").removesuffix(".json")

@@ -1,0 +1,54 @@
+"""What some replies add up to."""
+
+import math
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from agentarena.core.messages import Message, Usage
+
+
+class Totals(Struct, frozen=True):
+    """Sums over replies. Tokens and cost cover only the replies for which they are known."""
+
+    replies: int = 0
+    usage: Usage = Usage(0, 0)
+    without_usage: int = 0
+    cost: float = 0.0
+    without_cost: int = 0
+    truncated: int = 0
+    refused: int = 0
+    served_by: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, messages: Iterable[Message]) -> "Totals":
+        return cls.sum(cls._of_reply(reply) for reply in messages if reply.role == "assistant")
+
+    @classmethod
+    def _of_reply(cls, reply: Message) -> "Totals":
+        served_by = " via ".join(filter(None, (reply.served_model, reply.served_provider)))
+        return cls(
+            replies=1,
+            usage=reply.usage or Usage(0, 0),
+            without_usage=int(reply.usage is None),
+            cost=reply.cost or 0.0,
+            without_cost=int(reply.cost is None),
+            truncated=int(reply.truncated),
+            refused=int(reply.refused),
+            served_by=(served_by,) if served_by else (),
+        )
+
+    @classmethod
+    def sum(cls, parts: Iterable["Totals"]) -> "Totals":
+        parts = list(parts)
+        tokens = (sum(getattr(p.usage, name) for p in parts) for name in Usage.__struct_fields__)
+        return cls(
+            replies=sum(part.replies for part in parts),
+            usage=Usage(*tokens),
+            without_usage=sum(part.without_usage for part in parts),
+            cost=math.fsum(part.cost for part in parts),
+            without_cost=sum(part.without_cost for part in parts),
+            truncated=sum(part.truncated for part in parts),
+            refused=sum(part.refused for part in parts),
+            served_by=tuple(sorted({name for part in parts for name in part.served_by})),
+        )
