@@ -44,7 +44,7 @@ class Pgn(GameFiles):
 
     def read(self, text: str, source: str) -> Iterator[Scoresheet]:
         is_empty = True
-        for raw in split_games(text, source):
+        for raw in split_games(text):
             is_empty = False
             yield self._sheet(raw, source)
         if is_empty:
@@ -54,7 +54,7 @@ class Pgn(GameFiles):
         """By the first game's tags and first move, so that a later fault is told in its terms."""
         points = 0
         with suppress(UserError, StopIteration):
-            raw = next(split_games(text, ""))
+            raw = next(split_games(text))
             if all(self._is_named(raw.tags.get(name, "")) for name in _NAMING_TAGS):
                 points += 1
                 fen = self.game.board(raw.tags.get("FEN") or self.game.start_fen).fen()
@@ -82,6 +82,9 @@ class Pgn(GameFiles):
         with tag("FEN") as fen:
             board = game.board(fen or game.start_fen)
         moves = self._moves(raw, board.fen(), source)
+        if raw.fault:
+            line, cause = raw.fault
+            raise UserError(f"{source}:{line}: {cause}")
         with tag("OpeningPlies") as plies:
             if not re.fullmatch("[0-9]{0,5}", plies) or int(plies or 0) > len(moves):
                 raise UserError(f"OpeningPlies must be a number from 0 to {len(moves)}")
@@ -116,7 +119,7 @@ class Pgn(GameFiles):
         except UserError as error:
             word = one_line(raw.words[len(moves)], 20)
             cause = f"'{word}' {error}"
-            if not (moves or raw.tags or raw.first_number):
+            if not (moves or raw.tags or (raw.first_number and not raw.first_number[1])):
                 cause = f"is not PGN: '{word}' is neither a tag nor a move"
             raise UserError(f"{source}:{raw.word_lines[len(moves)]}: {cause}") from None
         return tuple(moves)

@@ -57,14 +57,19 @@ class RawGame:
     result: str | None = None
     first_number: tuple[int, int] | None = None
     """The first move number, and how many moves came before it."""
+    fault: tuple[int, str] | None = None
+    """The line where the text stops being PGN, and why."""
 
 
-def split_games(text: str, source: str) -> Iterator[RawGame]:
+def split_games(text: str) -> Iterator[RawGame]:
+    """Stops at a fault, with the game so far: a bad move in it may be the real cause."""
     splitter = _Splitter(text)
     try:
         yield from splitter.games()
     except UserError as error:
-        raise UserError(f"{source}:{splitter.line}: {error}") from None
+        game = splitter.game or RawGame(splitter.line)
+        game.fault = splitter.line, str(error)
+        yield game
 
 
 class _Splitter:
@@ -72,6 +77,7 @@ class _Splitter:
         self._text = text
         self._tokens = self._scan()
         self.line = 1
+        self.game: RawGame | None = None
 
     def _scan(self) -> Iterator[re.Match[str]]:
         counted_to = 0
@@ -84,23 +90,22 @@ class _Splitter:
                 yield token
 
     def games(self) -> Iterator[RawGame]:
-        game: RawGame | None = None
         for token in self._tokens:
             kind = token.lastgroup
-            if game and game.words and (kind == "tag" or self._numbers_afresh(token)):
-                yield self._without_result(game)
-                game = None
-            if game is None and kind == "comment":
+            if self.game and self.game.words and (kind == "tag" or self._numbers_afresh(token)):
+                yield self._without_result(self.game)
+                self.game = None
+            if self.game is None and kind == "comment":
                 continue
-            game = game or RawGame(self.line)
+            self.game = self.game or RawGame(self.line)
             if kind == "result":
-                game.result = token[0].replace("\u2013", "-")
-                yield game
-                game = None
+                self.game.result = token[0].replace("\u2013", "-")
+                yield self.game
+                self.game = None
             else:
-                self._add(game, token)
-        if game and (game.words or game.tags):
-            yield self._without_result(game)
+                self._add(self.game, token)
+        if self.game and (self.game.words or self.game.tags):
+            yield self._without_result(self.game)
 
     def _numbers_afresh(self, token: re.Match[str]) -> bool:
         return token[0] == "1." and self._text[token.start() - 1] == "\n"

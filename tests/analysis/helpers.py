@@ -1,7 +1,11 @@
+import json
 import os
 import shutil
 import subprocess
 
+from typer.testing import CliRunner
+
+from agentarena.cli import app
 from tests.support.needs import missing
 
 HOSTILE = [
@@ -26,3 +30,18 @@ def passed_by_pgn_extract(path):
     done = subprocess.run(command, capture_output=True, check=True, timeout=60)
     assert done.stderr.decode() == ""
     return sum(line.startswith(b"[Event ") for line in done.stdout.splitlines())
+
+
+def succeeded(*arguments):
+    """In this process, which saves a second of imports each time."""
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.stderr
+    return done.stdout
+
+
+def analyzed(*arguments):
+    return json.loads(succeeded("analyze", *arguments, "--format", "json"))
+
+
+def figures(reviews):
+    return [(each["white"], each["black"]) for each in reviews]

@@ -1,11 +1,11 @@
 import csv
 
 import pytest
+from agentarena_chess import Chess
+from agentarena_xiangqi import Xiangqi
 
 from agentarena.config.openings import Opening, read_openings
 from agentarena.core.errors import UserError
-from agentarena_chess import Chess
-from agentarena_xiangqi import Xiangqi
 from tests.support.needs import shared
 
 EPD = "rnbqkb1r/pppppppp/5n2/8/3P4/8/PPP1PPPP/RNBQKBNR w KQkq -"

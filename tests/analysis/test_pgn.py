@@ -4,6 +4,8 @@ import random
 
 import chess.pgn
 import pytest
+from agentarena_chess import Chess
+from agentarena_xiangqi import Xiangqi
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -11,8 +13,6 @@ from msgspec.structs import replace
 from agentarena.config.game_files import read_games
 from agentarena.core.errors import UserError
 from agentarena.core.scoresheets import Score, Scoresheet
-from agentarena_chess import Chess
-from agentarena_xiangqi import Xiangqi
 from tests.analysis.helpers import HOSTILE, passed_by_pgn_extract
 from tests.support.needs import shared
 
@@ -96,6 +96,7 @@ def test_what_people_write(text, moves):
         ('[White "a"]\n[White "b"] *', "f:2: the game has a second White tag"),
         ("[Event x]", "f:1: a tag must look like"),
         ('[OpeningPlies "2"] 1. e4 *', "f:1: OpeningPlies must be a number from 0 to 1"),
+        ("eco,pgn\nA00,1. Nh3 d5 2. g3\nA00, 1. a3", "f:1: is not PGN"),
         ("<html>\n", "f:1: is not PGN"),
         ('{"a": 1}', "f: holds no game"),
         ("\n", "f: holds no game"),
@@ -153,13 +154,14 @@ def test_any_text_stays_text(text, seed):
 
 def test_other_programs_read_hostile_text_as_text(tmp_path):
     sheets = [random_sheet(Chess(), text, seed) for seed, text in enumerate(HOSTILE)]
+    sheets.append(Scoresheet(Chess.start_fen, (), winner="black", start_score=Score(20)))
     text = "".join(map(PGN.write, sheets))
     (tmp_path / "f.pgn").write_text(text, "utf-8")
     assert passed_by_pgn_extract(tmp_path / "f.pgn") == len(sheets)
     assert list(by_python_chess(text)) == [(sheet.moves, sheet.scores) for sheet in sheets]
     again = read(text)
     assert again[0].tags["Black"] == HOSTILE[0]
-    assert again[-1].comments[0].replace(" ", "") == HOSTILE[-1]
+    assert again[-2].comments[0].replace(" ", "") == HOSTILE[-1]
 
 
 @pytest.mark.parametrize("moves", ["H2-E2 H9-G7", "h2e2 h9g7", "C2=5 H8+7", "炮二平五 马8进7"])
