@@ -1,14 +1,17 @@
 """pass@k, pass^k and their intervals, computed as the XiangqiBench paper does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from math import comb
 
 import numpy as np
+from numpy.typing import NDArray
 
 Interval = tuple[float, float] | tuple[None, None]
 
 _RESAMPLES = 4000
-_MOST_DRAWS_AT_ONCE = 4_000_000
+_MOST_DRAWS_AT_ONCE = 30_000
+_MOST_CASES_KEPT = 200
 
 
 def pass_at_k(passes: int, trials: int, k: int) -> float:
@@ -28,12 +31,8 @@ def mean_with_interval(values: Sequence[float], seed: int) -> tuple[float, Inter
     data = np.asarray(values, dtype=float)
     if len(data) < 2:
         return float(data.sum()), (None, None)
-    # Drawn in blocks to bound memory; the generator gives the same numbers as in one draw.
-    generator, block = np.random.default_rng(seed), max(1, _MOST_DRAWS_AT_ONCE // len(data))
-    means = [
-        data[generator.integers(0, len(data), (min(block, _RESAMPLES - done), len(data)))].mean(1)
-        for done in range(0, _RESAMPLES, block)
-    ]
+    resamples = _kept_resamples if len(data) <= _MOST_CASES_KEPT else _resamples
+    means = [data.take(block).mean(1) for block in resamples(len(data), seed)]
     low, high = np.quantile(np.concatenate(means), [0.025, 0.975])
     return float(data.mean()), (float(low), float(high))
 
@@ -52,8 +51,22 @@ def ratio_with_interval(
     rate = float(counts.sum() / totals.sum())
     if len(data) < 2:
         return rate, (None, None)
-    generator = np.random.default_rng(seed)
-    draws = (generator.integers(0, len(data), len(data)) for _ in range(_RESAMPLES))
-    rates = [counts[draw].sum() / totals[draw].sum() for draw in draws]
-    low, high = np.quantile(rates, [0.025, 0.975])
+    rates = [counts[block].sum(1) / totals[block].sum(1) for block in _resamples(len(data), seed)]
+    low, high = np.quantile(np.concatenate(rates), [0.025, 0.975])
     return rate, (float(low), float(high))
+
+
+def _resamples(cases: int, seed: int) -> Iterator[NDArray[np.int64]]:
+    """The cases of each resample, a row each, in blocks that fit the processor's cache.
+
+    The generator gives the same numbers as in one draw.
+    """
+    generator, rows = np.random.default_rng(seed), max(1, _MOST_DRAWS_AT_ONCE // cases)
+    for done in range(0, _RESAMPLES, rows):
+        yield generator.integers(0, cases, (min(rows, _RESAMPLES - done), cases))
+
+
+@lru_cache(maxsize=8)
+def _kept_resamples(cases: int, seed: int) -> tuple[NDArray[np.int64], ...]:
+    """Every row of a leaderboard asks for the same few."""
+    return tuple(_resamples(cases, seed))

@@ -1,6 +1,7 @@
 """Finds, reads and writes whole files."""
 
 import gzip
+import io
 import os
 import uuid
 import zlib
@@ -32,7 +33,9 @@ def record_files(paths: Paths) -> list[Path]:
         if not path.exists():
             raise UserError(f"{path}: no such file or folder")
         for file in records_under(path) if path.is_dir() else [path]:
-            found.setdefault(os.path.abspath(file), file)  # noqa: PTH100 (resolve() is slow)
+            # One path cannot give a file twice. resolve() would be slower still.
+            name = os.path.abspath(file) if len(named) > 1 else str(file)  # noqa: PTH100
+            found.setdefault(name, file)
     if not found:
         raise UserError(f"no records (.json or .json.gz) in {', '.join(map(str, named))}")
     return list(found.values())
@@ -43,38 +46,60 @@ def records_under(folder: Path) -> Iterator[Path]:
 
 
 def files_under(folder: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise UserError(f"{error.filename}: cannot be read: {error.strerror}")
-
+    """Depth first, by name. Links are followed, but no folder is entered twice."""
     visited: set[str] = set()
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:
-            folders.clear()
+    waiting = [(folder, os.path.realpath(folder))]
+    while waiting:
+        parent, real = waiting.pop()
+        if real in visited:
             continue
         visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        base = Path(parent)
-        for name in sorted(names):
-            if name.lower().endswith(suffixes) and not name.startswith("."):
-                yield base / name
+        inner = []
+        for entry in _visible_entries(parent):
+            if _is_folder(entry):
+                # Resolving every folder would cost as much as reading the records in it.
+                below = os.path.join(real, entry.name)  # noqa: PTH118
+                below = os.path.realpath(below) if entry.is_symlink() else below
+                inner.append((parent / entry.name, below))
+            elif entry.name.lower().endswith(suffixes):
+                yield parent / entry.name
+        waiting += reversed(inner)
+
+
+def _visible_entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted((e for e in entries if e.name[0] != "."), key=lambda entry: entry.name)
+    except OSError as error:
+        raise UserError(f"{error.filename}: cannot be read: {error.strerror}") from None
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # A loop of links, for one.
+        return False
 
 
 def read_record_bytes(path: Path) -> bytes:
     try:
-        if path.stat().st_size > _MAX_RECORD_BYTES:
-            raise DamagedFileError("it is over the 1 GB limit for a record")
-        data = path.read_bytes()
-        if data.startswith(_GZIP_MARK):
-            with gzip.open(path) as unpacked:
-                chunks, size = [], 0
-                while chunk := unpacked.read(1 << 20):
-                    chunks.append(chunk)
-                    if (size := size + len(chunk)) > _MAX_RECORD_BYTES:
-                        raise DamagedFileError("it unpacks to over the 1 GB limit for a record")
-            return b"".join(chunks)
+        with path.open("rb", buffering=0) as file:
+            if os.fstat(file.fileno()).st_size > _MAX_RECORD_BYTES:
+                raise DamagedFileError("it is over the 1 GB limit for a record")
+            data = file.readall()
+        return _unpacked(data) if data.startswith(_GZIP_MARK) else data
     except (OSError, EOFError, zlib.error) as error:
         raise DamagedFileError(f"it cannot be read: {error}") from None
-    return data
+
+
+def _unpacked(data: bytes) -> bytes:
+    chunks, size = [], 0
+    with gzip.open(io.BytesIO(data)) as file:
+        while chunk := file.read(1 << 20):
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > _MAX_RECORD_BYTES:
+                raise DamagedFileError("it unpacks to over the 1 GB limit for a record")
+    return b"".join(chunks)
 
 
 @contextmanager
