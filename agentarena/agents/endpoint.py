@@ -91,6 +91,8 @@ class Endpoint(Player):
             ),
             http_client=http_client(self.sdk, self.address.base_url, [*private, *ambient]),
         )
+        # Given only the path, the SDK would join and parse the address anew for each call.
+        self._url = str(self._client.base_url).removesuffix("/") + self.path
         self._log_guard = LogGuard(self._secrets)
 
     @abstractmethod
@@ -166,7 +168,7 @@ class Endpoint(Player):
         """Returns a failure, since raising it would chain a cause that may hold a secret."""
         try:
             response: httpx2.Response = await self._client.post(
-                self.path,
+                self._url,
                 content=msgspec.json.encode(body),
                 cast_to=httpx2.Response,
                 options={"headers": self._headers},
