@@ -5,9 +5,11 @@ limits, plies and quiet moves, and callers widen the second only when they must.
 positions alone: repetition neither wins nor saves a game here.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 from agentarena.core.game import Board
+
+_MOST_POSITIONS_WITH_CHECKS_KEPT = 50_000
 
 
 class OutOfNodesError(Exception):
@@ -31,6 +33,7 @@ class MateSearch:
         self._killers: dict[int, list[str]] = {}
         self._refutations: dict[Hashable, str] = {}
         self._attacks: dict[int, str] = {}
+        self._checks: dict[Hashable, Sequence[str]] = {}
 
     def attack(self, plies: int, quiet: int) -> str | None:
         """A move with which the side to move wins within `plies`."""
@@ -68,9 +71,18 @@ class MateSearch:
         finally:
             board.pop()
 
+    def _checking_moves(self) -> Sequence[str]:
+        """Kept, since each deeper or wider search comes through the same positions."""
+        key = self.board.key()
+        if (checks := self._checks.get(key)) is None:
+            if len(self._checks) >= _MOST_POSITIONS_WITH_CHECKS_KEPT:
+                self._checks.clear()
+            checks = self._checks[key] = tuple(self.board.checking_moves())
+        return checks
+
     def _attacking_moves(self, plies: int, quiet: int) -> Iterator[tuple[str, int]]:
         board = self.board
-        checks = list(board.checking_moves())
+        checks = list(self._checking_moves())
         last = self._attacks.get(plies)
         if last in checks:
             checks.remove(last)
@@ -120,7 +132,7 @@ class MateSearch:
             return
         first = [move for move in killers if board.is_legal(move)]
         yield from first
-        checks = [move for move in board.checking_moves() if move not in first]
+        checks = [move for move in self._checking_moves() if move not in first]
         yield from checks
         yield from (
             move for move in board.legal_moves() if move not in first and move not in checks
