@@ -11,7 +11,7 @@ from benchmarks.measuring import Bench, check
 
 _DEPTH = 5
 """The peer's default, and ours behind Pikafish."""
-_SAMPLE = 11
+_SAMPLE = 9
 _MOST_SECONDS = 10
 
 
@@ -30,29 +30,35 @@ def measure(bench: Bench) -> list[Figure]:
     sample = [with_choice[n * len(with_choice) // count] for n in range(count)]
 
     fens = [fen for fen, _ in sample]
-    mine, peer = bench.ours(ours, fens), bench.theirs(theirs, fens)
-    for (_, legal), (move, _) in zip(sample, mine, strict=True):
+    mine, deeper = bench.ours(ours, fens, _DEPTH), bench.ours(ours, fens, None)
+    peer = bench.theirs(theirs, fens)
+    for (_, legal), (move, _) in zip(sample * 2, mine + deeper, strict=True):
         check(move in legal, f"we answered {move}")
     for (_, legal), (move, _) in zip(sample, peer or (), strict=False):
         check(move is None or move in legal, f"the peer answered {move}")
     note = f"{count} of the {len(with_choice)} positions that leave a choice"
     if stopped := sum(move is None for move, _ in peer or ()):
         bound = ", so its figure and the ratio are lower bounds" if 2 * stopped >= count else ""
-        note += f"; the peer was stopped at {_MOST_SECONDS} s in {stopped}{bound}"
-    costs = (side and 1000 * median(cpu for _, cpu in side) for side in (mine, peer))
-    return [cost("The built-in defender's reply", "median CPU ms", *costs, note).times(100)]
+        note += f"; the peer was stopped after about {_MOST_SECONDS} s in {stopped}{bound}"
+    same, default, their = (s and 1000 * median(cpu for _, cpu in s) for s in (mine, deeper, peer))
+    return [
+        cost(f"The built-in defender, {_DEPTH} plies", "median CPU ms", same, their, note).times(
+            100
+        ),
+        cost("The built-in defender, at its default depth", "median CPU ms", default, None),
+    ]
 
 
-def ours(fens: list[str]) -> Any:
+def ours(fens: list[str], depth: int | None) -> Any:
+    from agentarena.core.engine import EngineOptions
+    from agentarena.core.plugins import load_game
     from agentarena_solver import Solver
     from agentarena_solver.choice import choose
 
-    from agentarena.core.engine import EngineOptions
-    from agentarena.core.plugins import load_game
-
     game = load_game("xiangqi")
-    nodes = Solver(game, EngineOptions()).settings["nodes"]
-    return [_timed(lambda fen: choose(game, game.board(fen), _DEPTH, nodes).move, f) for f in fens]
+    settings = Solver(game, EngineOptions(depth=depth)).settings
+    limits = settings["depth"], settings["nodes"]
+    return [_timed(lambda fen: choose(game, game.board(fen), *limits).move, fen) for fen in fens]
 
 
 def theirs(fens: list[str]) -> Any:

@@ -36,7 +36,7 @@ def _line(placement: str, turn: int) -> tuple[str, ...]:
 
 
 def rehearse(count: int, plies: int) -> list[dict[str, Any]]:
-    """The first cases whose game lasts `plies`, played out. It fills the defender's cache."""
+    """The first cases whose game lasts `plies`, played out before any timing."""
     from agentarena import load_config, make_env
 
     games = []
