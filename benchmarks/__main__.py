@@ -24,7 +24,7 @@ BESIDE_THE_PEER = (
     "defender",
     "start_up",
 )
-BY_DEFAULT = (*BESIDE_THE_PEER, "drawing_puzzles")
+BY_DEFAULT = (*BESIDE_THE_PEER, "judging", "drawing_puzzles")
 NAMES = (*BY_DEFAULT, "scale")
 
 

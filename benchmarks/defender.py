@@ -50,10 +50,11 @@ def measure(bench: Bench) -> list[Figure]:
 
 
 def ours(fens: list[str], depth: int | None) -> Any:
-    from agentarena.core.engine import EngineOptions
-    from agentarena.core.plugins import load_game
     from agentarena_solver import Solver
     from agentarena_solver.choice import choose
+
+    from agentarena.core.engine import EngineOptions
+    from agentarena.core.plugins import load_game
 
     game = load_game("xiangqi")
     settings = Solver(game, EngineOptions(depth=depth)).settings
