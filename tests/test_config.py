@@ -185,3 +185,10 @@ def test_names_stay_in_their_folder_and_never_share_a_file(one, other):
         False,
     )
     assert (name.lower() == file_name(other).lower()) == (one == other)
+
+
+def test_setting_one_key_leaves_the_others_as_they_were():
+    config = load_config({"task": "puzzle", "model": "random"})
+    config.run.trials, config.model.temperature, config.mode = "2", 1, "R"
+    changes = {"run.trials": 2, "model.temperature": 1, "mode": "R"}
+    assert config.model_dump() == load_config({"task": "puzzle", "model": "random"}, changes).model_dump()

@@ -12,19 +12,22 @@ from agentarena import load_config, replay, run_suite, score
 from tests.support.running import records_in
 
 
-@pytest.mark.opt_in
-def test_smollm_plays_three_cases_in_both_paper_modes(tmp_path):
+def smollm():
     if "ARENA_TEST_BASE_URL" not in os.environ:
         pytest.skip("ARENA_TEST_BASE_URL does not name a server")
-    model = {
+    return {
         "name": "smollm2-135m",
         "model": "HuggingFaceTB/SmolLM2-135M-Instruct",
         "base_url": os.environ["ARENA_TEST_BASE_URL"],
         "max_tokens": 40,
     }
+
+
+@pytest.mark.opt_in
+def test_smollm_plays_three_cases_in_both_paper_modes(tmp_path):
     config = {
         "mode": ["sighted", "restricted"],
-        "model": model,
+        "model": smollm(),
         "defender": "solver",
         "cases": {"limit": 3},
         "run": {"trials": 1, "workers": 1, "output_dir": tmp_path},
@@ -36,3 +39,26 @@ def test_smollm_plays_three_cases_in_both_paper_modes(tmp_path):
         replies = [message for message in record["messages"] if message["role"] == "assistant"]
         assert any(reply["content"] for reply in replies)
         assert all(0 < reply["usage"]["output_tokens"] <= 40 for reply in replies)
+
+
+@pytest.mark.opt_in
+def test_smollm_plays_a_short_match(tmp_path):
+    # So small a model copies the example, which this template makes a legal move.
+    template = tmp_path / "prompt.jinja"
+    template.write_text(
+        "Chess position: {{ FEN }}\n"
+        "Repeat the next line exactly.\n<uci_move>{{ first_legal_move }}</uci_move>"
+    )
+    opponents = [{"engine": "stockfish", "skill": 0, "depth": 1, "games": 2}]
+    config = {
+        "task": "match",
+        "model": smollm() | {"template": template},
+        "match": {"opponents": opponents, "judge": {"depth": 8}, "max_plies": 12},
+        "run": {"workers": 1, "output_dir": tmp_path},
+    }
+    assert run_suite(load_config(config)).finished
+    assert [result.ok for result in replay(tmp_path)] == [True] * 2
+    [row] = score(tmp_path).rows
+    assert (row.games, row.unjudged_games) == (2, 0)
+    assert row.output_tokens > 0
+    assert 0 < row.acpl <= 1000

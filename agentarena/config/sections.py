@@ -2,13 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    ModelWrapValidatorHandler,
     PositiveInt,
     model_validator,
 )
@@ -45,7 +46,12 @@ class Section(BaseModel):
         hide_input_in_errors=True,
     )
 
-    @model_validator(mode="before")
+    # On assignment, a "before" validator would be given the fields, and would drop those unset.
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        return validate(cls._read_keys(data))
+
     @classmethod
     def _read_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict | str):

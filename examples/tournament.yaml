@@ -1,0 +1,14 @@
+# A qualifying match, then a Swiss among those whose ACPL is below the baseline's. It needs Stockfish.
+task: tournament
+models:
+  - random
+  - {name: depth-1, model: stockfish, depth: 1}
+  - {name: depth-3, model: stockfish, depth: 3}
+  - {name: depth-6, model: stockfish, depth: 6}
+match:
+  opponents:
+    - {engine: stockfish, depth: 2, games: 2}
+  judge: {depth: 6}
+  max_plies: 80
+tournament:
+  baseline: random
