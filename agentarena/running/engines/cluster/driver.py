@@ -20,7 +20,7 @@ from urllib.parse import urlsplit
 from agentarena.config.extras import require
 from agentarena.core.errors import ArenaError, UserError
 from agentarena.core.text import one_line
-from agentarena.running.engines.cluster.host import Host
+from agentarena.running.engines.cluster.host import HostActor
 from agentarena.running.engines.cluster.packing import LENGTH, framed
 
 CLOSING_SECONDS = 5
@@ -57,7 +57,7 @@ class _Driver:
         self._ray.init(address, runtime_env=runtime_env, log_to_driver=False)
         self.is_connected = True
         # No CPU is reserved, so that neither this nor the calling program waits for the other.
-        self._actor = self._ray.remote(num_cpus=0, max_concurrency=_CALLS_AT_ONCE)(Host)
+        self._actor = self._ray.remote(num_cpus=0, max_concurrency=_CALLS_AT_ONCE)(HostActor)
         return address if "://" in address else str(self._ray.get_runtime_context().gcs_address)
 
     def machines(self, _: int) -> list[Machine]:

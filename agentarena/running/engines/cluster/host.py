@@ -1,6 +1,9 @@
 """The actor on each node: a pool of that machine's own, which the coordinator calls."""
 
+import os
 import pickle
+import threading
+import time
 
 import anyio
 
@@ -12,6 +15,8 @@ from agentarena.running.engines.cluster.packing import unpack_question
 from agentarena.running.engines.pool import EnginePool
 from agentarena.running.engines.runner import EngineChangedError, LocalRunner
 from agentarena.running.engines.searcher import PooledEngine
+
+_FORGOTTEN_SECONDS = 90
 
 
 class _NodeRunner(LocalRunner):
@@ -54,9 +59,6 @@ class Host:
             scope.cancel()
         await self._pool.__aexit__()
 
-    async def _ping(self) -> None:
-        pass
-
     async def _admit(self, wanted: Wanted) -> int:
         """Returns how many of the node's cores a search will take."""
         engine = wanted.find()
@@ -72,3 +74,23 @@ class Host:
             return await runner.attempt(unpack_question(question, runner.engine), is_retry=is_retry)
         except EngineChangedError as error:
             raise RefusedError(str(error)) from None
+
+
+class HostActor(Host):
+    """Ends itself, and so its engines, once Ray's node has died or the coordinator is cut off.
+
+    Ray would leave it running for as long as a search is unfinished.
+    """
+
+    def __init__(self, cores: int) -> None:
+        super().__init__(cores)
+        self._last_ping = time.monotonic()
+        threading.Thread(target=self._exit_once_alone, args=[os.getppid()], daemon=True).start()
+
+    async def _ping(self) -> None:
+        self._last_ping = time.monotonic()
+
+    def _exit_once_alone(self, parent: int) -> None:
+        while os.getppid() == parent and time.monotonic() - self._last_ping < _FORGOTTEN_SECONDS:
+            time.sleep(0.5)
+        os._exit(1)
