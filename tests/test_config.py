@@ -191,4 +191,7 @@ def test_setting_one_key_leaves_the_others_as_they_were():
     config = load_config({"task": "puzzle", "model": "random"})
     config.run.trials, config.model.temperature, config.mode = "2", 1, "R"
     changes = {"run.trials": 2, "model.temperature": 1, "mode": "R"}
-    assert config.model_dump() == load_config({"task": "puzzle", "model": "random"}, changes).model_dump()
+    assert (
+        config.model_dump()
+        == load_config({"task": "puzzle", "model": "random"}, changes).model_dump()
+    )

@@ -22,6 +22,10 @@ class Endgame(Task):
         wanted, split = config.cases, None
         if config.puzzles.path:
             raise UserError("puzzles.path is set, but the task is endgame; add task: puzzle")
+        for section in ("tournament", "match"):
+            is_filled = getattr(config, section).model_fields_set
+            if is_filled and "task" not in config.model_fields_set:
+                raise UserError(f"{section} is set, but the task is endgame; add task: {section}")
         if wanted.path:
             if wanted.split != MAIN_SPLIT:
                 raise UserError("cases.path and cases.split are both set; a file has no splits")

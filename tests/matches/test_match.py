@@ -11,7 +11,7 @@ from agentarena.running.engines.defender import Defender
 from agentarena.running.engines.pool import EnginePool
 from agentarena.tasks import case_set
 from tests.engines.helpers import CHESS, installed
-from tests.matches.helpers import InTurn, first_legal, judge, match_config, stockfish, tagged
+from tests.matches.helpers import InTurn, first_legal, judge, match_config, tagged
 from tests.support.chat_server import chat_server
 from tests.support.needs import shared
 from tests.support.running import arena, fenced, records_in
@@ -131,7 +131,9 @@ async def test_an_opponent_sees_the_repetitions():
     installed("stockfish")
     a_queen_down = Position("6k1/8/8/8/8/8/8/QK6 b - - 0 1", ("g8h7", "a1b2", "h7g8", "b2a1") * 2)
     async with EnginePool() as pool:
-        opponent = await Defender.as_opponent(pool, CHESS, OpponentConfig(engine="stockfish", depth=1))
+        opponent = await Defender.as_opponent(
+            pool, CHESS, OpponentConfig(engine="stockfish", depth=1)
+        )
         answer = await opponent.main.search(a_queen_down)
     assert (answer.move, abs(answer.score.centipawns) < 5) == ("g8h7", True)
 
@@ -168,3 +170,9 @@ def test_an_environment_pays_for_legality_and_for_what_a_move_keeps(tmp_path):
             earned += episode.step(first_legal(episode.messages[0]["content"])).reward
         assert earned == pytest.approx(episode.rewards["reward"])
         assert replay(episode.record)[0].ok
+
+
+def test_a_match_section_without_its_task_does_not_run_the_endgames():
+    with pytest.raises(UserError, match="add task: match"):
+        case_set(load_config({"match": {"max_plies": 20}}))
+    assert case_set(load_config({"task": "endgame", "match": {"max_plies": 20}})).chosen
