@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from agentarena.core.errors import InvalidPositionError
+from agentarena_xiangqi import drawing
 from agentarena_xiangqi.geometry import (
     BLACK,
     ELEPHANT,
@@ -26,7 +27,10 @@ _PIECES = {letter: piece for piece, letter in LETTERS.items()} | {
     "e": -ELEPHANT,
 }
 _SIDES = {"w": RED, "r": RED, "b": BLACK}
-_CELLS = LETTERS | {EMPTY: "1"}
+_SQUARES_OF = {letter: [piece] for letter, piece in _PIECES.items()} | {
+    str(run): [EMPTY] * run for run in range(1, FILES + 1)
+}
+_RUNS = [("." * run, str(run)) for run in range(FILES, 0, -1)]
 _COUNTER = re.compile(r"[0-9]{1,6}")
 
 
@@ -55,10 +59,9 @@ def parse(fen: str) -> Setup:
 
 
 def write(setup: Setup) -> str:
-    cells = "".join([_CELLS[piece] for piece in setup.squares])
-    board = "/".join([cells[rank * FILES : (rank + 1) * FILES] for rank in reversed(range(RANKS))])
-    for run in range(FILES, 1, -1):
-        board = board.replace("1" * run, str(run))
+    board = "/".join(drawing.rows(setup.squares))
+    for dots, digit in _RUNS:
+        board = board.replace(dots, digit)
     return (
         f"{board} {'w' if setup.side == RED else 'b'} - - {setup.quiet_plies} {setup.move_number}"
     )
@@ -71,12 +74,9 @@ def _parse_board(text: str) -> Squares:
     squares: Squares = []
     for rank, row in enumerate(reversed(rows)):
         for letter in row:
-            if letter in _PIECES:
-                squares.append(_PIECES[letter])
-            elif letter in "123456789":
-                squares += [EMPTY] * int(letter)
-            else:
+            if letter not in _SQUARES_OF:
                 raise InvalidPositionError(f"{letter!r} on rank {rank} is not a xiangqi piece")
+            squares += _SQUARES_OF[letter]
         if (width := len(squares) - rank * FILES) != FILES:
             raise InvalidPositionError(f"rank {rank} has {width} files, not {FILES}")
     return squares
