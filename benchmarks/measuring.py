@@ -67,13 +67,19 @@ class Bench:
         return path
 
     def _call(self, python: Path, function: Callable[..., Any], arguments: object) -> Any:
+        variables = {
+            "ARENA_CACHE_DIR": str(self.folder / "cache"),
+            "LOOPBACK_KEY": "none",
+            # pip compiled the peer's modules. Ours must not be compiled again at each start.
+            "PYTHONDONTWRITEBYTECODE": "",
+        }
         done = subprocess.run(
             [python, "-m", "benchmarks.side", function.__module__, function.__name__],
             input=json.dumps(arguments, default=str),
             capture_output=True,
             encoding="utf-8",
             cwd=ROOT,
-            env=os.environ | {"ARENA_CACHE_DIR": str(self.folder / "cache"), "LOOPBACK_KEY": "x"},
+            env=os.environ | variables,
         )
         check(done.returncode == 0, f"{function.__name__} failed:\n{done.stderr[-3000:]}")
         return json.loads(done.stdout)
