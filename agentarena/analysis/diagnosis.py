@@ -1,7 +1,7 @@
 """The paper's four gaps, and the cause of every loss, for each model and setting."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,15 +10,12 @@ from msgspec import Struct
 from agentarena.analysis import gaps
 from agentarena.analysis.concurrency import map_in_order
 from agentarena.analysis.gaps import Tally
-from agentarena.analysis.grouping import Group, group_trials
-from agentarena.analysis.losses import Cause, Loss, explain_loss
+from agentarena.analysis.grouping import Group
+from agentarena.analysis.losses import Cause, Loss, Searched, explain_loss
 from agentarena.analysis.played import Played
 from agentarena.analysis.scoring import Row, score
 from agentarena.analysis.statistics import Interval, ratio_with_interval
-from agentarena.analysis.win_finder import WinFinder
 from agentarena.core.errors import ArenaError
-from agentarena.core.plugins import load_game
-from agentarena.core.proof import ProverFor
 from agentarena.storage.summary import TrialSummary
 
 DEFAULT_NODES = 20_000
@@ -74,27 +71,35 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True)
+class Searches:
+    """How trials are searched, and within what limits."""
+
+    search: Callable[[Played], Awaitable[Searched | None]]
+    """None for a trial that it passes over."""
+    at_once: int
+    nodes: int
+    case_nodes: int
+
+
+@dataclass(frozen=True)
 class _Examined:
     tallies: dict[str, Tally]
     loss: Loss | None
 
 
 async def diagnose(
-    trials: Sequence[TrialSummary],
-    prover_for: ProverFor,
+    groups: Sequence[Group],
+    searches: Searches,
     *,
     per_case: int | None,
-    nodes: int,
-    case_nodes: int,
     on_progress: Callable[[int, int], None],
 ) -> list[Diagnosis]:
-    """With `per_case`, only that many of each case's earliest trials count."""
-    groups = sorted(group_trials(trials), key=_place)
+    """A row for each group. With `per_case`, only that many of each case's earliest trials count.
+
+    A failed trial that was not searched is not among `losses`, and a row with any trial that was
+    not searched has no proven rates.
+    """
     counted = [trial for group in groups for trial in _counted(group, per_case)]
-    finders, capacity = {}, 1
-    for game in map(load_game, sorted({trial.game for trial in counted})):
-        prover = await prover_for(game)
-        finders[game.name], capacity = WinFinder(game, prover, nodes, case_nodes), prover.capacity
     examined: dict[str, _Examined] = {}
     failures: dict[str, str] = {}
 
@@ -104,28 +109,23 @@ async def diagnose(
         except ArenaError as error:
             failures[trial.path] = str(error)
         else:
-            examined[trial.path] = await _examine(played, finders[trial.game])
+            examined[trial.path] = _examine(played, await searches.search(played))
         on_progress(len(examined) + len(failures), len(counted))
 
-    # Trials of one case wait for the same search, so many are started to keep the prover busy.
-    await map_in_order(examine, counted, 8 * capacity)
-    limits = {"nodes": nodes, "case_nodes": case_nodes}
-    return [_row(group, per_case, examined, failures, limits) for group in groups]
-
-
-def _place(group: Group) -> tuple[str, ...]:
-    first = group.first
-    return first.game, first.setting, first.model, first.settings_digest
+    await map_in_order(examine, counted, searches.at_once)
+    return [_row(group, per_case, examined, failures, searches) for group in groups]
 
 
 def _counted(group: Group, per_case: int | None) -> list[TrialSummary]:
     return [trial for trials in group.by_case.values() for trial in trials[:per_case]]
 
 
-async def _examine(played: Played, finder: WinFinder) -> _Examined:
-    winning = [(proof.move,) for proof in await finder.at_start(played)]
-    tallies = gaps.tallies(played, opened_with_proven_win=played.moves[:1] in winning)
-    return _Examined(tallies, None if played.summary.passed else await explain_loss(played, finder))
+def _examine(played: Played, found: Searched | None) -> _Examined:
+    if found is None:
+        return _Examined(gaps.tallies(played, opened_with_proven_win=None), None)
+    tallies = gaps.tallies(played, opened_with_proven_win=found.opened_with_proven_win)
+    loss = None if played.summary.passed else explain_loss(played, found.turning_point)
+    return _Examined(tallies, loss)
 
 
 def _row(
@@ -133,7 +133,7 @@ def _row(
     per_case: int | None,
     examined: dict[str, _Examined],
     failures: dict[str, str],
-    limits: dict[str, int],
+    searches: Searches,
 ) -> Diagnosis:
     cases = [
         found
@@ -143,6 +143,8 @@ def _row(
     rates: dict[str, Any] = {}
     counts = {}
     for name in cases[0][0].tallies if cases else ():
+        if not all(name in trial.tallies for case in cases for trial in case):
+            continue
         by_case = [Tally.sum(trial.tallies[name] for trial in case) for case in cases]
         rates[f"{name}_rate"], rates[f"{name}_rate_95ci"] = ratio_with_interval(by_case, _SEED)
         counts[name] = Tally.sum(by_case)._asdict()
@@ -164,8 +166,8 @@ def _row(
         causes={cause: causes[cause] for cause in Cause if causes[cause]},
         losses=losses,
         not_replayed={path: failures[path] for path in paths if path in failures},
-        nodes=limits["nodes"],
-        case_nodes=limits["case_nodes"],
+        nodes=searches.nodes,
+        case_nodes=searches.case_nodes,
     )
 
 

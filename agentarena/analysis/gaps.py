@@ -22,15 +22,19 @@ class Tally(NamedTuple):
         return cls(sum(tally.hits for tally in listed), sum(tally.total for tally in listed))
 
 
-def tallies(played: Played, *, opened_with_proven_win: bool) -> dict[str, Tally]:
+def tallies(played: Played, *, opened_with_proven_win: bool | None) -> dict[str, Tally]:
+    """Where it is not known whether the first move wins, the proven figures are left out."""
     reference, passed = played.case.first_move, played.summary.passed
     opened_with_reference = played.moves[:1] == (reference,)
     simulations = [event for event in played.events if isinstance(event, Simulated)]
+    proven = {}
+    if opened_with_proven_win is not None:
+        proven["proven_first_move"] = Tally.of([opened_with_proven_win])
+        proven["proven_conversion"] = Tally.of([passed] if opened_with_proven_win else [])
     return {
         "first_move": Tally.of([opened_with_reference] if reference else []),
         "conversion": Tally.of([passed] if opened_with_reference else []),
-        "proven_first_move": Tally.of([opened_with_proven_win]),
-        "proven_conversion": Tally.of([passed] if opened_with_proven_win else []),
+        **proven,
         "simulation_illegal": Tally.of(event.illegal is not None for event in simulations),
         "opponent_mismatch": Tally.of(_surprises(played.events)),
     }

@@ -54,8 +54,21 @@ class Loss(Struct, frozen=True):
     turning_point: TurningPoint | None
 
 
-async def explain_loss(played: Played, finder: WinFinder) -> Loss:
-    point, trial = await _turning_point(played, finder), played.summary
+class Searched(Struct, frozen=True):
+    """All that the prover has to say about a trial."""
+
+    opened_with_proven_win: bool
+    turning_point: TurningPoint | None
+
+
+async def search_trial(played: Played, finder: WinFinder) -> Searched:
+    winning = [(proof.move,) for proof in await finder.at_start(played)]
+    point = None if played.summary.passed else await _turning_point(played, finder)
+    return Searched(played.moves[:1] in winning, point)
+
+
+def explain_loss(played: Played, point: TurningPoint | None) -> Loss:
+    trial = played.summary
     return Loss(trial.path, trial.case_id, trial.trial, trial.reason, _cause(played, point), point)
 
 

@@ -6,7 +6,10 @@ from msgspec import Struct
 
 
 class Diagram(Struct, frozen=True, kw_only=True):
-    """A grid whose squares are named file then rank, such as `e4`."""
+    """A grid whose squares are named file then rank, such as `e4`.
+
+    Its SVG is styled by attributes such as `fill`: the report's page allows no `style`.
+    """
 
     files: tuple[str, ...]
     """From left to right, as the first side sees them."""
@@ -22,5 +25,7 @@ class Diagram(Struct, frozen=True, kw_only=True):
 
     A piece that is left out is drawn as a lettered disc.
     """
+    font: bytes = b""
+    """A WOFF2 font for characters in its notations and titles that a machine may lack."""
     credit: str = ""
     """Whose artwork it is, and under what licence."""

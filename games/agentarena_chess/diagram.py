@@ -1,5 +1,7 @@
 """The board for the report, with python-chess's drawings of the pieces."""
 
+from xml.etree import ElementTree
+
 import chess
 import chess.svg
 
@@ -10,7 +12,7 @@ _LIGHT, _DARK = "#f0dfc0", "#b88f68"
 
 def diagram() -> Diagram:
     dark = "".join(f"M{x} {y}h1v1h-1z" for x in range(8) for y in range(8) if (x + y) % 2)
-    pieces = {
+    pieces: dict[tuple[str, str], str] = {
         (chess.COLOR_NAMES[colour], chess.piece_name(kind)): _piece(chess.Piece(kind, colour))
         for colour in chess.COLORS
         for kind in chess.PIECE_TYPES
@@ -25,5 +27,12 @@ def diagram() -> Diagram:
 
 
 def _piece(piece: chess.Piece) -> str:
+    drawing = ElementTree.fromstring(chess.svg.PIECES[piece.symbol()])
+    for element in drawing.iter():
+        for rule in element.attrib.pop("style", "").split(";"):
+            name, _, value = rule.partition(":")
+            if value:
+                element.set(name.strip(), value.strip())
+    del drawing.attrib["id"], drawing.attrib["class"]
     scale = 1 / chess.svg.SQUARE_SIZE
-    return f'<g transform="scale({scale:.6f})">{chess.svg.PIECES[piece.symbol()]}</g>'
+    return f'<g transform="scale({scale:.6f})">{ElementTree.tostring(drawing, "unicode")}</g>'

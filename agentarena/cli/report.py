@@ -1,0 +1,49 @@
+"""`arena report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agentarena.cli import options
+from agentarena.cli.output import UNFINISHED, tell
+from agentarena.core.text import counted
+
+
+def report(
+    paths: options.RecordPaths,
+    output: Annotated[Path, typer.Option("-o", "--output", help="The HTML file to write.")],
+    trials: Annotated[
+        int | None, typer.Option(min=1, help="As for `arena score` and `arena diagnose`.")
+    ] = None,
+    no_search: Annotated[
+        bool, typer.Option("--no-search", help="Do not search for turning points.")
+    ] = False,
+    search_seconds: Annotated[
+        int, typer.Option(min=1, help="Search this long at most. The next report goes on.")
+    ] = 300,
+    nodes: Annotated[int | None, typer.Option(min=1, help="As for `arena diagnose`.")] = None,
+    case_nodes: Annotated[int | None, typer.Option(min=1, help="As for `arena diagnose`.")] = None,
+    verbose: options.Verbose = False,
+) -> None:
+    """Write one HTML file with the scores, the diagnosis and a replay of every trial."""
+    from agentarena.report.figures import Limits
+    from agentarena.report.writing import write_report
+    from agentarena.storage.summary import Summaries
+
+    records = Summaries.load(paths)
+    for path, cause in records.damaged.items():
+        tell(f"{path} is damaged, and is left out: {cause}")
+    if not records.trials:
+        tell(f"These records hold no scored trial, so {output} was not written.")
+        raise typer.Exit(UNFINISHED)
+    limits = Limits(trials, 0 if no_search else search_seconds, nodes, case_nodes)
+    written = write_report(paths, records, output, limits)
+    for path, cause in written.not_replayed.items():
+        tell(f"{path} does not replay, and is marked so: {cause}")
+    if not written.is_fully_searched and not no_search:
+        tell(
+            f"The search for turning points stopped after {search_seconds:,} s. "
+            "Run this again to go on, or raise --search-seconds."
+        )
+    tell(f"Wrote a report on {counted(len(records.trials), 'trial')} to {output}.")

@@ -1,0 +1,1 @@
+"""The HTML report. Every figure in it comes from `agentarena.analysis`."""

@@ -1,0 +1,81 @@
+"""Positions and lines of play as the page draws them, so that it needs no rules of its own."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+from msgspec import Struct
+
+from agentarena.core.diagram import Diagram
+from agentarena.core.game import Board, Game
+
+_SQUARE = re.compile(r"([a-z])([0-9]{1,2})")
+
+
+class Frame(Struct, frozen=True, omit_defaults=True):
+    """A position, and the move that led to it if it is not the first."""
+
+    fen: str
+    turn: str
+    changes: dict[str, tuple[str, str] | None]
+    """Since the frame before: the side and kind now on each square, or None if it was emptied."""
+    move: str | None = None
+    spelled: Mapping[str, str] = {}
+    text: str | None = None
+    """The game's own drawing, where its pieces do not stand on a grid."""
+
+
+@cache
+def diagram_of(game: Game) -> Diagram:
+    """The game's own, or else a grid that spans the squares that its first position names."""
+    if own := game.diagram():
+        return own
+    board = game.board(game.start_fen)
+    names = " ".join([*(piece.square for piece in board.pieces()), *board.legal_moves()])
+    found = _SQUARE.findall(names)
+    if not found:
+        return Diagram(files=(), ranks=())
+    files, ranks = [ord(file) for file, _ in found], [int(rank) for _, rank in found]
+    return Diagram(
+        files=tuple(chr(file) for file in range(min(files), max(files) + 1)),
+        ranks=tuple(str(rank) for rank in range(max(ranks), min(ranks) - 1, -1)),
+    )
+
+
+@cache
+def _squares(game: Game) -> frozenset[str]:
+    diagram = diagram_of(game)
+    return frozenset(file + rank for file in diagram.files for rank in diagram.ranks)
+
+
+def first_frame(game: Game, board: Board) -> Frame:
+    pieces = _pieces(board)
+    return Frame(board.fen(), board.turn, dict(pieces), text=_text(game, board, pieces))
+
+
+def frames(game: Game, board: Board, moves: Iterable[str]) -> list[Frame]:
+    """A frame for each move, up to the first that is illegal. The board is left as it was."""
+    made: list[Frame] = []
+    before = _pieces(board)
+    for move in moves:
+        if board.find_move(move) != move:
+            break
+        spelled = dict(board.spell(move))
+        board.push(move)
+        after = _pieces(board)
+        changes = {at: after.get(at) for at in before | after if before.get(at) != after.get(at)}
+        text = _text(game, board, after)
+        made.append(Frame(board.fen(), board.turn, changes, move, spelled, text))
+        before = after
+    for _ in made:
+        board.pop()
+    return made
+
+
+def _pieces(board: Board) -> dict[str, tuple[str, str]]:
+    return {piece.square: (piece.side, piece.kind) for piece in board.pieces()}
+
+
+def _text(game: Game, board: Board, pieces: Iterable[str]) -> str | None:
+    squares = _squares(game)
+    return None if squares and squares.issuperset(pieces) else board.draw()

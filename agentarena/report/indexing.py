@@ -1,0 +1,106 @@
+"""Reads the records one at a time: each goes into a pack, and leaves a line in the index."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+
+from msgspec.structs import replace
+
+from agentarena.analysis.losses import Loss
+from agentarena.core.cases import MAIN_SPLIT, Case
+from agentarena.core.digest import digest
+from agentarena.core.errors import UserError
+from agentarena.core.plugins import load_game
+from agentarena.report.contents import CaseEntry, RowEntry, TrialEntry
+from agentarena.report.figures import Figures
+from agentarena.report.packs import PackWriter
+from agentarena.report.replays import read_replay
+from agentarena.report.short_paths import ShortPaths
+from agentarena.storage.files import DamagedFileError
+from agentarena.storage.summary import TrialSummary
+
+
+class Indexer:
+    def __init__(
+        self, packs: PackWriter, paths: ShortPaths, on_trial: Callable[[int], None]
+    ) -> None:
+        self.rows: list[RowEntry] = []
+        self.cases: list[CaseEntry] = []
+        self.trials: list[TrialEntry] = []
+        self.not_replayed: dict[str, str] = {}
+        self._packs = packs
+        self._paths = paths
+        self._on_trial = on_trial
+        self._case_places: dict[tuple[str, ...], int] = {}
+
+    def add(self, figures: Figures) -> None:
+        group, diagnosis = figures.group, figures.diagnosis
+        losses = {loss.path: loss for loss in diagnosis.losses} if diagnosis else {}
+        for trials in group.by_case.values():
+            for place, trial in enumerate(trials):
+                scored = place < figures.row.trials_per_case
+                self._add_trial(trial, trial.trial or place + 1, losses.get(trial.path), scored)
+                self._on_trial(len(self.trials))
+        first = group.first
+        key = _key(first.task, first.game, first.setting, first.model, first.settings_digest)
+        if any(row.key == key for row in self.rows):
+            key = _key(key, first.id)
+        if diagnosis:
+            diagnosis = replace(diagnosis, losses=[], not_replayed={})
+        self.rows.append(RowEntry(key, figures.row, diagnosis, figures.unsearched_losses))
+
+    def _add_trial(self, trial: TrialSummary, number: int, loss: Loss | None, scored: bool) -> None:
+        case, place = Case(trial.case_id, trial.case_fen), None
+        try:
+            replay = read_replay(trial, loss.turning_point if loss else None)
+        except DamagedFileError as error:
+            self.not_replayed[trial.path] = str(error)
+        else:
+            if replay.mismatch:
+                self.not_replayed[trial.path] = replay.mismatch
+            replay.file = self._paths.name(trial.path)
+            case, place = replay.case, self._packs.add(replay)
+        self.trials.append(
+            TrialEntry(
+                key=_key(trial.id, trial.model, trial.case_id, trial.trial),
+                row=len(self.rows),
+                case=self._case_place(trial, case),
+                number=number,
+                scored=scored,
+                passed=trial.passed,
+                winner=trial.winner,
+                reason=trial.reason,
+                plies=trial.plies,
+                cause=loss.cause if loss else None,
+                place=place,
+            )
+        )
+
+    def _case_place(self, trial: TrialSummary, case: Case) -> int:
+        """A mirrored case shares the place of its original, so that the map sets them together."""
+        fen = case.fen
+        if trial.mirrored:
+            with suppress(UserError):
+                fen = load_game(trial.game).mirror_fen(fen)
+        # A `xiangqibench` record is read without its title, and may lack its position too.
+        built_in = _built_in_cases(trial.game).get(case.id)
+        if built_in and fen in ("", built_in.fen):
+            case, fen = built_in, built_in.fen
+        identity = trial.task, trial.game, case.id, fen.partition(" ")[0]
+        if identity not in self._case_places:
+            self._case_places[identity] = len(self.cases)
+            entry = CaseEntry(_key(*identity), case.id, case.title, case.mate_plies, case.rating)
+            self.cases.append(entry)
+        return self._case_places[identity]
+
+
+def _key(*identity: object) -> str:
+    return digest(identity)[:12]
+
+
+@cache
+def _built_in_cases(game: str) -> dict[str, Case]:
+    with suppress(UserError):
+        if benchmark := load_game(game).benchmark():
+            return {case.id: case for case in benchmark.split(MAIN_SPLIT)}
+    return {}

@@ -1,0 +1,121 @@
+"""All that the page shows of one trial."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agentarena.analysis.losses import TurningPoint
+from agentarena.core.cases import Case
+from agentarena.core.errors import ArenaError
+from agentarena.core.game import Game
+from agentarena.core.plugins import load_game
+from agentarena.report.boards import Frame, first_frame, frames
+from agentarena.report.transcripts import Entry, reference_transcript, transcript
+from agentarena.storage.reading import read_record
+from agentarena.storage.record import Record
+from agentarena.storage.reference import ReferenceRecord
+from agentarena.storage.reference_replay import reference_case
+from agentarena.storage.replay import replay_record
+from agentarena.storage.summary import TrialSummary
+
+
+class Seat(Struct, frozen=True):
+    side: str
+    model: str
+    entries: list[Entry]
+
+
+class Missed(Struct, frozen=True):
+    """Where a failed trial went wrong, and what would have been right."""
+
+    ply: int
+    line: list[Frame]
+    proof: TurningPoint | None
+    """None in a puzzle, where `line` is the rest of the solution."""
+
+
+class Replay(Struct, omit_defaults=True):
+    case: Case
+    seats: list[Seat]
+    opponent: str | None = None
+    departures: list[str] = []
+    rewards: dict[str, float] = {}
+    frames: list[Frame] = []
+    """The first position, then one for each ply. Empty if the game cannot set it up."""
+    missed: Missed | None = None
+    mismatch: str | None = None
+    """Why the record does not replay."""
+    file: str = ""
+
+
+def read_replay(trial: TrialSummary, point: TurningPoint | None) -> Replay:
+    """Raises `DamagedFileError`. A record that merely does not replay is shown as it is stored."""
+    record = read_record(Path(trial.path))
+    if isinstance(record, ReferenceRecord):
+        replay, moves = _of_reference(record, trial)
+    else:
+        replay, moves = _of_ours(record), record.moves
+    # Replaying has already failed, and said why, if the game is missing or the position is bad.
+    with suppress(ArenaError):
+        _draw(replay, load_game(trial.game), moves, point, is_won=trial.passed)
+    return replay
+
+
+def _of_ours(record: Record) -> Replay:
+    told = [event for event in record.events if event.to == record.side]
+    entries = transcript(record.messages, told, len(record.moves))
+    engine = record.opponent.engine
+    replay = Replay(
+        replace(record.case, extra={}),
+        [Seat(record.side, record.model, entries)],
+        opponent=engine.name if engine else None,
+        departures=record.departures,
+        rewards=record.result.rewards,
+    )
+    try:
+        replay_record(record)
+    except ArenaError as error:
+        replay.mismatch = str(error)
+    return replay
+
+
+def _of_reference(record: ReferenceRecord, summary: TrialSummary) -> tuple[Replay, list[str]]:
+    side, moves, mismatch = record.endgame.challenger, record.moves, None
+    try:
+        trial, _ = replay_record(record)
+    except ArenaError as error:
+        entries, mismatch = reference_transcript(record, [], [], 0), str(error)
+    else:
+        moves = list(trial.referee.position.moves)
+        entries = reference_transcript(record, trial.messages(side), trial.events, len(moves))
+    case = reference_case(record) if record.endgame.case else Case(summary.case_id, "")
+    return Replay(case, [Seat(side, summary.model, entries)], mismatch=mismatch), moves
+
+
+def _draw(
+    replay: Replay, game: Game, moves: list[str], point: TurningPoint | None, *, is_won: bool
+) -> None:
+    board = game.board(replay.case.fen)
+    played = frames(game, board, moves)
+    replay.frames = [first_frame(game, board), *played]
+    better: tuple[str, ...]
+    missed_at, better = (point.ply, (point.winning_move,)) if point else (None, ())
+    if (solution := replay.case.solution) and replay.rewards and not is_won:
+        missed_at = sum(move == right for move, right in zip(moves, solution, strict=False))
+        better = solution[missed_at:]
+    simulations = [
+        entry
+        for seat in replay.seats
+        for entry in seat.entries
+        if entry.action and entry.action.moves
+    ]
+    for ply in range(len(played) + 1):
+        if ply:
+            board.push(moves[ply - 1])
+        for entry in simulations:
+            if entry.ply == ply and entry.action:
+                entry.line = frames(game, board, entry.action.moves)
+        if ply == missed_at:
+            replay.missed = Missed(ply, frames(game, board, better), point)

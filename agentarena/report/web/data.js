@@ -1,0 +1,108 @@
+// The data in the page, and the addresses that lead to it.
+
+/** The index, with its cross-references resolved. `loadIndex` fills it. */
+const report = {};
+
+const pageIsRead = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
+
+async function unpack(id) {
+  const block = document.getElementById(id);
+  if (!block) throw new Error("the file is cut short");
+  const bytes = Uint8Array.from(atob(block.textContent), (character) => character.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(stream).json();
+}
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (groups.has(key)) groups.get(key).push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+async function loadIndex() {
+  Object.assign(report, await unpack("index"));
+  for (const trial of report.trials) {
+    trial.row = report.rows[trial.row];
+    trial.case = report.cases[trial.case];
+  }
+  for (const [row, trials] of groupBy(report.trials, (trial) => trial.row)) {
+    row.trials = trials;
+    row.byCase = groupBy(trials, (trial) => trial.case);
+  }
+  const byTask = groupBy(report.rows, ({ score }) => `${score.game}-${score.task}`);
+  report.tasks = [...byTask].map(([key, rows]) => {
+    const { task: name, game } = rows[0].score;
+    const cases = [...new Set(rows.flatMap((row) => [...row.byCase.keys()]))];
+    const task = { key, name, title: taskTitle(name, game), rows, cases };
+    for (const row of rows) row.task = task;
+    return task;
+  });
+}
+
+const PACKS_KEPT = 8;
+const openPacks = new Map();
+
+async function loadReplay(trial) {
+  if (!trial.place) throw new Error("its record is damaged");
+  const [pack, slot] = trial.place;
+  await pageIsRead;
+  if (!openPacks.has(pack)) openPacks.set(pack, unpack(`pack-${pack}`));
+  const replays = openPacks.get(pack);
+  if (openPacks.size > PACKS_KEPT) openPacks.delete(openPacks.keys().next().value);
+  return (await replays)[slot];
+}
+
+const links = {
+  task: (task) => `#/task/${encodeURIComponent(task.key)}`,
+  model: (row, show) => `#/model/${row.key}${show ? `?show=${show}` : ""}`,
+  cell: (row, position) => `#/cell/${row.key}/${position.key}`,
+  trial: (trial, ply) => `#/trial/${trial.key}${ply ? `?ply=${ply}` : ""}`,
+};
+
+function address() {
+  const [path, search] = location.hash.slice(1).split("?");
+  return { path, query: new URLSearchParams(search) };
+}
+
+function queryNumber(name) {
+  return Math.max(0, Number.parseInt(address().query.get(name), 10) || 0);
+}
+
+/** Changes the address in place, so that Back leaves the page instead of undoing each step. */
+function setQuery(values) {
+  const { path, query } = address();
+  for (const [name, value] of Object.entries(values)) {
+    if (isShown(value)) query.set(name, value);
+    else query.delete(name);
+  }
+  const search = query.toString();
+  try {
+    history.replaceState(history.state, "", `#${path}${search && `?${search}`}`);
+  } catch {
+    // Some browsers refuse while a key is held down. The next step sets it.
+  }
+}
+
+/** The reader's choices, which outlast the page where the browser allows it. */
+const preferences = {
+  chosen: new Map(),
+  get(name) {
+    try {
+      return this.chosen.get(name) ?? localStorage.getItem(`agentarena.${name}`);
+    } catch {
+      return null;
+    }
+  },
+  set(name, value) {
+    this.chosen.set(name, value);
+    try {
+      localStorage.setItem(`agentarena.${name}`, value);
+    } catch {
+      // It still holds until the page is closed.
+    }
+  },
+};

@@ -1,0 +1,116 @@
+// The leaderboard of endgames and puzzles, and what every table of models shares.
+
+/** What a reader must know before comparing a row with others. */
+function rowNotes(row) {
+  const { score } = row;
+  const isNamesake = (other) =>
+    other !== row && other.score.model === score.model && other.score.setting === score.setting;
+  const short = score.incomplete_cases?.length;
+  return [
+    !score.standard && badge("non-standard", "warning", "Its settings are not the benchmark's"),
+    score.partial && badge("partial", "warning", "Some cases have no scored trial"),
+    short > 0 && badge(shortfall(score)),
+    score.most_trials > score.trials_per_case &&
+      badge(`first ${score.trials_per_case} of ${score.most_trials} trials`),
+    score.mirrored && badge("mirrored"),
+    score.truncated_rate > 0 && badge(`${percent(score.truncated_rate)}% of replies truncated`),
+    score.refused_rate > 0 && badge(`${percent(score.refused_rate)}% of replies refused`),
+    score.mixed_serving && badge("mixed serving", "warning", score.served_by.join("; ")),
+    row.task.rows.some(isNamesake) && badge(`settings ${score.settings_digest.slice(0, 8)}`),
+  ].filter(Boolean);
+}
+
+function shortfall(score) {
+  const isEven = score.n_trials === score.n_cases * score.most_trials;
+  if (isEven) return `${counted(score.most_trials, "trial")} a case`;
+  const cases = counted(score.incomplete_cases.length, "case");
+  return `${cases} under ${counted(score.trials_per_case, "trial")}`;
+}
+
+function modelHeader(row, ...more) {
+  const name = html("a.name", { href: links.model(row), title: row.score.model }, row.score.model);
+  return html("th.model", { scope: "row" }, name, more);
+}
+
+const notedModelHeader = (row) => modelHeader(row, html("div.notes", rowNotes(row)));
+
+/** A `tbody` for each setting, under its name. */
+function bySetting(rows, columns, line) {
+  return [...groupBy(rows, (row) => row.score.setting)].map(([setting, members]) => {
+    const name = html(
+      "th",
+      { scope: "rowgroup", colspan: columns },
+      html("span", settingName(setting)),
+    );
+    return html("tbody", html("tr.setting", name), members.map(line));
+  });
+}
+
+/** `cells` gives what follows the model's name. */
+function modelTable(label, rows, headers, cells, name = modelHeader) {
+  const head = headerRow("Model", headers);
+  const line = (row) => html("tr", name(row), cells(row));
+  const table = html(
+    "table.models",
+    html("thead", head),
+    bySetting(rows, head.children.length, line),
+  );
+  return scrolling(label, table);
+}
+
+const spendingHeaders = () => [numberHeader("Tokens in / out"), numberHeader("Cost")];
+
+function spendingCells({ input_tokens: read, output_tokens: written, cost }) {
+  const unknown = () => html("td.number.muted", "unknown");
+  const exactly = () => ({ title: `${whole(read)} / ${whole(written)}` });
+  return [
+    isShown(read)
+      ? html("td.number", exactly(), `${compact(read)} / ${compact(written)}`)
+      : unknown(),
+    isShown(cost) ? numberCell(dollars(cost)) : unknown(),
+  ];
+}
+
+function leaderboard(rows) {
+  const k = Math.max(
+    ...rows.map(({ score }) => Math.min(score.trials_per_case, score.most_trials)),
+  );
+  const headers = [
+    numberHeader("pass@1, % (95% CI)"),
+    axisHeader(),
+    k > 1 && [numberHeader(`◆ pass^${k}`), axisHeader(), numberHeader(`○ pass@${k}`)],
+    numberHeader("Solved", "Cases with at least one pass"),
+    numberHeader(
+      "Invalid, %",
+      "Trials forfeited by invalid actions, no command or the reply limit",
+    ),
+    spendingHeaders(),
+  ];
+  const cells = ({ score }) => [
+    numberCell(withInterval(score.pass_at_k[1], score.pass_at_k_95ci[1])),
+    html("td.chart", intervalStrip(score.pass_at_k[1], score.pass_at_k_95ci[1])),
+    k > 1 && consistencyCells(score, k),
+    numberCell(`${whole(score.solved)}/${whole(score.n_cases)}`),
+    numberCell(percent(score.invalid_rate)),
+    spendingCells(score),
+  ];
+  return section(
+    "Leaderboard",
+    [
+      "pass@1 is the share of trials that pass, with a bootstrap interval over cases.",
+      k > 1 && ` pass@${k} asks for one pass in ${k} trials of a case, and pass^${k} for all ${k}.`,
+    ],
+    modelTable("Leaderboard", rows, headers, cells, notedModelHeader),
+  );
+}
+
+function consistencyCells(score, k) {
+  if (score.most_trials < k) return [numberCell(NOTHING), html("td"), numberCell(NOTHING)];
+  const figure = (name) =>
+    numberCell(
+      percent(score[name][k]),
+      html("div.interval", intervalText(score[`${name}_95ci`][k])),
+    );
+  const chart = html("td.chart", gapStrip(score.pass_hat_k[k], score.pass_at_k[k]));
+  return [figure("pass_hat_k"), chart, figure("pass_at_k")];
+}

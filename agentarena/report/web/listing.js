@@ -1,0 +1,95 @@
+// Lists of trials: a table that can be narrowed, and cards that show how each ended.
+
+const TRIALS_A_PAGE = 25;
+
+/** Each is [name in the address, label, test]. */
+function trialFilters(row) {
+  const { diagnosis, trials } = row;
+  const endings = [...new Set(trials.map((trial) => trial.reason))].sort();
+  return [
+    ["all", "All trials", () => true],
+    ["won", "Won", (trial) => trial.passed],
+    ["failed", "Not won", (trial) => !trial.passed],
+    ...[...CAUSES].map(([cause, name]) => [
+      cause,
+      `Cause: ${name}`,
+      (trial) => trial.cause === cause,
+    ]),
+    ["unsearched", "Not diagnosed", (trial) => diagnosis && !trial.passed && !trial.cause],
+    ...endings.map((end) => [
+      `ending-${end}`,
+      `Ending: ${endingName(end)}`,
+      (trial) => trial.reason === end,
+    ]),
+  ].filter(([, , test]) => trials.some(test));
+}
+
+function trialList(row) {
+  const filters = trialFilters(row);
+  const body = html("div");
+  const option = ([name, label, test]) =>
+    html("option", { value: name }, `${label} (${whole(row.trials.filter(test).length)})`);
+  const choice = html("select", filters.map(option));
+  const show = () => {
+    const [name, , test] =
+      filters.find(([each]) => each === address().query.get("show")) ?? filters[0];
+    choice.value = name;
+    fill(
+      body,
+      paged(row.trials.filter(test), TRIALS_A_PAGE, "page", (some) => trialTable(row, some)),
+    );
+  };
+  choice.addEventListener("change", () => {
+    setQuery({ show: choice.value, page: null });
+    show();
+  });
+  show();
+  const list = section("Trials", null, html("label.filter", "Show ", choice), body);
+  list.id = "trials";
+  return list;
+}
+
+function trialTable(row, trials) {
+  const line = (trial) =>
+    html(
+      "tr",
+      html("th", { scope: "row" }, html("a", { href: links.trial(trial) }, caseName(trial.case))),
+      numberCell(trial.number),
+      html("td", verdictBadge(trial), !trial.scored && badge("not scored")),
+      html("td", endingName(trial.reason)),
+      numberCell(trial.plies),
+      row.diagnosis && html("td", trial.cause && causeName(trial.cause)),
+    );
+  const headers = ["Case", numberHeader("Trial"), "Result", "Ending", numberHeader("Plies")];
+  const head = html("thead", headerRow(headers, row.diagnosis && "Cause"));
+  return scrolling("Trials", html("table.trials", head, html("tbody", trials.map(line))));
+}
+
+/** A failed trial shows its turning point, and any other its last position. */
+async function trialCard(trial) {
+  const replay = await loadReplay(trial).catch(() => ({}));
+  const look = report.games[trial.row.score.game];
+  let picture = html("p.muted", "There is no board to show.");
+  if (replay.frames) {
+    const { frames, arrows } = sceneAt(replay, {
+      ply: replay.missed?.ply ?? replay.frames.length - 1,
+    });
+    picture = [
+      drawBoard(look, frames, replay.seats[0].side, arrows),
+      html(
+        "p.muted",
+        replay.missed
+          ? `The turning point, after ${plies(replay.missed.ply)}`
+          : "The last position",
+      ),
+    ];
+  }
+  return html(
+    "a.card",
+    { href: links.trial(trial) },
+    html("h3", `Trial ${trial.number} `, verdictBadge(trial), !trial.scored && badge("not scored")),
+    html("p", `${capitalized(endingName(trial.reason))}, after ${plies(trial.plies)}`),
+    picture,
+    trial.cause && html("p", html("b", causeName(trial.cause))),
+  );
+}

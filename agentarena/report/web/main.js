@@ -1,0 +1,123 @@
+// Finds the page for an address, and shows it.
+
+const byId = (id) => document.getElementById(id);
+const withKey = (items, key) => items.find((item) => item.key === key);
+
+function pageAt(path) {
+  const [, kind, first, second] = path.split("/");
+  const found = (item, page) => item && page(item);
+  switch (kind) {
+    case undefined:
+    case "":
+      return taskPage(report.tasks[0]);
+    case "task":
+      return found(
+        report.tasks.find((task) => links.task(task) === `#${path}`),
+        taskPage,
+      );
+    case "model":
+      return found(withKey(report.rows, first), modelPage);
+    case "cell":
+      return found(withKey(report.rows, first), (row) =>
+        cellPage(row, withKey(report.cases, second)),
+      );
+    case "trial":
+      return found(withKey(report.trials, first), replayPage);
+    default:
+      return null;
+  }
+}
+
+/** For each entry of the browser's history, where the reader was on leaving it. */
+const visits = new Map();
+let current = { visit: null, page: null };
+
+async function navigate() {
+  const isFirst = current.visit === null;
+  visits.set(current.visit, {
+    scroll: scrollY,
+    link: document.activeElement?.getAttribute("href"),
+  });
+  const visit = history.state?.visit ?? Math.random();
+  history.replaceState({ visit }, "");
+  const mine = (current = { visit, page: null });
+  let page;
+  try {
+    page =
+      (await pageAt(address().path)) ??
+      messagePage("Not in this report", "The link names something that this file does not hold.");
+  } catch (error) {
+    page = messagePage("This cannot be shown", `${capitalized(error.message)}.`);
+  }
+  if (mine !== current) return;
+  current.page = page;
+  document.title = visible(`${page.title} · agentarena`);
+  const tab = (task) =>
+    html("a", { href: links.task(task), "aria-current": task === page.task && "page" }, task.title);
+  fill(byId("sections"), report.tasks.map(tab));
+  fill(byId("view"), page.content);
+
+  const left = visits.get(visit);
+  const link =
+    left?.link &&
+    [...byId("view").querySelectorAll("a")].find((each) => each.getAttribute("href") === left.link);
+  if (!isFirst) (link || document.querySelector("h1")).focus({ preventScroll: true });
+  if (!left && page.target) byId(page.target).scrollIntoView();
+  else scrollTo(0, left?.scroll ?? 0);
+}
+
+function onKey(event) {
+  const isTaken = event.altKey || event.ctrlKey || event.metaKey || event.target.matches("select");
+  if (!isTaken && current.page?.onKey?.(event.key)) event.preventDefault();
+}
+
+function setUpTheme() {
+  const root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const apply = () => {
+    root.dataset.theme = preferences.get("theme") ?? (system.matches ? "dark" : "light");
+    fill(byId("theme"), root.dataset.theme === "dark" ? "Light" : "Dark");
+  };
+  byId("theme").addEventListener("click", () => {
+    preferences.set("theme", root.dataset.theme === "dark" ? "light" : "dark");
+    apply();
+  });
+  system.addEventListener("change", apply);
+  apply();
+}
+
+function colophon() {
+  const { version, without_verdict: unfinished, duplicates, games } = report;
+  return [
+    `Written by agentarena ${version}.`,
+    unfinished > 0 && `Left out: ${counted(unfinished, "record")} without a verdict.`,
+    duplicates > 0 && `Left out: ${counted(duplicates, "duplicate")}.`,
+    ...Object.values(games).map((look) => look.credit),
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+async function start() {
+  setUpTheme();
+  try {
+    await loadIndex();
+  } catch (error) {
+    fill(
+      byId("view"),
+      heading(
+        [],
+        "This report cannot be read",
+        `The file is damaged, or the browser is too old: ${error.message}`,
+      ),
+    );
+    return;
+  }
+  fill(byId("colophon"), colophon());
+  history.scrollRestoration = "manual";
+  addEventListener("hashchange", navigate);
+  addEventListener("keydown", onKey);
+  await navigate();
+}
+
+start();

@@ -1,0 +1,131 @@
+// The pages. Each is { title, task, content }, and may have `onKey`.
+
+function heading(trail, title, ...details) {
+  const crumbs = trail.map(([text, href]) => html("a", { href }, text));
+  return html(
+    "div.heading",
+    crumbs.length > 0 && html("nav.trail", { "aria-label": "Breadcrumb" }, crumbs),
+    html("h1", { tabindex: -1 }, title),
+    html("p.details", details),
+  );
+}
+
+const rowName = ({ score }) => `${score.model}, ${settingName(score.setting)}`;
+const taskCrumb = (task) => [task.title, links.task(task)];
+const rowCrumb = (row) => [rowName(row), links.model(row)];
+const facts = (...items) => items.filter(Boolean).map((item) => html("span.fact", item));
+
+function caseFacts(position) {
+  return facts(
+    position.title && position.id,
+    position.mate_plies && `mate in ${plies(position.mate_plies)}`,
+    isShown(position.rating) && `rated ${position.rating}`,
+  );
+}
+
+function figureSections(task, rows) {
+  return [
+    leaderboard(rows),
+    winMap(task, rows),
+    task.name === "endgame" && [gapsSection(rows), causesSection(rows)],
+    task.name === "puzzle" && puzzleSections(rows),
+  ];
+}
+
+function taskPage(task) {
+  const models = new Set(task.rows.map((row) => row.score.model)).size;
+  const trials = task.rows.reduce((sum, row) => sum + row.trials.length, 0);
+  const sizes = facts(
+    counted(models, "model"),
+    counted(task.cases.length, "position"),
+    counted(trials, "trial"),
+  );
+  const content = [
+    heading([], task.title, sizes),
+    recordProblems(),
+    figureSections(task, task.rows),
+  ];
+  return { title: task.title, task, content };
+}
+
+function modelPage(row) {
+  const details = facts(settingName(row.score.setting), counted(row.trials.length, "trial"));
+  const content = [
+    heading([taskCrumb(row.task)], row.score.model, details),
+    figureSections(row.task, [row]),
+    trialList(row),
+  ];
+  return {
+    title: rowName(row),
+    task: row.task,
+    content,
+    target: address().query.has("show") && "trials",
+  };
+}
+
+async function cellPage(row, position) {
+  const trials = row.byCase.get(position);
+  if (!trials) return null;
+  const cards = [];
+  for (const trial of trials) cards.push(await trialCard(trial));
+  const others = row.task.rows.filter((other) => other !== row && other.byCase.has(position));
+  const results = (other) =>
+    html(
+      "td",
+      other.byCase.get(position).map((trial) => trialChip(trial)),
+    );
+  const content = [
+    heading(
+      [taskCrumb(row.task), rowCrumb(row)],
+      position.title ?? position.id,
+      caseFacts(position),
+    ),
+    html("div.cards", cards),
+    others.length > 0 &&
+      section(
+        "Others on this position",
+        null,
+        modelTable("Other models", others, ["Trials"], results),
+      ),
+  ];
+  return { title: caseName(position), task: row.task, content };
+}
+
+function trialChip(trial, current) {
+  const attributes = {
+    href: links.trial(trial),
+    class: trial.passed ? "good" : "bad",
+    title: `Trial ${trial.number}: ${trial.passed ? "won" : "not won"}, ${endingName(trial.reason)}`,
+    "aria-current": trial === current && "page",
+  };
+  return html("a.chip", attributes, `${trial.number} ${trial.passed ? "✓" : "✗"}`);
+}
+
+function recordProblems() {
+  const list = (byFile, summary) => {
+    const entries = Object.entries(byFile);
+    const item = ([file, cause]) => html("li", html("code", file), `: ${cause}`);
+    if (!entries.length) return null;
+    return html(
+      "details.notice",
+      html("summary", summary(entries.length)),
+      html("ul", entries.map(item)),
+    );
+  };
+  return [
+    list(
+      report.damaged,
+      (count) => `${counted(count, "damaged file is", "damaged files are")} left out`,
+    ),
+    list(
+      report.not_replayed,
+      (count) =>
+        `${counted(count, "record does", "records do")} not replay: scored, but not diagnosed`,
+    ),
+  ];
+}
+
+function messagePage(title, text) {
+  const back = html("p", html("a", { href: "#/" }, "Go to the leaderboard"));
+  return { title, content: [heading([], title, text), back] };
+}

@@ -1,0 +1,187 @@
+// What an agent read, thought, simulated and played.
+
+const FOLDED = { read: { lines: 3, characters: 240 }, written: { lines: 12, characters: 900 } };
+
+/** Long text starts folded, so that even a reply of megabytes costs nothing until it is asked for. */
+function foldedText(text, { lines, characters }) {
+  const start = text.slice(0, characters).split("\n").slice(0, lines).join("\n").trimEnd();
+  const body = html("pre");
+  if (text.length - start.length < 80) return fill(body, text || html("i.muted", "(empty)"));
+  let isOpen = true;
+  const toggle = () => {
+    isOpen = !isOpen;
+    fill(body, isOpen ? text : `${start} …`);
+    fill(more, isOpen ? "Show less" : `Show all ${whole(text.length)} characters`);
+    more.setAttribute("aria-expanded", isOpen);
+  };
+  const more = button("", toggle, { class: "link" });
+  toggle();
+  return [body, more];
+}
+
+const block = (kind, label, ...content) =>
+  html("div.block", { class: kind }, html("h4", label), html("div", content));
+
+const ACTIONS = new Map([
+  ["board_shown", "Looked at the board"],
+  ["legal_moves_shown", "Asked for the legal moves"],
+  ["history_shown", "Asked for the history"],
+  ["draw_declined", "Offered a draw, which was declined"],
+]);
+
+function actionBlock(replay, entry, go) {
+  const { type, word, problem, outcome } = entry.action;
+  const refused = (...text) => block("refused", "Refused", text);
+  const played = replay.frames?.[entry.ply + 1];
+  switch (type) {
+    case "thought_noted":
+      return null;
+    case "moved":
+      return played && block("played", "Played", moveName(played));
+    case "simulated":
+      return (
+        replay.frames &&
+        block(
+          "simulated",
+          "Simulated",
+          sideLine(replay, entry.ply, entry, go),
+          comparison(replay, entry),
+        )
+      );
+    case "move_refused":
+      return refused(html("code", word || "(no move)"), ` is ${problem}`);
+    case "tool_refused":
+      return refused(html("code", word), ` is ${spaced(problem)}`);
+    case "unknown_command":
+      return refused(html("code", word), " is not a command");
+    case "no_command":
+      return refused("The reply has no command");
+    case "game_over":
+      return block("refused", "Ended", capitalized(endingName(outcome.reason)));
+    default:
+      return block("asked", "Asked", ACTIONS.get(type) ?? capitalized(spaced(type)));
+  }
+}
+
+/** A button for each move of a line, which draws it on the board. */
+function sideLine(replay, ply, source, go) {
+  const lines = linesAt(replay, ply);
+  const line = lines.findIndex((each) => each.source === source) + 1;
+  if (!line) return null;
+  const { frames, illegal } = lines[line - 1];
+  const step = (label, at, kind) =>
+    button(label, () => go({ ply, line, step: at }), {
+      class: kind,
+      "data-place": `${ply} ${line} ${at}`,
+    });
+  const ending = source.action?.outcome?.reason;
+  return html(
+    "div.steps",
+    frames.map((frame, at) => step(moveName(frame), at)),
+    illegal
+      ? step(["✗ ", html("code", illegal), " is illegal"], frames.length, "illegal")
+      : step(ending ? endingName(ending) : "end", frames.length),
+  );
+}
+
+/** How a simulation's reply compares with the real one, if its first move was played. */
+function comparison(replay, { ply, line = [] }) {
+  const [move, reply] = replay.frames.slice(ply + 1);
+  if (line.length < 2 || !reply || move.move !== line[0].move) return null;
+  if (reply.move === line[1].move)
+    return html("p.compared", "The real reply was the simulated one.");
+  return html(
+    "p.compared",
+    html("b", "≠ "),
+    "The real reply was ",
+    moveName(reply),
+    ", not ",
+    moveName(line[1]),
+    ".",
+  );
+}
+
+function replyFacts({
+  usage,
+  cost,
+  finish_reason: finish,
+  clipped,
+  command_from_reasoning: fromReasoning,
+}) {
+  const shown = facts(
+    usage?.output_tokens > 0 &&
+      `${whole(usage.input_tokens)} tokens in, ${whole(usage.output_tokens)} out`,
+    cost > 0 && dollars(cost),
+    finish && !["stop", "end_turn", "completed"].includes(finish) && `finish reason: ${finish}`,
+    clipped && "too long to keep whole",
+    fromReasoning && "its command was found in the reasoning",
+  );
+  return shown.length > 0 && html("p.details", shown);
+}
+
+function entryBlocks(replay, entry, go) {
+  const { message, action } = entry;
+  if (message.role === "system")
+    return block("read", "System", foldedText(message.content, { lines: 1, characters: 100 }));
+  if (message.role === "user")
+    return block("read", "Read", foldedText(message.content, FOLDED.read));
+  const isThought = action?.type === "thought_noted";
+  return [
+    message.reasoning && block("thought", "Thought", foldedText(message.reasoning, FOLDED.written)),
+    block(
+      isThought ? "thought" : "wrote",
+      isThought ? "Thought" : "Wrote",
+      foldedText(message.content, FOLDED.written),
+      replyFacts(message),
+    ),
+    action && actionBlock(replay, entry, go),
+  ];
+}
+
+/** The turn that is played from a position; while an engine is to move, the turn that led to it. */
+function turnShownAt(replay, ply) {
+  const hasEntries = replay.seats.some((seat) => seat.entries.some((entry) => entry.ply === ply));
+  return hasEntries || !ply ? ply : ply - 1;
+}
+
+function turnBlocks(replay, ply, go) {
+  return replay.seats.map((seat) => {
+    const entries = seat.entries.filter((entry) => entry.ply === ply);
+    const title = [
+      `${seat.model}, as ${seat.side}`,
+      html("span.muted", ply ? `after ${plies(ply)}` : "at the start"),
+    ];
+    return (
+      entries.length > 0 &&
+      html(
+        "div.turn",
+        html("h3", title),
+        entries.map((each) => entryBlocks(replay, each, go)),
+      )
+    );
+  });
+}
+
+function missedNotice(replay, trial, go) {
+  const { ply, proof, line } = replay.missed;
+  const played = replay.frames[ply + 1];
+  const instead = played
+    ? ["The model played ", moveName(played)]
+    : `The model made no move (${endingName(trial.reason)})`;
+  return html(
+    "div.turning",
+    html("h3", "★ Turning point", trial.cause && `: ${causeName(trial.cause).toLowerCase()}`),
+    html(
+      "p",
+      line.length > 0 && [
+        moveName(line[0]),
+        proof ? ` wins within ${plies(proof.wins_within_plies)}. ` : " is the solution's move. ",
+      ],
+      instead,
+      proof?.mated_within_plies
+        ? `, and can be mated within ${plies(proof.mated_within_plies)}.`
+        : ".",
+    ),
+    !proof && sideLine(replay, ply, replay.missed, go),
+  );
+}

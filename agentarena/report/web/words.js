@@ -1,0 +1,94 @@
+// Numbers and names as people read them.
+
+const whole = (number) => number.toLocaleString("en-US");
+const counted = (count, noun, plural = `${noun}s`) =>
+  `${whole(count)} ${count === 1 ? noun : plural}`;
+const plies = (count) => counted(count, "ply", "plies");
+const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const spaced = (name) => name.replaceAll("_", " ");
+
+/** The digits that the command line prints: `toFixed` rounds an exact half up, and Python to even. */
+function fixed(value, digits) {
+  const isExactHalf = Math.abs(value * 2 ** (digits + 1)) % 2 === 1;
+  if (!isExactHalf) return value.toFixed(digits);
+  const below = Math.floor(value * 10 ** digits);
+  return ((below + Math.abs(below % 2)) / 10 ** digits).toFixed(digits);
+}
+
+const NOTHING = "–";
+const percent = (fraction) => (isShown(fraction) ? fixed(100 * fraction, 1) : NOTHING);
+
+function intervalText([low, high], format = percent) {
+  return low === null ? "" : `${format(low)}–${format(high)}`;
+}
+
+function dollars(amount) {
+  if (!isShown(amount)) return "unknown";
+  const digits = amount > 0 && amount < 0.1 ? 4 : 2;
+  return `$${Number(fixed(amount, digits)).toLocaleString("en-US", { minimumFractionDigits: digits })}`;
+}
+
+const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 })
+  .format;
+
+const ENDINGS = new Map([
+  ["forfeit_action_limit", "forfeit: too many actions"],
+  ["forfeit_invalid_action_limit", "forfeit: invalid actions"],
+  ["forfeit_no_command", "forfeit: no command"],
+  ["forfeit_action_budget_exhausted", "forfeit: too many replies"],
+  ["seventyfive_moves", "seventy-five moves"],
+]);
+const endingName = (reason) => ENDINGS.get(reason) ?? spaced(reason);
+
+/** In the order in which they are drawn. */
+const CAUSES = new Map([
+  ["walked_into_mate", "Walked into a mate"],
+  ["left_proven_line", "Left the proven line"],
+  ["missed_mate_in_one", "Missed a mate in one"],
+  ["resigned_won_position", "Resigned a won position"],
+  ["illegal_moves", "Illegal moves"],
+  ["no_command", "No command"],
+  ["cut_off_reply", "Cut-off reply"],
+  ["out_of_actions", "Out of actions"],
+  ["no_win_found_within_limit", "No win found within the limit"],
+]);
+const causeName = (cause) => CAUSES.get(cause) ?? capitalized(spaced(cause));
+
+const TASKS = new Map([
+  ["endgame", "endgames"],
+  ["puzzle", "puzzles"],
+  ["match", "matches"],
+]);
+const taskTitle = (task, game) => `${capitalized(game)} ${TASKS.get(task) ?? task}`;
+
+const MODES = new Map([
+  ["sighted", "Sighted"],
+  ["blind", "Restricted"],
+]);
+
+/** "repl-blind" is the protocol `repl` in the mode that users call restricted. */
+function settingName(setting) {
+  const [protocol, ...rest] = setting.split("-");
+  const mode = rest.join("-");
+  return `${MODES.get(mode) ?? mode.replace("abl-", "Ablation ")} (${protocol})`;
+}
+
+/** A move's coordinates, then each notation that the game knows. */
+function moveName(frame) {
+  return html(
+    "span.move",
+    html("code", frame.move),
+    Object.entries(frame.spelled ?? {}).map(([notation, text]) => [
+      " ",
+      html("span.spelled", { title: notation }, text),
+    ]),
+  );
+}
+
+function verdictBadge(trial) {
+  const isPuzzle = trial.row.score.task === "puzzle";
+  if (trial.passed) return badge(isPuzzle ? "✓ Solved" : "✓ Won", "good");
+  if (trial.winner === "draw") return badge("= Drawn");
+  if (trial.winner === null) return badge("= Undecided");
+  return badge(isPuzzle ? "✗ Failed" : "✗ Lost", "bad");
+}

@@ -1,0 +1,86 @@
+"""From records to the one file."""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import BinaryIO
+
+from agentarena.core.errors import UserError
+from agentarena.core.plugins import game_names, load_game
+from agentarena.report.artwork import Artwork
+from agentarena.report.contents import Contents
+from agentarena.report.figures import Limits, figures
+from agentarena.report.indexing import Indexer
+from agentarena.report.packs import PackWriter
+from agentarena.report.page import write_page
+from agentarena.report.short_paths import ShortPaths
+from agentarena.running.pace import pace_logger
+from agentarena.storage.files import TEMPORARY_SUFFIX, writing
+from agentarena.storage.summary import Summaries
+
+
+@dataclass(frozen=True)
+class Written:
+    not_replayed: dict[str, str]
+    """Why, by path."""
+    is_fully_searched: bool
+
+
+def write_report(named: list[Path], records: Summaries, output: Path, limits: Limits) -> Written:
+    """`records` are those found under `named`."""
+    paths = ShortPaths(named)
+    artwork = Artwork()
+    for game in sorted({trial.game for trial in records.trials}.intersection(game_names())):
+        artwork.add(load_game(game))
+    # The file is opened first, so that a bad path is refused before the slow part.
+    with _replacing(output) as file:
+        rows = figures(records.trials, limits)
+        with writing(output), tempfile.TemporaryFile(dir=Path(file.name).parent) as spool:
+            packs, progress = PackWriter(spool), pace_logger("trials packed")
+            indexer = Indexer(packs, paths, lambda done: progress(done, len(records.trials)))
+            for row in rows:
+                indexer.add(row)
+            packs.flush()
+            contents = Contents(
+                version=version("agentarena"),
+                games=artwork.looks,
+                rows=indexer.rows,
+                cases=indexer.cases,
+                trials=indexer.trials,
+                without_verdict=records.without_verdict,
+                duplicates=records.copies,
+                damaged=paths.causes(records.damaged),
+                not_replayed=paths.causes(indexer.not_replayed),
+            )
+            write_page(file, contents, artwork, spool)
+    return Written(indexer.not_replayed, all(row.is_fully_searched for row in rows))
+
+
+@contextmanager
+def _replacing(output: Path) -> Iterator[BinaryIO]:
+    """An earlier report stays whole until the new one is."""
+    target = Path(os.path.realpath(output.expanduser()))
+    if output.name.lower().endswith((".json", ".json.gz", ".journal")):
+        raise UserError(f"{output} is named like a record; give a name such as report.html")
+    temporary = target.parent / f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}"
+    try:
+        if target.exists() and not target.is_file():
+            raise UserError(f"{output} is not a file; give a name such as report.html")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file = temporary.open("wb")
+    except OSError as error:
+        raise UserError(f"{output}: cannot be written: {error.strerror}") from None
+    try:
+        yield file
+        with writing(output):
+            file.close()
+            temporary.replace(target)
+    finally:
+        with suppress(OSError):
+            file.close()
+        temporary.unlink(missing_ok=True)

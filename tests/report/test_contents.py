@@ -1,0 +1,145 @@
+"""What `arena report` writes, read without a browser."""
+
+import gzip
+import json
+import shutil
+
+import pytest
+
+from agentarena.core.plugins import load_game
+from tests.diagnosis.helpers import LADDER, LADDER_WIN, QUEEN, QUEEN_WIN, RESIGN, play, printed
+from tests.report.helpers import SMALL_SEARCH, replays, unpacked, written
+from tests.support.needs import ROOT, shared
+from tests.support.running import arena
+
+ARCHIVE = ROOT / "records" / "endgames"
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("contents") / "runs"
+    play(folder, LADDER, LADDER_WIN, RESIGN, ["move a2a7", "move g1g2"], LADDER_WIN)
+    play(folder, QUEEN, RESIGN, QUEEN_WIN)
+    return folder
+
+
+@pytest.mark.parametrize("trials", [(), ("--trials", 2)])
+def test_its_figures_are_those_of_score_and_diagnose(runs, tmp_path, trials):
+    index = unpacked(written(tmp_path / "report.html", runs, *SMALL_SEARCH, *trials))
+    [row], [diagnosis] = index["rows"], printed("diagnose", runs, *SMALL_SEARCH, *trials)
+    assert [row["score"]] == printed("score", runs, *trials)["rows"]
+    assert row["diagnosis"] == diagnosis | {"losses": []}
+    causes = [trial["cause"] for trial in index["trials"] if trial["cause"]]
+    assert causes == [loss["cause"] for loss in diagnosis["losses"]] != []
+    assert sum(trial["scored"] for trial in index["trials"]) == row["score"]["n_trials"]
+
+
+def test_a_skipped_search_gives_no_figure_until_it_has_been_made(runs, tmp_path):
+    def row(*flags):
+        return unpacked(written(tmp_path / "report.html", runs, *SMALL_SEARCH, *flags))["rows"][0]
+
+    skipped, searched, remembered = row("--no-search"), row(), row("--no-search")
+    assert (skipped["unsearched_losses"], skipped["diagnosis"]["causes"]) == (3, {})
+    assert skipped["diagnosis"]["proven_first_move_rate"] is None
+    assert skipped["diagnosis"]["conversion_rate"] == searched["diagnosis"]["conversion_rate"]
+    assert (searched["unsearched_losses"], remembered) == (0, searched)
+
+
+def test_the_search_stops_when_its_time_is_up(tmp_path):
+    start = {"id": "start", "fen": load_game("chess").start_fen}
+    play(tmp_path, start, RESIGN)
+    limits = ("--search-seconds", 1, "--case-nodes", 10**10)
+    done = arena("report", tmp_path, "-o", tmp_path / "report.html", *limits)
+    assert (done.returncode, "stopped after 1 s" in done.stderr) == (0, True)
+    assert unpacked(tmp_path / "report.html")["rows"][0]["unsearched_losses"] == 1
+
+
+def test_rows_that_differ_only_in_their_cases_keep_their_own_trials(tmp_path):
+    play(tmp_path / "a", LADDER | {"id": "same"}, RESIGN)
+    play(tmp_path / "b", QUEEN | {"id": "same"}, QUEEN_WIN)
+    index = unpacked(written(tmp_path / "report.html", tmp_path, "--no-search"))
+    solved = [index["rows"][trial["row"]]["score"]["solved"] for trial in index["trials"]]
+    assert solved == [trial["passed"] for trial in index["trials"]] == [1, 0]
+    assert len({row["key"] for row in index["rows"]}) == len(index["cases"]) == 2
+
+
+def test_a_mirrored_case_shares_its_column(tmp_path):
+    play(tmp_path / "a", LADDER, RESIGN)
+    play(tmp_path / "b", LADDER, RESIGN, **{"cases.mirror": True})
+    index = unpacked(written(tmp_path / "report.html", tmp_path, "--no-search"))
+    assert (len(index["rows"]), len(index["cases"])) == (2, 1)
+
+
+def check_replays(report, stored_messages):
+    """Every message is there, each move is its ply's, and the pieces are the FEN's."""
+    game = load_game("xiangqi")
+    for _, replay in replays(report):
+        [seat], frames, placed = replay["seats"], replay["frames"], {}
+        assert [e["message"]["content"] for e in seat["entries"]] == stored_messages(replay["file"])
+        for frame in frames:
+            placed = {at: piece for at, piece in (placed | frame["changes"]).items() if piece}
+            assert placed == {p.square: [p.side, p.kind] for p in game.board(frame["fen"]).pieces()}
+        moved = [e for e in seat["entries"] if e.get("action", {}).get("type") == "moved"]
+        assert [entry["ply"] for entry in moved] == list(range(0, len(frames) - 1, 2))
+        for entry in moved:
+            assert frames[entry["ply"] + 1]["move"] in json.dumps(entry["message"]).lower()
+
+
+def test_our_archive_is_shown_whole(tmp_path):
+    def stored(file):
+        return [m["content"] for m in json.loads((ARCHIVE.parent / file).read_bytes())["messages"]]
+
+    report = written(tmp_path / "report.html", ARCHIVE, "--no-search")
+    assert len(replays(report)) == len(list(ARCHIVE.iterdir()))
+    check_replays(report, stored)
+
+
+def test_the_papers_records_are_shown_in_their_own_words(tmp_path):
+    folder = shared("reference-records")
+
+    def stored(file):
+        record = json.loads(gzip.decompress((folder.parent / file).read_bytes()))
+        return [m["content"] for m in record["per_player_messages"]["red"] if m["content"]]
+
+    report = written(tmp_path / "report.html", folder, "--no-search")
+    check_replays(report, stored)
+    index = unpacked(report)
+    assert (len(index["trials"]), index["not_replayed"]) == (11, {})
+    assert all(case["title"] and case["mate_plies"] for case in index["cases"])
+
+
+def test_damaged_records_are_named_without_the_machines_paths(runs, tmp_path):
+    folder = shutil.copytree(runs, tmp_path / "runs")
+    cut, forged, copied, *_ = sorted(folder.rglob("ladder*.json"))
+    cut.write_bytes(cut.read_bytes()[:500])
+    forged.write_text(json.dumps(json.loads(forged.read_text()) | {"moves": ["a2a7", "a1a8"]}))
+    (folder / "z").mkdir()
+    (folder / "z" / "z.json").write_text(json.dumps(json.loads(copied.read_text()) | {"moves": []}))
+
+    done = arena("report", folder, "-o", tmp_path / "report.html", "--no-search")
+    assert done.returncode == 0
+    assert f"{cut} is damaged, and is left out" in done.stderr
+    assert f"{forged} does not replay" in done.stderr
+    index = unpacked(tmp_path / "report.html")
+    assert (len(index["trials"]), len(index["damaged"]), len(index["not_replayed"])) == (5, 2, 1)
+    assert str(tmp_path) not in json.dumps([index, replays(tmp_path / "report.html")])
+
+
+def test_a_bad_output_is_refused_and_nothing_is_lost(runs, tmp_path):
+    record = next(runs.rglob("*.json"))
+    before = record.read_bytes()
+    for output, cause in [
+        (record, "is named like a record"),
+        (tmp_path, "is not a file"),
+        (record / "report.html", "cannot be written"),
+    ]:
+        done = arena("report", runs, "-o", output)
+        assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+    assert record.read_bytes() == before
+
+
+def test_an_earlier_report_stays_if_nothing_can_be_scored(tmp_path):
+    (tmp_path / "cut.json").write_text("{")
+    (tmp_path / "report.html").write_text("earlier")
+    assert arena("report", tmp_path, "-o", tmp_path / "report.html").returncode == 1
+    assert (tmp_path / "report.html").read_text() == "earlier"
