@@ -32,13 +32,13 @@ def report(
     from agentarena.storage.summary import Summaries
 
     records = Summaries.load(paths)
-    for path, cause in records.damaged.items():
-        tell(f"{path} is damaged, and is left out: {cause}")
+    _name_damaged(records.damaged)
     if not records.trials:
         tell(f"These records hold no scored trial, so {output} was not written.")
         raise typer.Exit(UNFINISHED)
     limits = Limits(trials, 0 if no_search else search_seconds, nodes, case_nodes)
     written = write_report(paths, records, output, limits)
+    _name_damaged(written.damaged_judgements)
     for path, cause in written.not_replayed.items():
         tell(f"{path} does not replay, and is marked so: {cause}")
     if not written.is_fully_searched and not no_search:
@@ -47,3 +47,8 @@ def report(
             "Run this again to go on, or raise --search-seconds."
         )
     tell(f"Wrote a report on {counted(len(records.trials), 'trial')} to {output}.")
+
+
+def _name_damaged(causes: dict[str, str]) -> None:
+    for path, cause in causes.items():
+        tell(f"{path} is damaged, and is left out: {cause}")

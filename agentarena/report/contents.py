@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from agentarena.analysis.diagnosis import Diagnosis
 from agentarena.analysis.losses import Cause
-from agentarena.analysis.scoring import Row
+from agentarena.analysis.scoring import AnyRow
 from agentarena.report.artwork import GameLook
 
 
@@ -12,7 +12,9 @@ class RowEntry(Struct, frozen=True):
     """One model in one setting. A `key` is what a link names, and is the same in every report."""
 
     key: str
-    score: Row
+    score: AnyRow
+    trials: list[int]
+    """A game is in the row of each of its judges, or of each of its two entrants."""
     diagnosis: Diagnosis | None
     """Without its lists of trials."""
     unsearched_losses: int
@@ -27,9 +29,17 @@ class CaseEntry(Struct, frozen=True, omit_defaults=True):
     rating: int | None
 
 
+class GameEntry(Struct, frozen=True):
+    model: str
+    side: str
+    opponent: str
+    round: int | None
+    acpl: dict[str, float | None]
+    """By the judge's key."""
+
+
 class TrialEntry(Struct, frozen=True):
     key: str
-    row: int
     case: int
     number: int
     scored: bool
@@ -39,6 +49,7 @@ class TrialEntry(Struct, frozen=True):
     reason: str
     plies: int
     cause: Cause | None
+    game: GameEntry | None
     place: tuple[int, int] | None
     """Its pack, and where in it. None if only the head of its record can be read."""
 

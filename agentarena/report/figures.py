@@ -3,14 +3,17 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from agentarena.analysis.diagnosis import Diagnosis
 from agentarena.analysis.grouping import Group, group_trials
-from agentarena.analysis.scoring import Row, score
+from agentarena.analysis.match_scores import MatchRow
+from agentarena.analysis.scoring import AnyRow, Row, score
+from agentarena.analysis.tournament_scores import TournamentRow
 from agentarena.running.diagnosing import diagnose_within
 from agentarena.storage.summary import TrialSummary
 
-DEFAULT_TRIALS = 3
+_SCORED_BY_DEFAULT = 3
 
 
 @dataclass(frozen=True)
@@ -24,44 +27,47 @@ class Limits:
 
 @dataclass(frozen=True)
 class Figures:
-    group: Group
-    row: Row
-    diagnosis: Diagnosis | None
-    per_case: int | None
+    row: AnyRow
+    by_case: list[list[TrialSummary]]
+    """Each case's trials, from the earliest. A game is a case of its own."""
+    diagnosis: Diagnosis | None = None
+    unsearched_losses: int = 0
 
     @property
     def is_fully_searched(self) -> bool:
         found = self.diagnosis
         return not found or not found.n_trials or "proven_first_move" in found.counts
 
-    @property
-    def unsearched_losses(self) -> int:
-        if self.diagnosis is None:
-            return 0
-        seen = {*self.diagnosis.not_replayed, *(loss.path for loss in self.diagnosis.losses)}
-        counted = (t for trials in self.group.by_case.values() for t in trials[: self.per_case])
-        return sum(not trial.passed and trial.path not in seen for trial in counted)
 
-
-def figures(trials: Sequence[TrialSummary], limits: Limits) -> list[Figures]:
-    """In the order of the leaderboard."""
-    scored = _scored(trials, limits.trials or DEFAULT_TRIALS)
-    diagnoses = iter(
-        diagnose_within(
-            limits.search_seconds,
-            [group for group, row in scored if row.task == "endgame"],
-            per_case=limits.trials,
-            nodes=limits.nodes,
-            case_nodes=limits.case_nodes,
-        )
+def figures(trials: Sequence[TrialSummary], limits: Limits) -> tuple[list[Figures], dict[str, str]]:
+    """The rows in the leaderboard's order, and what is wrong with any judgement, by path."""
+    per_case = limits.trials or _SCORED_BY_DEFAULT
+    scores = score([trial.path for trial in trials], trials=per_case)
+    of_cases = {place: row for place, row in enumerate(scores.rows) if isinstance(row, Row)}
+    groups = _groups(of_cases, [trial for trial in trials if not trial.match], per_case)
+    endgames = {place: group for place, group in groups.items() if group.first.task == "endgame"}
+    found = diagnose_within(
+        limits.search_seconds,
+        list(endgames.values()),
+        per_case=limits.trials,
+        nodes=limits.nodes,
+        case_nodes=limits.case_nodes,
     )
-    return [
-        Figures(group, row, next(diagnoses) if row.task == "endgame" else None, limits.trials)
-        for group, row in scored
-    ]
+    diagnoses = dict(zip(endgames, found, strict=True))
+    games = sorted((t for t in trials if t.match), key=lambda game: (game.case_id, game.path))
+    joined = []
+    for place, row in enumerate(scores.rows):
+        if isinstance(row, Row):
+            by_case, diagnosis = list(groups[place].by_case.values()), diagnoses.get(place)
+            unsearched = _unsearched_losses(by_case, diagnosis, limits.trials) if diagnosis else 0
+            joined.append(Figures(row, by_case, diagnosis, unsearched))
+        else:
+            own = _of_match(row, games) if isinstance(row, MatchRow) else _of_entrant(row, games)
+            joined.append(Figures(row, [[game] for game in own]))
+    return joined, scores.damaged
 
 
-def _scored(trials: Sequence[TrialSummary], per_case: int) -> list[tuple[Group, Row]]:
+def _groups(rows: dict[int, Row], trials: list[TrialSummary], per_case: int) -> dict[int, Group]:
     namesakes = defaultdict(list)
     for group in group_trials(trials):
         namesakes[_name(group.first)].append(group)
@@ -75,8 +81,7 @@ def _scored(trials: Sequence[TrialSummary], per_case: int) -> list[tuple[Group, 
         groups.remove(found)
         return found
 
-    rows = score([trial.path for trial in trials], trials=per_case).rows
-    return [(group_of(row), row) for row in rows]
+    return {place: group_of(row) for place, row in rows.items()}
 
 
 def _name(of: TrialSummary | Row) -> tuple[object, ...]:
@@ -85,3 +90,26 @@ def _name(of: TrialSummary | Row) -> tuple[object, ...]:
 
 def _paths(group: Group) -> list[str]:
     return [trial.path for trials in group.by_case.values() for trial in trials]
+
+
+def _unsearched_losses(
+    by_case: list[list[TrialSummary]], diagnosis: Diagnosis, per_case: int | None
+) -> int:
+    seen = {*diagnosis.not_replayed, *(loss.path for loss in diagnosis.losses)}
+    counted = (trial for trials in by_case for trial in trials[:per_case])
+    return sum(not trial.passed and trial.path not in seen for trial in counted)
+
+
+def _of_match(row: MatchRow, games: list[TrialSummary]) -> list[TrialSummary]:
+    own = (game for game in games if (game.task, game.model) == (row.task, row.model))
+    return [game for game in own if game.settings_digest.startswith(row.settings_digest)]
+
+
+def _of_entrant(row: TournamentRow, games: list[TrialSummary]) -> list[TrialSummary]:
+    # A tournament that was held more than once is numbered by its folder.
+    event, _, number = row.settings_digest.partition("-")
+    held = [(g, g.match.opponent) for g in games if g.match and g.match.event.startswith(event)]
+    if number:
+        folder = sorted({Path(game.path).parent for game, _ in held})[int(number) - 1]
+        held = [(game, opponent) for game, opponent in held if Path(game.path).parent == folder]
+    return [game for game, opponent in held if row.model in (game.model, opponent)]

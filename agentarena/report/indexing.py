@@ -7,16 +7,20 @@ from functools import cache
 from msgspec.structs import replace
 
 from agentarena.analysis.losses import Loss
+from agentarena.analysis.match_scores import MatchRow
+from agentarena.analysis.scoring import Row
 from agentarena.core.cases import MAIN_SPLIT, Case
 from agentarena.core.digest import digest
 from agentarena.core.errors import UserError
 from agentarena.core.plugins import load_game
-from agentarena.report.contents import CaseEntry, RowEntry, TrialEntry
+from agentarena.report.contents import CaseEntry, GameEntry, RowEntry, TrialEntry
+from agentarena.report.evaluations import acpl_by_judge
 from agentarena.report.figures import Figures
 from agentarena.report.packs import PackWriter
 from agentarena.report.replays import read_replay
 from agentarena.report.short_paths import ShortPaths
 from agentarena.storage.files import DamagedFileError
+from agentarena.storage.judgements import Judgements
 from agentarena.storage.summary import TrialSummary
 
 
@@ -31,28 +35,33 @@ class Indexer:
         self._packs = packs
         self._paths = paths
         self._on_trial = on_trial
+        self._judgements = Judgements()
+        self._trial_places: dict[str, int] = {}
         self._case_places: dict[tuple[str, ...], int] = {}
 
     def add(self, figures: Figures) -> None:
-        group, diagnosis = figures.group, figures.diagnosis
+        row, diagnosis, places = figures.row, figures.diagnosis, []
         losses = {loss.path: loss for loss in diagnosis.losses} if diagnosis else {}
-        for trials in group.by_case.values():
-            for place, trial in enumerate(trials):
-                scored = place < figures.row.trials_per_case
-                self._add_trial(trial, trial.trial or place + 1, losses.get(trial.path), scored)
-                self._on_trial(len(self.trials))
-        first = group.first
-        key = _key(first.task, first.game, first.setting, first.model, first.settings_digest)
-        if any(row.key == key for row in self.rows):
-            key = _key(key, first.id)
+        for trials in figures.by_case:
+            for number, trial in enumerate(trials, start=1):
+                if trial.path not in self._trial_places:
+                    self._trial_places[trial.path] = len(self.trials)
+                    scored = not isinstance(row, Row) or number <= row.trials_per_case
+                    self._add_trial(trial, trial.trial or number, losses.get(trial.path), scored)
+                    self._on_trial(len(self.trials))
+                places.append(self._trial_places[trial.path])
+        judge = row.judge.key if isinstance(row, MatchRow) and row.judge else None
+        key = _key(row.task, row.game, row.setting, row.model, row.settings_digest, judge)
+        if any(each.key == key for each in self.rows):
+            key = _key(key, self.trials[places[0]].key)
         if diagnosis:
             diagnosis = replace(diagnosis, losses=[], not_replayed={})
-        self.rows.append(RowEntry(key, figures.row, diagnosis, figures.unsearched_losses))
+        self.rows.append(RowEntry(key, row, places, diagnosis, figures.unsearched_losses))
 
     def _add_trial(self, trial: TrialSummary, number: int, loss: Loss | None, scored: bool) -> None:
-        case, place = Case(trial.case_id, trial.case_fen), None
+        case, place, game = Case(trial.case_id, trial.case_fen), None, None
         try:
-            replay = read_replay(trial, loss.turning_point if loss else None)
+            replay = read_replay(trial, loss.turning_point if loss else None, self._judgements)
         except DamagedFileError as error:
             self.not_replayed[trial.path] = str(error)
         else:
@@ -60,10 +69,14 @@ class Indexer:
                 self.not_replayed[trial.path] = replay.mismatch
             replay.file = self._paths.name(trial.path)
             case, place = replay.case, self._packs.add(replay)
+        if facts := trial.match:
+            acpl = acpl_by_judge(trial, self._judgements)
+            game = GameEntry(
+                trial.model, facts.side, facts.opponent, facts.round.get("round"), acpl
+            )
         self.trials.append(
             TrialEntry(
                 key=_key(trial.id, trial.model, trial.case_id, trial.trial),
-                row=len(self.rows),
                 case=self._case_place(trial, case),
                 number=number,
                 scored=scored,
@@ -72,6 +85,7 @@ class Indexer:
                 reason=trial.reason,
                 plies=trial.plies,
                 cause=loss.cause if loss else None,
+                game=game,
                 place=place,
             )
         )

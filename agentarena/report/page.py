@@ -17,8 +17,8 @@ _STYLES = ("base", "figures", "replay")
 # They share one scope, and only `main` does anything on being loaded.
 _SCRIPTS = (
     *("dom", "words", "data", "charts", "board"),
-    *("leaderboard", "map", "diagnosis", "puzzles", "listing", "pages"),
-    *("scene", "transcript", "replay", "main"),
+    *("leaderboard", "map", "diagnosis", "puzzles", "matches", "tournaments"),
+    *("listing", "pages", "scene", "transcript", "evaluation", "viewer", "replay", "main"),
 )
 
 

@@ -1,5 +1,6 @@
 """All that the page shows of one trial."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,9 +13,11 @@ from agentarena.core.errors import ArenaError
 from agentarena.core.game import Game
 from agentarena.core.plugins import load_game
 from agentarena.report.boards import Frame, first_frame, frames
+from agentarena.report.evaluations import Evaluation, evaluations
 from agentarena.report.transcripts import Entry, reference_transcript, transcript
+from agentarena.storage.judgements import Judgements
 from agentarena.storage.reading import read_record
-from agentarena.storage.record import Record
+from agentarena.storage.record import Record, SeatRecord
 from agentarena.storage.reference import ReferenceRecord
 from agentarena.storage.reference_replay import reference_case
 from agentarena.storage.replay import replay_record
@@ -45,12 +48,13 @@ class Replay(Struct, omit_defaults=True):
     frames: list[Frame] = []
     """The first position, then one for each ply. Empty if the game cannot set it up."""
     missed: Missed | None = None
+    evaluations: list[Evaluation] = []
     mismatch: str | None = None
     """Why the record does not replay."""
     file: str = ""
 
 
-def read_replay(trial: TrialSummary, point: TurningPoint | None) -> Replay:
+def read_replay(trial: TrialSummary, point: TurningPoint | None, judgements: Judgements) -> Replay:
     """Raises `DamagedFileError`. A record that merely does not replay is shown as it is stored."""
     record = read_record(Path(trial.path))
     if isinstance(record, ReferenceRecord):
@@ -59,17 +63,23 @@ def read_replay(trial: TrialSummary, point: TurningPoint | None) -> Replay:
         replay, moves = _of_ours(record), record.moves
     # Replaying has already failed, and said why, if the game is missing or the position is bad.
     with suppress(ArenaError):
-        _draw(replay, load_game(trial.game), moves, point, is_won=trial.passed)
+        game = load_game(trial.game)
+        _draw(replay, game, moves, point, is_won=trial.passed)
+        if len(replay.frames) > len(moves):
+            replay.evaluations = evaluations(trial, judgements, game, moves)
     return replay
 
 
 def _of_ours(record: Record) -> Replay:
-    told = [event for event in record.events if event.to == record.side]
-    entries = transcript(record.messages, told, len(record.moves))
-    engine = record.opponent.engine
+    engine, seats = record.opponent.engine, []
+    agents: Sequence[SeatRecord | Record] = record.seats or [record]
+    for agent in agents:
+        told = [event for event in record.events if event.to == agent.side]
+        entries = transcript(agent.messages, told, len(record.moves))
+        seats.append(Seat(agent.side, agent.model, entries))
     replay = Replay(
         replace(record.case, extra={}),
-        [Seat(record.side, record.model, entries)],
+        seats,
         opponent=engine.name if engine else None,
         departures=record.departures,
         rewards=record.result.rewards,

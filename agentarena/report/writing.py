@@ -26,6 +26,7 @@ from agentarena.storage.summary import Summaries
 
 @dataclass(frozen=True)
 class Written:
+    damaged_judgements: dict[str, str]
     not_replayed: dict[str, str]
     """Why, by path."""
     is_fully_searched: bool
@@ -39,7 +40,7 @@ def write_report(named: list[Path], records: Summaries, output: Path, limits: Li
         artwork.add(load_game(game))
     # The file is opened first, so that a bad path is refused before the slow part.
     with _replacing(output) as file:
-        rows = figures(records.trials, limits)
+        rows, damaged_judgements = figures(records.trials, limits)
         with writing(output), tempfile.TemporaryFile(dir=Path(file.name).parent) as spool:
             packs, progress = PackWriter(spool), pace_logger("trials packed")
             indexer = Indexer(packs, paths, lambda done: progress(done, len(records.trials)))
@@ -54,11 +55,12 @@ def write_report(named: list[Path], records: Summaries, output: Path, limits: Li
                 trials=indexer.trials,
                 without_verdict=records.without_verdict,
                 duplicates=records.copies,
-                damaged=paths.causes(records.damaged),
+                damaged=paths.causes(records.damaged | damaged_judgements),
                 not_replayed=paths.causes(indexer.not_replayed),
             )
             write_page(file, contents, artwork, spool)
-    return Written(indexer.not_replayed, all(row.is_fully_searched for row in rows))
+    is_fully_searched = all(row.is_fully_searched for row in rows)
+    return Written(damaged_judgements, indexer.not_replayed, is_fully_searched)
 
 
 @contextmanager

@@ -30,8 +30,9 @@ def address_of(path, model, case=None, number=1):
     index = unpacked(path)
     [key] = [
         trial["key"]
-        for trial in index["trials"]
-        if index["rows"][trial["row"]]["score"]["model"] == model
+        for row in index["rows"]
+        for trial in (index["trials"][place] for place in row["trials"])
+        if row["score"]["model"] == model
         and case in (None, index["cases"][trial["case"]]["id"])
         and trial["number"] == number
     ]

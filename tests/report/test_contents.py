@@ -58,8 +58,8 @@ def test_rows_that_differ_only_in_their_cases_keep_their_own_trials(tmp_path):
     play(tmp_path / "a", LADDER | {"id": "same"}, RESIGN)
     play(tmp_path / "b", QUEEN | {"id": "same"}, QUEEN_WIN)
     index = unpacked(written(tmp_path / "report.html", tmp_path, "--no-search"))
-    solved = [index["rows"][trial["row"]]["score"]["solved"] for trial in index["trials"]]
-    assert solved == [trial["passed"] for trial in index["trials"]] == [1, 0]
+    passed = [index["trials"][place]["passed"] for row in index["rows"] for place in row["trials"]]
+    assert passed == [row["score"]["solved"] for row in index["rows"]] == [1, 0]
     assert len({row["key"] for row in index["rows"]}) == len(index["cases"]) == 2
 
 

@@ -25,13 +25,15 @@ function groupBy(items, keyOf) {
 
 async function loadIndex() {
   Object.assign(report, await unpack("index"));
-  for (const trial of report.trials) {
-    trial.row = report.rows[trial.row];
-    trial.case = report.cases[trial.case];
-  }
-  for (const [row, trials] of groupBy(report.trials, (trial) => trial.row)) {
-    row.trials = trials;
-    row.byCase = groupBy(trials, (trial) => trial.case);
+  for (const trial of report.trials)
+    Object.assign(trial, { case: report.cases[trial.case], rows: [] });
+  for (const row of report.rows) {
+    row.trials = row.trials.map((place) => report.trials[place]);
+    row.byCase = groupBy(row.trials, (trial) => trial.case);
+    for (const trial of row.trials) {
+      trial.rows.push(row);
+      if (!trial.game || trial.game.model === row.score.model) trial.row ??= row;
+    }
   }
   const byTask = groupBy(report.rows, ({ score }) => `${score.game}-${score.task}`);
   report.tasks = [...byTask].map(([key, rows]) => {
@@ -60,7 +62,7 @@ const links = {
   task: (task) => `#/task/${encodeURIComponent(task.key)}`,
   model: (row, show) => `#/model/${row.key}${show ? `?show=${show}` : ""}`,
   cell: (row, position) => `#/cell/${row.key}/${position.key}`,
-  trial: (trial, ply) => `#/trial/${trial.key}${ply ? `?ply=${ply}` : ""}`,
+  trial: (trial) => `#/trial/${trial.key}`,
 };
 
 function address() {

@@ -3,8 +3,8 @@
 /** What a reader must know before comparing a row with others. */
 function rowNotes(row) {
   const { score } = row;
-  const isNamesake = (other) =>
-    other !== row && other.score.model === score.model && other.score.setting === score.setting;
+  const likeness = ({ score: each }) => [each.model, each.setting, each.judge?.key].join("\n");
+  const isNamesake = (other) => other !== row && likeness(other) === likeness(row);
   const short = score.incomplete_cases?.length;
   return [
     !score.standard && badge("non-standard", "warning", "Its settings are not the benchmark's"),
@@ -12,6 +12,10 @@ function rowNotes(row) {
     short > 0 && badge(shortfall(score)),
     score.most_trials > score.trials_per_case &&
       badge(`first ${score.trials_per_case} of ${score.most_trials} trials`),
+    score.unjudged_games > 0 &&
+      badge(`${counted(score.unjudged_games, "game")} unjudged`, "warning"),
+    score.distinct_games < score.games &&
+      badge(`${score.distinct_games} of ${score.games} games distinct`),
     score.mirrored && badge("mirrored"),
     score.truncated_rate > 0 && badge(`${percent(score.truncated_rate)}% of replies truncated`),
     score.refused_rate > 0 && badge(`${percent(score.refused_rate)}% of replies refused`),
@@ -34,13 +38,16 @@ function modelHeader(row, ...more) {
 
 const notedModelHeader = (row) => modelHeader(row, html("div.notes", rowNotes(row)));
 
-/** A `tbody` for each setting, under its name. */
+/** A `tbody` for each setting and judge, under its name. */
 function bySetting(rows, columns, line) {
-  return [...groupBy(rows, (row) => row.score.setting)].map(([setting, members]) => {
+  const blockOf = ({ score }) => `${score.setting} ${score.judge?.key}`;
+  return [...groupBy(rows, blockOf).values()].map((members) => {
+    const { setting, judge } = members[0].score;
+    const judged = judge && `, judged by ${judgeName(judge)} with ${judge.hash_mb} MB of hash`;
     const name = html(
       "th",
       { scope: "rowgroup", colspan: columns },
-      html("span", settingName(setting)),
+      html("span", settingName(setting), judged),
     );
     return html("tbody", html("tr.setting", name), members.map(line));
   });

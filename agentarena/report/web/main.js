@@ -62,7 +62,7 @@ async function navigate() {
     left?.link &&
     [...byId("view").querySelectorAll("a")].find((each) => each.getAttribute("href") === left.link);
   if (!isFirst) (link || document.querySelector("h1")).focus({ preventScroll: true });
-  if (!left && page.target) byId(page.target).scrollIntoView();
+  if (!left && page.target) byId(page.target)?.scrollIntoView();
   else scrollTo(0, left?.scroll ?? 0);
 }
 

@@ -15,15 +15,17 @@ const taskCrumb = (task) => [task.title, links.task(task)];
 const rowCrumb = (row) => [rowName(row), links.model(row)];
 const facts = (...items) => items.filter(Boolean).map((item) => html("span.fact", item));
 
-function caseFacts(position) {
-  return facts(
-    position.title && position.id,
-    position.mate_plies && `mate in ${plies(position.mate_plies)}`,
-    isShown(position.rating) && `rated ${position.rating}`,
-  );
-}
+const caseFacts = (position) => [
+  position.title && position.id,
+  position.mate_plies && `mate in ${plies(position.mate_plies)}`,
+  isShown(position.rating) && `rated ${position.rating}`,
+];
+
+const isOfGames = (task) => Boolean(task.rows[0].trials[0].game);
 
 function figureSections(task, rows) {
+  if (task.name === "match") return matchSections(rows);
+  if (task.name === "tournament") return tournamentSections(rows);
   return [
     leaderboard(rows),
     winMap(task, rows),
@@ -32,16 +34,18 @@ function figureSections(task, rows) {
   ];
 }
 
+function sizeFacts(task, rows) {
+  const trials = new Set(rows.flatMap((row) => row.trials));
+  if (isOfGames(task)) return [counted(trials.size, "game")];
+  const positions = new Set([...trials].map((trial) => trial.case));
+  return [counted(positions.size, "position"), counted(trials.size, "trial")];
+}
+
 function taskPage(task) {
-  const models = new Set(task.rows.map((row) => row.score.model)).size;
-  const trials = task.rows.reduce((sum, row) => sum + row.trials.length, 0);
-  const sizes = facts(
-    counted(models, "model"),
-    counted(task.cases.length, "position"),
-    counted(trials, "trial"),
-  );
+  const models = new Set(task.rows.map((row) => row.score.model));
+  const details = facts(counted(models.size, "model"), ...sizeFacts(task, task.rows));
   const content = [
-    heading([], task.title, sizes),
+    heading([], task.title, details),
     recordProblems(),
     figureSections(task, task.rows),
   ];
@@ -49,23 +53,19 @@ function taskPage(task) {
 }
 
 function modelPage(row) {
-  const details = facts(settingName(row.score.setting), counted(row.trials.length, "trial"));
+  const { task, score } = row;
+  const details = facts(settingName(score.setting), ...sizeFacts(task, [row]));
   const content = [
-    heading([taskCrumb(row.task)], row.score.model, details),
-    figureSections(row.task, [row]),
-    trialList(row),
+    heading([taskCrumb(task)], score.model, details),
+    figureSections(task, [row]),
+    isOfGames(task) ? gameList(row) : trialList(row),
   ];
-  return {
-    title: rowName(row),
-    task: row.task,
-    content,
-    target: address().query.has("show") && "trials",
-  };
+  return { title: rowName(row), task, content, target: address().query.has("show") && "trials" };
 }
 
 async function cellPage(row, position) {
   const trials = row.byCase.get(position);
-  if (!trials) return null;
+  if (!trials || isOfGames(row.task)) return null;
   const cards = [];
   for (const trial of trials) cards.push(await trialCard(trial));
   const others = row.task.rows.filter((other) => other !== row && other.byCase.has(position));
@@ -78,7 +78,7 @@ async function cellPage(row, position) {
     heading(
       [taskCrumb(row.task), rowCrumb(row)],
       position.title ?? position.id,
-      caseFacts(position),
+      facts(...caseFacts(position)),
     ),
     html("div.cards", cards),
     others.length > 0 &&

@@ -43,13 +43,15 @@ function realArrow(replay, ply) {
   const frame = replay.frames[ply + 1];
   if (!frame) return null;
   const isAgent = replay.seats.some((seat) => seat.side === replay.frames[ply].turn);
-  return isAgent ? arrow("played", "Played", frame) : arrow("reply", "Real reply", frame);
+  return isAgent
+    ? arrow("played", "Played", frame)
+    : arrow("reply", replay.case.opponent ? "Opponent" : "Real reply", frame);
 }
 
-function sceneAt(replay, { ply, line: number, step }) {
+function sceneAt(replay, { ply, line: number, step }, evaluation = null) {
   const frames = replay.frames.slice(0, ply + 1);
   const line = linesAt(replay, ply)[number - 1];
-  if (!line) return { frames, arrows: gameArrows(replay, ply) };
+  if (!line) return { frames, arrows: gameArrows(replay, ply, evaluation) };
 
   const followed = line.frames.slice(0, step);
   const next = line.frames[step];
@@ -64,13 +66,15 @@ function sceneAt(replay, { ply, line: number, step }) {
   return { frames: [...frames, ...followed], arrows: arrows.filter(Boolean), line };
 }
 
-function gameArrows(replay, ply) {
+function gameArrows(replay, ply, evaluation) {
   const real = realArrow(replay, ply);
   const arrows = real ? [real] : [];
   const add = (kind, label, frame) => {
     const isDrawn = arrows.some((each) => each.kind === kind && each.move === frame?.move);
     if (frame && !isDrawn) arrows.push(arrow(kind, label, frame));
   };
+  if (evaluation?.losses[ply] >= NOTABLE_LOSS)
+    add("better", "The judge's move", evaluation.better[ply]);
   for (const { line = [] } of simulationsAt(replay, ply - 1)) {
     if (line[0]?.move === replay.frames[ply].move) add("simulated", "Simulated reply", line[1]);
   }

@@ -140,9 +140,15 @@ function entryBlocks(replay, entry, go) {
 
 /** The turn that is played from a position; while an engine is to move, the turn that led to it. */
 function turnShownAt(replay, ply) {
-  const hasEntries = replay.seats.some((seat) => seat.entries.some((entry) => entry.ply === ply));
-  return hasEntries || !ply ? ply : ply - 1;
+  return turnsOf(replay).findLast((turn) => turn <= ply) ?? ply;
 }
+
+function turnsOf(replay) {
+  const turns = new Set(replay.seats.flatMap((seat) => seat.entries.map((entry) => entry.ply)));
+  return [...turns].sort((a, b) => a - b);
+}
+
+const wholeTranscript = (replay, go) => turnsOf(replay).map((ply) => turnBlocks(replay, ply, go));
 
 function turnBlocks(replay, ply, go) {
   return replay.seats.map((seat) => {

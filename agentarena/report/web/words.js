@@ -17,9 +17,10 @@ function fixed(value, digits) {
 
 const NOTHING = "–";
 const percent = (fraction) => (isShown(fraction) ? fixed(100 * fraction, 1) : NOTHING);
+const decimal = (number) => (isShown(number) ? fixed(number, 1) : NOTHING);
 
 function intervalText([low, high], format = percent) {
-  return low === null ? "" : `${format(low)}–${format(high)}`;
+  return low === null ? "" : `${format(low)}${low < 0 ? " to " : "–"}${format(high)}`;
 }
 
 function dollars(amount) {
@@ -36,6 +37,7 @@ const ENDINGS = new Map([
   ["forfeit_invalid_action_limit", "forfeit: invalid actions"],
   ["forfeit_no_command", "forfeit: no command"],
   ["forfeit_action_budget_exhausted", "forfeit: too many replies"],
+  ["resignation_by_retries", "out of retries"],
   ["seventyfive_moves", "seventy-five moves"],
 ]);
 const endingName = (reason) => ENDINGS.get(reason) ?? spaced(reason);

@@ -1,0 +1,144 @@
+// Keeps the board, the moves, the graph and the transcript at one place in a replay.
+
+class Viewer {
+  constructor(trial, replay) {
+    this.trial = trial;
+    this.replay = replay;
+    this.look = report.games[trial.row.score.game];
+    this.bottom = replay.seats[0].side;
+    this.last = replay.frames.length - 1;
+    this.evaluation = chosenEvaluation(trial, replay);
+    this.keyPly = replay.missed?.ply ?? worstPly(replay, this.evaluation);
+    this.keyPlyName = replay.missed ? "Turning point" : "Costliest move";
+
+    this.status = html("p.status", { "aria-live": "polite" });
+    this.board = html("div.frame");
+    this.legend = html("ul.arrows");
+    this.graph = this.evaluation && evaluationGraph(this, this.go);
+    this.moves = html("ol.moves", { "aria-label": "Moves" }, moveList(this, this.go));
+    this.fen = html("code.fen");
+    this.notice = html("div");
+    this.turns = html("div");
+    this.everyTurn = html("input", { type: "checkbox", onchange: () => this.go(this.place) });
+    const choice = html("label.every", this.everyTurn, " Show every turn");
+    this.element = html(
+      "div.viewer",
+      html("div.stage", this.status, this.board, this.controls(), this.legend),
+      html("div.record", this.moves, this.fen, choice, this.keys()),
+      html("div.transcript", this.graph?.element, this.notice, this.turns),
+    );
+    this.show({ ply: queryNumber("ply"), line: queryNumber("line"), step: queryNumber("step") });
+  }
+
+  controls() {
+    const key = (label, name, title) =>
+      button(label, () => this.press(name), { title, "aria-label": title });
+    const sets = Object.keys(this.look.piece_sets);
+    const nextSet = () => {
+      preferences.set("pieces", sets[(sets.indexOf(pieceSetName(this.look)) + 1) % sets.length]);
+      this.go(this.place);
+    };
+    return html(
+      "div.controls",
+      key("|‹", "Home", "First position"),
+      key("‹", "ArrowLeft", "Previous move"),
+      key("›", "ArrowRight", "Next move"),
+      key("›|", "End", "Last position"),
+      isShown(this.keyPly) && key("★", "t", this.keyPlyName),
+      html("span.spacer"),
+      button("Flip", () => this.press("f")),
+      sets.length > 1 && button("Pieces", nextSet, { title: sets.join(" or ") }),
+    );
+  }
+
+  keys() {
+    const hasLines = this.replay.frames.some((_, ply) => linesAt(this.replay, ply).length);
+    const key = (name, meaning) => html("span", html("kbd", name), ` ${meaning}`);
+    return html(
+      "p.keys",
+      key("← →", "step"),
+      key("Home End", "first, last"),
+      isShown(this.keyPly) && key("T", this.keyPlyName.toLowerCase()),
+      key("F", "flip"),
+      hasLines && [key("S", "next side line"), key("Esc", "leave it")],
+    );
+  }
+
+  /** Whether the key means anything here. */
+  press(pressed) {
+    const key = pressed.length === 1 ? pressed.toLowerCase() : pressed;
+    const { ply, line, step } = this.place;
+    const turn = turnShownAt(this.replay, ply);
+    const places = {
+      ArrowLeft: line ? (step ? { ply, line, step: step - 1 } : { ply }) : { ply: ply - 1 },
+      ArrowRight: line ? { ply, line, step: step + 1 } : { ply: ply + 1 },
+      Home: { ply: 0 },
+      End: { ply: this.last },
+      Escape: { ply },
+      t: isShown(this.keyPly) && { ply: this.keyPly },
+      s: linesAt(this.replay, turn).length > 0 && { ply: turn, line: (line ?? 0) + 1 },
+      f: this.place,
+    };
+    if (key === "f") this.bottom = this.look.sides.find((side) => side !== this.bottom);
+    if (places[key]) this.go(places[key]);
+    return Boolean(places[key]);
+  }
+
+  go = (wanted) => {
+    this.show(wanted);
+    const { ply, line, step } = this.place;
+    setQuery({ ply, line, step });
+  };
+
+  show(wanted) {
+    this.place = placeIn(this.replay, wanted);
+    const { ply, line: number, step } = this.place;
+    const { frames, arrows, line } = sceneAt(this.replay, this.place, this.evaluation);
+    const entry = ({ kind, label, frame }) =>
+      html("li", arrowSample(kind), html("b", label), " ", moveName(frame));
+    fill(this.board, drawBoard(this.look, frames, this.bottom, arrows));
+    this.board.dataset.line = line?.kind ?? "";
+    fill(this.legend, arrows.map(entry));
+    fill(this.fen, frames.at(-1).fen);
+    this.showStatus(line, frames.at(-1).turn);
+    this.showTranscript(turnShownAt(this.replay, ply));
+    this.graph?.show(ply);
+
+    for (const each of this.element.querySelectorAll("[data-place]")) {
+      const isCurrent = [`${ply}`, `${ply} ${number} ${step}`].includes(each.dataset.place);
+      each.setAttribute("aria-current", isCurrent ? "step" : "false");
+    }
+    requestAnimationFrame(() => this.revealMove());
+  }
+
+  showStatus(line, turn) {
+    const { ply, step } = this.place;
+    const leave = button("Back to the game", () => this.go({ ply }), { class: "link" });
+    const where = line
+      ? [html("b", line.name), `, step ${step} of ${line.frames.length} `, leave]
+      : `Ply ${ply} of ${this.last}`;
+    const next = ply < this.last || line ? `${capitalized(turn)} to move` : "The end";
+    fill(this.status, html("span", where), html("span.muted", next));
+  }
+
+  /** It is drawn again only for another turn, so that what the reader unfolded stays open. */
+  showTranscript(turn) {
+    const { replay, go } = this;
+    const isMissed = replay.missed?.ply === turn;
+    if (isMissed !== this.notice.hasChildNodes()) {
+      fill(this.notice, isMissed && missedNotice(replay, this.trial, go));
+    }
+    const shown = this.everyTurn.checked ? "all" : turn;
+    if (shown === this.shownTurn) return;
+    this.shownTurn = shown;
+    fill(this.turns, shown === "all" ? wholeTranscript(replay, go) : turnBlocks(replay, turn, go));
+    if (!this.turns.hasChildNodes()) fill(this.turns, html("p.muted", "The opponent moves first."));
+  }
+
+  /** Scrolls the list alone: `scrollIntoView` would move the page too. */
+  revealMove() {
+    const { offsetTop: top, offsetHeight: height } = this.moves.children[this.place.ply];
+    const least = top + 3 * height - this.moves.clientHeight;
+    this.moves.scrollTop = clamp(this.moves.scrollTop, least, top - 2 * height);
+  }
+}
