@@ -77,7 +77,8 @@ def test_the_graph_is_the_first_sides_view_and_steers_the_replay(visit, match, t
 
 def test_a_damaged_judgement_is_named_and_its_game_is_unjudged(visit, match, tmp_path):
     folder = shutil.copytree(match, tmp_path / "runs")
-    for path in folder.rglob("*-001.*.judgement"):
+    [as_white] = [p for p in folder.rglob("*.json") if json.loads(p.read_text())["side"] == "white"]
+    for path in folder.rglob(f"{as_white.stem}.*.judgement"):
         path.write_text("{")
     page = visit(written(tmp_path / "report.html", folder))
     assert "2 damaged files are left out" in page.inner_text(".notice")
