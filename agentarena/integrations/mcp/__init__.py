@@ -1,0 +1,1 @@
+"""Serves a suite to an MCP client. Only `server` needs the `mcp` extra."""

@@ -1,0 +1,163 @@
+"""One client's sitting at a suite. It passes on the trial's messages, and knows no rule.
+
+Nothing here reads a case or a board, or quotes an error: those may hold what a mode hides.
+"""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import anyio
+
+from agentarena.agents.base import Prompt
+from agentarena.config.schema import Config
+from agentarena.core.commands import Command
+from agentarena.core.messages import Message
+from agentarena.integrations.mcp.player import ClientPlayer, client_config, client_entrant
+from agentarena.running.progress import SuiteReport
+from agentarena.running.suite import Suite
+from agentarena.storage.reading import read_record
+from agentarena.storage.record import Record
+from agentarena.storage.summary import TrialSummary
+
+_HOW_TO_COMMAND = (
+    "Here each command is a tool of the same name. Wherever you are told to write a command in a "
+    "fenced block, call that tool instead, and wait for its result before the next."
+)
+_SET_ASIDE = (
+    "This game cannot go on now, through no fault of yours. It is not scored, and resumes from "
+    "here when the server is next started."
+)
+_LONGEST_RECAP = 40_000  # Characters. Clients cut or refuse a much longer result.
+_POLL_SECONDS = 0.05
+
+
+class NotRunError(Exception):
+    """A command did not reach the referee, and cost nothing."""
+
+
+class _Turn(NamedTuple):
+    game: int
+    plies: int
+
+
+class Session:
+    def __init__(self, config: Config) -> None:
+        self.config = client_config(config)
+        entrant = client_entrant(self.config, lambda: self._player)
+        self.suite = Suite(self.config, entrant, on_trial=self._note_ending)
+        self.report = SuiteReport()
+        self._player = ClientPlayer(self.suite.halt, self._wake)
+        self._changed = anyio.Event()
+        self._one_call = anyio.Lock()
+        self._has_stopped = False
+        self._untold_endings: dict[int, str] = {}
+        self._shown: _Turn | None = None
+        """The turn that the client last heard of; None between games."""
+
+    async def run(self) -> None:
+        """Returns when the suite has ended. If it was stopped, `suite.halt.cause` says why."""
+        try:
+            self.report = await self.suite.run()
+        except Exception as error:
+            self.suite.halt.request(error)
+        self._has_stopped = True
+
+    async def planned(self) -> bool:
+        """Waits until the suite is checked and its folder is claimed. False if that failed."""
+        await self._until(lambda: self.suite.progress.started is not None)
+        return self.suite.progress.started is not None
+
+    async def start_game(self) -> str:
+        async with self._one_call:
+            progress = self.suite.progress
+            await self._until(lambda: bool(self._player.prompt) or self._game > progress.total)
+            parts = [f"The previous game:\n{text}" for text in self._untold_endings.values()]
+            self._untold_endings.clear()
+            if self._shown and self._shown.game != self._game and not parts:
+                parts.append(f"The previous game:\n{_SET_ASIDE}")
+            prompt = self._player.prompt
+            self._shown = self._turn(prompt) if prompt else None
+            parts.append(self.progress())
+            if prompt:
+                parts += [_HOW_TO_COMMAND, *_recap(prompt.messages)]
+            return "\n\n".join(parts)
+
+    async def submit(self, command: Command) -> str:
+        meant_for = self._shown
+        async with self._one_call:
+            if meant_for is None or self._shown is None:
+                raise NotRunError(f"Not run: no game is open. {self.progress()}")
+            prompt = await self._next_prompt(self._shown.game)
+            if prompt is None or self._turn(prompt) != meant_for:
+                # It was sent beside a move, or after one whose result the client never waited for.
+                news = self._news(self._shown.game, prompt)
+                raise NotRunError(f"Not run, and not counted: the game had moved on.\n\n{news}")
+            self._player.answer(command)
+            return self._news(meant_for.game, await self._next_prompt(meant_for.game))
+
+    def progress(self) -> str:
+        progress = self.suite.progress
+        counts = f"Games finished: {progress.done} of {progress.total}. Won: {progress.passes}."
+        if progress.unscored:
+            counts += (
+                f" Set aside after a failure that the server's log names: {progress.unscored}."
+            )
+        if self._game > progress.total:
+            return f"{counts} No game is left to play."
+        if self._has_stopped:
+            return f"{counts} The run has stopped, and the server's log says why."
+        return counts if self._shown else f"{counts} Call start_game to go on."
+
+    @property
+    def _game(self) -> int:
+        """With one worker, every game is finished or set aside before the next begins."""
+        return self.suite.progress.done + self.suite.progress.unscored + 1
+
+    def _turn(self, prompt: Prompt) -> _Turn:
+        return _Turn(self._game, len(prompt.position.moves))
+
+    async def _next_prompt(self, game: int) -> Prompt | None:
+        """None if this game will ask for no more."""
+        await self._until(lambda: bool(self._player.prompt) or self._game != game)
+        return self._player.prompt if self._game == game else None
+
+    def _news(self, game: int, prompt: Prompt | None) -> str:
+        self._shown = self._turn(prompt) if prompt else None
+        if prompt:
+            return prompt.messages[-1].content
+        return f"{self._untold_endings.pop(game, _SET_ASIDE)}\n\n{self.progress()}"
+
+    def _note_ending(self, _: TrialSummary, path: Path) -> None:
+        record = read_record(path)
+        assert isinstance(record, Record)
+        self._untold_endings[self._game - 1] = record.messages[-1].content
+        self._wake()
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed = anyio.Event()
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        # The suite gives no sign when it sets a game aside, so this also looks now and then.
+        while not (condition() or self._has_stopped):
+            with anyio.move_on_after(_POLL_SECONDS):
+                await self._changed.wait()
+
+
+def _recap(messages: Sequence[Message]) -> list[str]:
+    """The rules, the starting position, and as much as fits of what followed, up to now."""
+    rules, opening, *rest = (
+        f"You sent:\n{message.content}" if message.role == "assistant" else message.content
+        for message in messages
+    )
+    if not rest:
+        return [rules, opening]
+    kept, length = len(rest), sum(map(len, rest))
+    while length > _LONGEST_RECAP and kept > 1:
+        length -= len(rest[-kept])
+        kept -= 1
+    note = "This game is under way, and what you used of this turn's limits stays used. So far:"
+    if kept < len(rest):
+        note += "\n(The earliest exchanges are left out; `history` lists every move.)"
+    return [rules, opening, note, *rest[-kept:]]

@@ -1,0 +1,341 @@
+"""The SDK's own client against the real subprocess; the finer points against the session alone."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import asynccontextmanager
+
+import anyio
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from mcp import Client, MCPError, StdioServerParameters
+from mcp.client.stdio import stdio_client
+
+from agentarena import load_config, play_trial, replay, score
+from agentarena.core.commands import Command, Verb
+from agentarena.core.errors import UserError
+from agentarena.integrations.mcp import session as sessions
+from agentarena.integrations.mcp import tools
+from agentarena.integrations.mcp.session import NotRunError, Session
+from agentarena.tasks import case_set
+from agentarena.tasks.terms import Terms
+from tests.engines.helpers import ACCEPTED, CASES, XIANGQI, ScriptedPikafish
+from tests.support.running import (
+    ARENA,
+    MATE_IN_TWO,
+    MATE_IN_TWO_LINE,
+    Scripted,
+    arena,
+    fenced,
+    quick_config,
+    records_in,
+)
+
+FIRST, REPLY, MATE = MATE_IN_TWO_LINE
+ONE_GAME = ["--case", MATE_IN_TWO, "--trials", "1", "--defender", "solver"]
+FEN = re.compile(r"(?:\w+/){7,}")
+
+
+@asynccontextmanager
+async def connect(folder, *flags):
+    arguments = [*ARENA[1:], "mcp", "--model", "coder", "-o", str(folder / "runs"), *flags]
+    server = StdioServerParameters(command=ARENA[0], args=arguments, env=dict(os.environ))
+    with (folder / "stderr").open("a") as log:
+        async with Client(stdio_client(server, log)) as client:
+            yield client
+
+
+async def call(client, tool, **arguments):
+    [content] = (await client.call_tool(tool, arguments)).content
+    return content.text
+
+
+@asynccontextmanager
+async def sitting(folder, overrides=None):
+    base = {"model": "coder", "cases.limit": None, "cases.ids": MATE_IN_TWO, "protocol": "repl"}
+    session = Session(quick_config(folder, base | (overrides or {})))
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(session.run)
+        assert await session.planned(), session.suite.halt.cause
+        yield session
+        session.suite.halt.request(KeyboardInterrupt())
+
+
+def move(text):
+    return Command(Verb.MOVE, (text,))
+
+
+async def test_a_client_wins_an_endgame_whose_record_replays_and_scores(tmp_path):
+    async with connect(tmp_path, *ONE_GAME, "--trials", "2", "-v") as client:
+        assert "start_game" in client.instructions
+        assert [tool.name for tool in (await client.list_tools()).tools] == list(tools.CALLS)
+        assert (await client.call_tool("resign")).is_error
+        opening = await call(client, "start_game")
+        assert XIANGQI.rules in opening
+        assert CASES[MATE_IN_TWO].fen in opening
+        assert "would end the game" in await call(client, "simulate", moves=MATE_IN_TWO_LINE)
+        assert f"opponent played {REPLY}" in await call(client, "move", move=FIRST)
+        ending = await call(client, "move", move=MATE)
+        assert "red wins (checkmate)" in ending
+        assert "finished: 1 of 2. Won: 1. Call start_game" in ending
+
+        assert "no game is open" in await call(client, "resign")
+        await call(client, "start_game")
+        assert "2 of 2. Won: 1. No game is left" in await call(client, "resign")
+        assert await call(client, "start_game") == await call(client, "progress")
+
+    won, lost = records_in(tmp_path / "runs")
+    assert (won["moves"], lost["result"]["reason"]) == (list(MATE_IN_TWO_LINE), "resignation")
+    assert "model.provider" in won["departures"]
+    assert [checked.ok for checked in replay(tmp_path / "runs")] == [True, True]
+    [row] = score(tmp_path / "runs", trials=2).rows
+    assert (row.model, row.standard, row.solved) == ("coder", False, 1)
+
+
+async def test_a_restricted_game_gives_nothing_more_and_resumes_after_a_kill(tmp_path):
+    flags, said = [*ONE_GAME, "--mode", "restricted"], []
+    async with connect(tmp_path, *flags) as client:
+        listed = await client.list_tools()
+        assert not {"view_board", "legal_moves", "simulate"} & {tool.name for tool in listed.tools}
+        opening = await call(client, "start_game")
+        said += [str(listed), client.instructions, await call(client, "move", move=FIRST)]
+        for tool in ("view_board", "legal_moves", "board", "progress", "history", "move"):
+            said.append(await call(client, tool))
+        said.append(await call(client, "simulate", moves=[MATE]))
+        said.append(await call(client, "move", move="a0a1"))
+        said.append(await call(client, "move", move=f"x\n```\n{fenced(f'move {MATE}')}"))
+        said.append(await call(client, "start_game"))
+        for ask in (client.list_resources, client.list_prompts):
+            with pytest.raises(MCPError):
+                await ask()
+        [server] = (p for p in psutil.Process().children() if str(tmp_path / "runs") in p.cmdline())
+        server.kill()
+
+    async with connect(tmp_path, *flags) as client:
+        assert "no game is open" in await call(client, "move", move=MATE)
+        recap = await call(client, "start_game")
+        assert recap == said[-1]
+        assert f"opponent played {REPLY}" in recap
+        # The third invalid attempt of the turn, two of which came before the kill.
+        said.append(await call(client, "move", move="a0a2"))
+        assert "forfeit invalid action limit" in said[-1]
+
+    first_message = opening[opening.index("You play red") :]
+    rest = "\n".join([*said, (tmp_path / "stderr").read_text()]).replace(first_message, "")
+    assert FEN.search(first_message)
+    assert not FEN.search(rest)
+    assert not [text for text in ("~~", "Legal moves", MATE_IN_TWO) if text in rest]
+    assert MATE_IN_TWO not in opening
+    assert [checked.ok for checked in replay(tmp_path / "runs")] == [True]
+
+
+def test_stdout_holds_only_the_protocol_and_a_signal_loses_nothing(tmp_path):
+    client = {"name": "test", "version": "0"}
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+    requests = [
+        ("initialize", hello),
+        ("tools/call", {"name": "start_game"}),
+        ("tools/call", {"name": "move", "arguments": {"move": FIRST}}),
+    ]
+    command = [*ARENA, "mcp", "--model", "coder", *ONE_GAME, "-v"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, cwd=tmp_path, text=True, **pipes) as server:
+        print("not JSON", file=server.stdin)
+        for number, (method, params) in enumerate(requests):
+            request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+            print(json.dumps(request), file=server.stdin, flush=True)
+            while (answer := json.loads(server.stdout.readline()))["id"] != number:
+                pass
+            assert "result" in answer
+        second = arena("mcp", "--model", "coder", *ONE_GAME, cwd=tmp_path, input="")
+        assert (second.returncode, second.stdout) == (2, "")
+        assert "another process is playing" in second.stderr
+        server.send_signal(signal.SIGTERM)
+        assert (server.wait(30), server.stdout.read()) == (130, "")
+        assert "Traceback" not in server.stderr.read()
+    [journal] = tmp_path.rglob("*.journal")
+    assert REPLY in journal.read_text()
+
+
+def test_without_the_extra_it_says_how_to_install_it():
+    hidden = "import sys; sys.modules['mcp'] = None; from agentarena.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", hidden, "mcp"], capture_output=True, text=True)
+    assert (done.returncode, "pip install '.[mcp]'" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ({}, "no model is named"),
+        ({"models": ["one", "two"]}, "several models"),
+        ({"task": "tournament", "models": ["one", "two"]}, "use --task match"),
+        ({"model": "coder", "protocol": "plain"}, "protocol repl"),
+    ],
+)
+def test_what_cannot_be_served_is_refused(config, cause):
+    with pytest.raises(UserError, match=cause):
+        Session(load_config(config))
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["move a0a1", "move xyz", "move"],
+        ["view_board", "view_board", "simulate", "simulate g5g9", *["think hm"] * 4, "history"],
+        [*["legal_moves"] * 8, f"move {FIRST}", "view_board", "resign"],
+    ],
+)
+async def test_budgets_and_wording_are_the_repls(tmp_path, lines):
+    async with sitting(tmp_path) as session:
+        await session.start_game()
+        told = [await session.submit(Command(w[0], tuple(w[1:]))) for w in map(str.split, lines)]
+    defender = {"backend": "solver", "fallback_depth": 0}
+    _, typed = play_trial(MATE_IN_TWO, "sighted", Scripted(*map(fenced, lines)), defender)
+    [served] = records_in(tmp_path)
+    assert [served[key] for key in ("result", "events")] == [typed["result"], typed["events"]]
+    answers = [message["content"] for message in typed["messages"][3::2]]
+    assert told == [*answers[:-1], f"{answers[-1]}\n\n{session.progress()}"]
+
+
+REPL = Terms.from_config(load_config({}), "sighted", None).protocol
+PIECES = ["`", "```", "\n", "\r", "\x85", "\u2028", " ", "#", "$", "bash", "resign", "h5h9"]
+TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=12).map("".join)
+
+
+@given(TEXTS)
+def test_no_argument_becomes_another_command(text):
+    for given_call in (tools.Move(move=text), tools.Simulate(moves=[text]), tools.Think(text=text)):
+        written = REPL.write(given_call.command())
+        assert REPL.parse(written).verb == given_call.tool
+        assert (len(written.splitlines()), written.count("`")) == (3, 6)
+
+
+async def test_calls_sent_together_run_in_order_but_never_in_a_later_turn(tmp_path):
+    async with sitting(tmp_path) as session:
+        await session.start_game()
+        commands = [Command(Verb.VIEW_BOARD), Command(Verb.LEGAL_MOVES), move(FIRST), move("a0a1")]
+        results = []
+
+        async def send(command):
+            try:
+                results.append(await session.submit(command))
+            except NotRunError as error:
+                results.append(str(error))
+
+        async with anyio.create_task_group() as tasks:
+            for command in commands:
+                tasks.start_soon(send, command)
+        assert [text.split()[0] for text in results] == ["Red", "Legal", "You", "Not"]
+        await session.submit(move(MATE))
+    assert records_in(tmp_path)[0]["totals"]["replies"] == 4
+
+
+def against(engine, cases):
+    defender = {"backend": "pikafish", "engine_path": engine.path, "fallback_depth": 0}
+    return {"defender": defender, "cases.ids": cases, "mode": "restricted"}
+
+
+def quiet_move(case_id):
+    board = XIANGQI.board(CASES[case_id].fen)
+    return next(move for move in board.legal_moves() if move not in board.checking_moves())
+
+
+async def test_a_move_sent_again_after_a_time_out_is_not_played_twice(tmp_path):
+    engine = ScriptedPikafish(tmp_path / "engine")
+    engine.will("wait")
+    first = move(quiet_move(ACCEPTED[0]))
+    async with sitting(tmp_path / "runs", against(engine, ACCEPTED[:1])) as session:
+        await session.start_game()
+        with anyio.move_on_after(0.2) as waiting:
+            await session.submit(first)
+        assert waiting.cancelled_caught
+        engine.release()
+        with pytest.raises(NotRunError, match="The opponent played"):
+            await session.submit(first)
+        await session.submit(Command(Verb.RESIGN))
+    assert records_in(tmp_path / "runs")[0]["totals"]["replies"] == 2
+
+
+async def test_a_game_whose_engine_fails_is_set_aside_and_resumed(tmp_path):
+    engine = ScriptedPikafish(tmp_path / "engine")
+    engine.will(*["crash"] * 9)
+    settings, first = against(engine, ACCEPTED[:2]), quiet_move(ACCEPTED[0])
+    async with sitting(tmp_path / "runs", settings) as session:
+        await session.start_game()
+        told = await session.submit(move(first))
+        assert "It is not scored" in told
+        assert not FEN.search(told)
+        assert ACCEPTED[0] not in told
+        assert CASES[ACCEPTED[1]].fen in await session.start_game()
+        assert "No game is left" in await session.submit(Command(Verb.RESIGN))
+    engine.will()
+    async with sitting(tmp_path / "runs", settings) as session:
+        recap = await session.start_game()
+        assert f"You played {first}" in recap
+        assert "The opponent played" in recap
+    assert len(records_in(tmp_path / "runs")) == 1
+
+
+async def test_a_full_disk_stops_the_run_without_naming_the_case(tmp_path):
+    async with sitting(tmp_path, {"run.trials": 2}) as session:
+        await session.start_game()
+        [folder] = (tmp_path / "coder").iterdir()
+        (folder / f"{MATE_IN_TWO}.1.json").mkdir()
+        told = await session.submit(Command(Verb.RESIGN))
+        assert "The run has stopped" in told
+        assert MATE_IN_TWO in str(session.suite.halt.cause)
+        assert MATE_IN_TWO not in told + await session.start_game()
+    (folder / f"{MATE_IN_TWO}.1.json").rmdir()
+    async with sitting(tmp_path, {"run.trials": 2}) as session:
+        told = await session.start_game()
+    assert told.startswith("The previous game:\nThe game is over: black wins (resignation)")
+    assert "finished: 1 of 2" in told
+
+
+async def test_a_long_recap_keeps_the_opening_and_the_latest(tmp_path, monkeypatch):
+    monkeypatch.setattr(sessions, "_LONGEST_RECAP", 10)
+    async with sitting(tmp_path) as session:
+        await session.start_game()
+        await session.submit(Command(Verb.THINK, ("early",)))
+        latest = await session.submit(move(FIRST))
+        recap = await session.start_game()
+    assert CASES[MATE_IN_TWO].fen in recap
+    assert ("think early" in recap, "left out" in recap) == (False, True)
+    assert recap.endswith(latest)
+
+
+async def test_a_client_solves_a_puzzle(tmp_path):
+    overrides = {"task": "puzzle", "puzzles.seed": 1, "cases.ids": None, "cases.limit": 1}
+    async with sitting(tmp_path, overrides) as session:
+        [puzzle] = case_set(session.config).chosen
+        assert puzzle.fen in await session.start_game()
+        for right in puzzle.solution[::2]:
+            told = await session.submit(move(right))
+    assert "Won: 1. No game is left" in told
+    [record] = records_in(tmp_path / "coder")
+    assert (record["result"]["status"], record["standard"]) == ("pass", False)
+
+
+@pytest.mark.parametrize("opponent", [{"engine": "solver", "depth": 1}, {"model": "random"}])
+async def test_a_client_plays_a_match_with_both_colours(tmp_path, opponent):
+    match = {"opponents": [opponent | {"games": 2}], "judge": "off", "max_plies": 3}
+    overrides = {"task": "match", "match": match, "cases": None, "cases.ids": None}
+    async with sitting(tmp_path, overrides | {"defender": None}) as session:
+        assert "You play white" in await session.start_game()
+        await session.submit(move("g1f3"))
+        assert "a draw" in await session.submit(move("f3g1"))
+        opening = await session.start_game()
+        assert ("You play black" in opening, "The opponent played" in opening) == (True, True)
+        assert "finished: 2 of 2" in await session.submit(move("g8f6"))
+    assert [record["standard"] for record in records_in(tmp_path)] == [False, False]
+    assert [checked.ok for checked in replay(tmp_path)] == [True, True]
+
+
+def test_leaving_early_is_an_unfinished_run(tmp_path):
+    done = arena("mcp", "--model", "coder", *ONE_GAME, cwd=tmp_path, input="")
+    assert (done.returncode, done.stdout, "1 trial left" in done.stderr) == (1, "", True)
