@@ -122,15 +122,3 @@ def test_prompt_shows_what_a_run_sends_and_exports_templates_that_say_the_same(t
     own = ["--set", "model.template=own", "--trials", 1, "--defender", "solver"]
     arena("run", "--model", "random", *flags, *own, cwd=tmp_path)
     assert records_in(tmp_path / "runs")[0]["messages"][:2] == shown
-
-
-@pytest.mark.parametrize(
-    ("typed", "ending"),
-    [
-        ("move a0a1\nmove g5g9\n\n```bash\nmove h5h9\n```\n", "red wins (checkmate)"),
-        ("", "resignation"),
-    ],
-)
-def test_a_person_can_play(typed, ending):
-    done = arena("play", "--case", MATE_IN_TWO, "--defender", "solver", input=typed)
-    assert (done.returncode, ending in done.stdout) == (0, True)

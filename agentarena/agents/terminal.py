@@ -1,35 +1,73 @@
-"""A person at a terminal, who reads what a model would read."""
+"""Turns what a person types into commands."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from agentarena.core.commands import Command, Verb
+from agentarena.core.errors import unknown_name
+from agentarena.core.game import Board, Game, Position
+from agentarena.core.text import one_line
 from agentarena.protocols.base import Protocol
+from agentarena.protocols.fences import FENCE
+
+HELP, RULES = "help", "rules"
+
+_WORDS: dict[str, str] = {verb.value: verb for verb in Verb} | {
+    "sim": Verb.SIMULATE,
+    "board": Verb.VIEW_BOARD,
+    "view": Verb.VIEW_BOARD,
+    "moves": Verb.LEGAL_MOVES,
+    "draw": Verb.OFFER_DRAW,
+    "quit": Verb.RESIGN,
+    "exit": Verb.RESIGN,
+    "?": HELP,
+    HELP: HELP,
+    RULES: RULES,
+}
 
 
-class TerminalAgent:
-    name = "human"
+class MistypedError(Exception):
+    """The line is no command in any position. So saying so tells nothing, and costs nothing."""
 
-    def __init__(
-        self, protocol: Protocol, show: Callable[[str], None], ask: Callable[[], str]
-    ) -> None:
-        self._protocol = protocol
-        self._show = show
-        self._ask = ask
-        self._shown = 0
 
-    def catch_up(self, messages: list[dict[str, str]]) -> None:
-        for message in messages[self._shown :]:
-            if message["role"] != "assistant":
-                self._show(message["content"])
-        self._shown = len(messages)
+def read_line(line: str, game: Game, position: Position, protocol: Protocol) -> Command | None:
+    """None for a blank line, or a pasted fence. The verb may also be `HELP` or `RULES`.
 
-    def complete(self, messages: list[dict[str, str]]) -> str:
-        """Takes a bare command on one line. A pasted fence is passed over."""
-        self.catch_up(messages)
-        while True:
-            try:
-                words = self._ask().split()
-            except EOFError:
-                words = [Verb.RESIGN]
-            if words and not words[0].startswith("```"):
-                return self._protocol.write(Command(words[0], tuple(words[1:])))
+    A move that cannot be read goes to the referee as it was typed, and counts as an attempt.
+    Otherwise a person could test moves for nothing.
+    """
+    words = [] if line.lstrip().startswith(FENCE) else line.replace("`", "").split()
+    if not words:
+        return None
+    verb, arguments = _WORDS.get(words[0].lower()), words[1:]
+    if verb is None:
+        is_a_word = words[0].isascii() and words[0].isalpha()
+        if is_a_word and not game.written_move().fullmatch(words[0]):
+            raise MistypedError(unknown_name("command", one_line(words[0], 40), _WORDS))
+        verb, arguments = Verb.MOVE, words
+    if verb in (HELP, RULES):
+        return Command(verb)
+    if not can_say(protocol, verb):
+        raise MistypedError(f"protocol {protocol.name} has no command {verb}")
+    if verb in (Verb.MOVE, Verb.SIMULATE):
+        if not arguments:
+            raise MistypedError(f"{verb} needs a move after it")
+        line_of_play = ["".join(arguments)] if verb == Verb.MOVE else arguments
+        arguments = _in_coordinates(position.board(game), line_of_play)
+    return Command(verb, tuple(arguments))
+
+
+def can_say(protocol: Protocol, verb: str) -> bool:
+    heard = protocol.parse(protocol.write(Command(verb)))
+    return verb == Verb.MOVE or (heard is not None and heard.verb == verb)
+
+
+def _in_coordinates(board: Board, texts: Sequence[str]) -> list[str]:
+    """As far as the first that is no legal move."""
+    moves: list[str] = []
+    for text in texts:
+        move = board.read_move(text)
+        if move is None:
+            break
+        moves.append(move)
+        board.push(move)
+    return [*moves, *texts[len(moves) :]]

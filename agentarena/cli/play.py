@@ -1,7 +1,11 @@
 """`arena play`."""
 
+from typing import Annotated
+
+import typer
+
 from agentarena.cli import options
-from agentarena.cli.output import show
+from agentarena.core.errors import UserError
 
 
 def play(
@@ -11,36 +15,35 @@ def play(
     mode: options.ModeName = None,
     case: options.CaseId = None,
     defender: options.Backend = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Show exactly what a model is sent.")] = False,
+    ascii_only: Annotated[
+        bool, typer.Option("--ascii", help="Letters for pieces, and no Chinese notation.")
+    ] = False,
     assignments: options.Assignments = None,
     verbose: options.Verbose = False,
 ) -> None:
-    """Play a case yourself, seeing what a model sees. Type commands without a fence."""
-    from agentarena.agents.terminal import TerminalAgent
-    from agentarena.running.api import play_one
-    from agentarena.tasks import case_set
+    """Play a case yourself, under a model's mode and budgets."""
+    from agentarena.cli.play_person import Person
+    from agentarena.config.schema import ModelConfig
+    from agentarena.running.in_person import play_in_person
+    from agentarena.running.plan import choose_cases
     from agentarena.tasks.terms import Terms
 
     flags = {
         "task": task,
         "game": game,
+        "protocol": None if raw else "repl",
         "mode": mode,
         "cases.ids": case,
         "defender.backend": defender,
     }
     config = options.config_from(config_file, flags, assignments)
+    if config.task == "tournament":
+        raise UserError("a person cannot enter a tournament; use --task match")
+    template = config.entrants[0].template if config.entrants else config.model.template
     config.models = []
-    protocol = Terms.from_config(config, config.modes[0], config.model).protocol
-    person = TerminalAgent(protocol, lambda text: show(f"{text}\n"), _read_line)
-    summary, record = play_one(config, case_set(config).chosen[0], person)
-    person.catch_up(record["messages"])
-    show(f"Result: {summary.status}")
-
-
-def _read_line() -> str:
-    # Unbuffered: a thread that holds stdin's lock would abort the interpreter's exit on Ctrl-C.
-    print("> ", end="", flush=True)
-    with open(0, "rb", buffering=0, closefd=False) as keyboard:
-        line = keyboard.readline()
-    if not line:
-        raise EOFError
-    return line.decode(errors="replace")
+    config.model = ModelConfig(name="human", template=template if raw else None)
+    cases = choose_cases(config, None)
+    terms = Terms.from_config(config, config.modes[0], config.model)
+    person = Person(terms, cases.chosen[0], raw=raw, ascii_only=ascii_only)
+    person.conclude(play_in_person(config, cases, person.watch, person.reply))

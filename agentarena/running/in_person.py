@@ -1,0 +1,51 @@
+"""Plays one trial with a person, who keeps the main thread, and so the keyboard and Ctrl-C."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from anyio.from_thread import start_blocking_portal
+
+from agentarena.agents.base import Player
+from agentarena.config.schema import Config
+from agentarena.core.messages import Message
+from agentarena.running.caller import Caller
+from agentarena.running.engines.pool import EnginePool
+from agentarena.running.halt import Halt
+from agentarena.running.lineup import line_up
+from agentarena.running.players import Entrant
+from agentarena.tasks.base import CaseSet
+from agentarena.tasks.trial import Trial
+
+
+def play_in_person(
+    config: Config,
+    cases: CaseSet,
+    watch: Callable[[Trial], None],
+    reply: Callable[[Trial], Message],
+) -> Trial:
+    """The first case, in the first mode. `watch` is called at the start and after each input."""
+    person, case, halt = Entrant(config.model, {}, _no_player), cases.chosen[0], Halt()
+    with ExitStack() as stack:
+        portal = stack.enter_context(start_blocking_portal())
+        pool = stack.enter_context(portal.wrap_async_context_manager(EnginePool()))
+        driver, *_ = portal.call(line_up, config, pool, [person], cases)
+        callers = {}
+        for rival in driver.agents(case)[1:]:
+            player = portal.call(rival.entrant.make_player)
+            stack.callback(portal.call, player.aclose)
+            callers[rival.name] = portal.call(Caller, player, rival.entrant.model, config.run, halt)
+        stack.callback(portal.call, halt.request, KeyboardInterrupt())
+
+        heading, trial = driver.heading(case, 1), driver.start(case)
+        watch(trial)
+        while not trial.is_over:
+            if trial.agent_to_reply == driver.terms.side(case):
+                trial.take(reply(trial))
+            else:
+                trial.take(portal.call(driver.next_input, heading, trial, callers, halt)[0])
+            watch(trial)
+    return trial
+
+
+def _no_player() -> Player:
+    raise RuntimeError("a person's replies come from the keyboard")
