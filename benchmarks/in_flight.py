@@ -8,7 +8,7 @@ from benchmarks.games import NO_SEARCH, rehearse
 from benchmarks.measuring import Bench, check, run_program
 from benchmarks.model_server import model_server
 
-_CASES, _TRIALS, _PLIES = 100, 10, 20
+_CASES, _TRIALS, _PLIES = 91, 11, 20
 _CALL_SECONDS = 3
 _PEER_SECONDS = 30
 
