@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from agentarena.core.game import DRAW, Board
 from agentarena.core.scoresheets import Score
 
 LIMIT = 1000
@@ -14,6 +15,16 @@ def centipawns(score: Score) -> int:
     if score.mate is None:
         return max(-LIMIT, min(LIMIT, score.centipawns or 0))
     return LIMIT - score.mate if score.mate > 0 else -LIMIT - score.mate
+
+
+def final_score(board: Board) -> Score | None:
+    """Of a position that ends the game by the rules. None while it goes on."""
+    outcome = board.outcome()
+    if outcome is None:
+        return None
+    if outcome.winner == DRAW:
+        return Score(centipawns=0)
+    return Score(centipawns=LIMIT) if outcome.winner == board.turn else Score(mate=0)
 
 
 def losses(scores: Sequence[Score]) -> list[int]:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from agentarena.analysis import centipawns, lichess
 from agentarena.analysis.recorded_games import JUDGE_TAG, played
-from agentarena.core.game import DRAW, Game
+from agentarena.core.game import Game
 from agentarena.core.scoresheets import Score, Scoresheet
 
 _CHECKMATED = Score(mate=0)
@@ -89,10 +89,7 @@ def _scores(game: Game, sheet: Scoresheet) -> list[Score | None]:
     """After each move. Files leave out the score of a position that ends the game."""
     scores = _stored(sheet)
     if scores and not scores[-1]:
-        board = played(game, sheet).board(game)
-        if outcome := board.outcome():
-            values = {DRAW: Score(centipawns=0), board.turn: Score(centipawns=centipawns.LIMIT)}
-            scores[-1] = values.get(outcome.winner or DRAW, _CHECKMATED)
+        scores[-1] = centipawns.final_score(played(game, sheet).board(game))
     return scores
 
 

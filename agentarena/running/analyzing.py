@@ -49,7 +49,7 @@ async def _judge_all(
         async def judge(index: int) -> None:
             source = games[index]
             try:
-                results[index] = await _judge(judges[source.game.name], source, pool.cores)
+                results[index] = await _judge(judges[source.game.name], source)
             except* PositionRefusedError as refusals:
                 results[index] = str(refusals.exceptions[0])
 
@@ -76,30 +76,15 @@ def _stored(judge: Judge, source: SourcedGame) -> Judgement | None:
     return judge.stored(path, game_digest(position.fen, position.moves))
 
 
-async def _judge(judge: Judge, source: SourcedGame, cores: int) -> Scoresheet:
-    if ours := _our_record(source):
-        path, position = ours
-        judgement = await judge.judge(position)
+async def _judge(judge: Judge, source: SourcedGame) -> Scoresheet:
+    ours = _our_record(source)
+    judgement = await judge.judge(ours[1] if ours else played(source.game, source.sheet))
+    if ours:
         try:
-            await anyio.to_thread.run_sync(write_judgement, path, judgement)
+            await anyio.to_thread.run_sync(write_judgement, ours[0], judgement)
         except StorageError as error:
             log.warning(f"{error}; the figures are shown, but not stored")
-        return judged(source.sheet, judge.identity, judgement.scores, judgement.best_moves)
-
-    # People play on where our rules end a game, so only the last position is given its history.
-    position = played(source.game, source.sheet)
-    board = source.game.board(position.fen)
-    alone = [Position(position.fen)]
-    for move in position.moves:
-        board.push(move)
-        alone.append(Position(board.fen()))
-    if is_over := bool(board.outcome()):
-        alone.pop()
-        judge.progress.positions_done += 1
-    found = await map_in_order(judge.judge, alone, cores)
-    scores = [each.scores[0] for each in found] + ([await judge.score(board)] if is_over else [])
-    best = [each.best_moves[0] for each in found] + [None] * is_over
-    return judged(source.sheet, judge.identity, scores, best)
+    return judged(source.sheet, judge.identity, judgement.scores, judgement.best_moves)
 
 
 async def _report(progress: JudgingProgress) -> None:

@@ -8,12 +8,12 @@ from typing import Self
 import anyio
 import anyio.to_thread
 
-from agentarena.analysis.centipawns import LIMIT
+from agentarena.analysis.centipawns import final_score
 from agentarena.analysis.concurrency import map_in_order
 from agentarena.config.match_schema import JudgeConfig
 from agentarena.core.engine import Answer
 from agentarena.core.errors import EngineError, UserError
-from agentarena.core.game import DRAW, Board, Game, Position
+from agentarena.core.game import Board, Game, Position
 from agentarena.core.scoresheets import Score
 from agentarena.running.engines.choosing import SOLVER, find_engine
 from agentarena.running.engines.pool import EnginePool
@@ -77,30 +77,33 @@ class Judge:
         if engine.name == SOLVER:
             raise UserError(
                 f"judging needs an engine that scores {game.name} positions, and the built-in "
-                "solver only finds mates; `arena doctor` says how to install one, and "
-                "match.judge: off plays without judging"
+                "solver only finds mates; `arena doctor` says how to install one. "
+                "A match can be played with match.judge: off, and judged later"
             )
         pooled = await PooledEngine.open(pool, game, engine, config.timeout)
         return cls(pool, game, pooled, progress or JudgingProgress())
 
     async def judge(self, game: Position) -> Judgement:
-        """Raises `EngineError` if any position cannot be scored."""
+        """Its moves must be legal. Raises `EngineError` if any position cannot be scored."""
         board = self._game.board(game.fen)
-        first_to_move, positions = board.turn, [_verdict(board) or board.fen()]
+        first_to_move, fens = board.turn, [board.fen()]
         for move in game.moves:
-            if board.find_move(move) != move:
-                raise DamagedFileError(f"its move {move!r} is illegal in {board.fen()}")
             board.push(move)
-            positions.append(_verdict(board) or board.fen())
+            fens.append(board.fen())
+        # People play on where our rules end a game, so only the last position can be an ending.
+        ending = final_score(board)
 
-        async def evaluate(position: Answer | str) -> Answer:
-            answer = position if isinstance(position, Answer) else await self._evaluate(position)
+        async def evaluate(ply: int) -> Answer:
+            is_ending = ending and ply == len(game.moves)
+            answer = Answer(None, ending) if is_ending else await self._evaluate(fens[ply])
             self.progress.positions_done += 1
             return answer
 
         self.progress.started = self.progress.started or time.monotonic()
         try:
-            answers = await map_in_order(evaluate, positions, min(len(positions), self._pool.cores))
+            answers = await map_in_order(
+                evaluate, range(len(fens)), min(len(fens), self._pool.cores)
+            )
         except* EngineError as failures:
             raise failures.exceptions[0] from None
         self.progress.games_done += 1
@@ -113,9 +116,9 @@ class Judge:
         )
 
     async def score(self, board: Board) -> Score:
-        answer = _verdict(board) or await self._evaluate(board.fen())
-        assert answer.score
-        return answer.score
+        score = final_score(board) or (await self._evaluate(board.fen())).score
+        assert score
+        return score
 
     async def _evaluate(self, fen: str) -> Answer:
         self._searches.total_tokens = self._pool.cores
@@ -134,16 +137,11 @@ class Judge:
         return found if found.judge == self.identity else None
 
     async def judge_and_store(self, record: Path, game: Position) -> Judgement:
+        board = self._game.board(game.fen)
+        for move in game.moves:
+            if board.find_move(move) != move:
+                raise DamagedFileError(f"its move {move!r} is illegal in {board.fen()}")
+            board.push(move)
         judgement = await self.judge(game)
         await anyio.to_thread.run_sync(write_judgement, record, judgement)
         return judgement
-
-
-def _verdict(board: Board) -> Answer | None:
-    """The score of a position that ends the game by the rules."""
-    outcome = board.outcome()
-    if outcome is None:
-        return None
-    if outcome.winner == DRAW:
-        return Answer(None, Score(centipawns=0))
-    return Answer(None, Score(centipawns=LIMIT) if outcome.winner == board.turn else Score(mate=0))
