@@ -56,13 +56,15 @@ async def test_without_ray_the_install_command_is_given(address, monkeypatch, tm
         await open_pool("ray").__aenter__()
 
 
-def test_the_runs_own_process_never_imports_ray():
+def test_the_runs_own_process_never_imports_ray(address):
     python("""
-import sys
-from agentarena.running import api, proofs
-from agentarena.running.engines.executors import open_pool
-open_pool("ray")
-assert "ray" not in sys.modules
+import sys, agentarena
+try:
+    agentarena.make_env(agentarena.load_config({"run": {"executor": "ray"}}))
+except agentarena.UserError as error:
+    assert "cannot reach Ray" in str(error) and "ray" not in sys.modules
+else:
+    sys.exit("it ran without a cluster")
 """)
 
 

@@ -3,6 +3,8 @@
 import asyncio
 import os
 import signal
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -89,6 +91,18 @@ def test_no_engine_on_any_node_outlives_the_run(cluster, tmp_path, number, statu
             run.kill()
     assert run.returncode == status
     wait_until(lambda: has_nothing_running(cluster) and not any(map(is_alive, children)))
+
+
+def test_a_host_that_hears_nothing_from_its_coordinator_ends_itself():
+    program = """
+import time
+from agentarena.running.engines.cluster import host
+host._FORGOTTEN_SECONDS = 0.1
+host.HostActor(1)
+time.sleep(60)
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True)
+    assert (ended.returncode, ended.stderr) == (1, b"")
 
 
 async def test_losing_the_whole_cluster_is_an_error_that_this_process_survives(monkeypatch):

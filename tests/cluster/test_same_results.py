@@ -42,7 +42,12 @@ def cold(monkeypatch, tmp_path):
     ],
     ids=lambda command: command[0],
 )
-def test_proofs_and_fresh_cases_are_the_same(cluster, cold, command):
+def test_proofs_and_fresh_cases_are_the_same(cluster, cold, command, monkeypatch, tmp_path):
+    """The cluster is found as after `ray start`, which leaves its address in a file."""
+    monkeypatch.delenv("RAY_ADDRESS")
+    monkeypatch.setenv("RAY_TMPDIR", str(tmp_path))
+    (tmp_path / "ray").mkdir()
+    (tmp_path / "ray" / "ray_current_cluster").write_text(cluster.address)
     cold("local")
     local = arena(*command)
     cold("ray")

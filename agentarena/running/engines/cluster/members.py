@@ -46,9 +46,10 @@ class Members:
         if not isinstance(error, LinkError):
             return error
         address = self.destination.address
+        cause = str(error).partition(" Please ")[0].rstrip(".")  # Ray's advice names its own flags.
         return UserError(
             f"cannot reach {'a Ray cluster' if address == 'auto' else f'Ray at {address}'}: "
-            f"{str(error).rstrip('.')}. Set RAY_ADDRESS to the head's HOST:PORT, and run this on "
+            f"{cause}. Set RAY_ADDRESS to the head's HOST:PORT, and run this on "
             "a machine that has joined it with `ray start`"
         )
 
