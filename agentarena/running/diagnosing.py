@@ -1,5 +1,6 @@
 """Hands the diagnosis its records and its prover."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -91,19 +92,23 @@ def _diagnose(
 
 def _remembered(searches: Searches, games: Sequence[str], seconds: float) -> Searches:
     """Keeps each trial's answer on disk, and once the time is up gives only those that it has."""
-    cache, deadline = AnswerCache(), anyio.current_time() + seconds
+    cache, deadline = AnswerCache(), math.inf
     solvers = {
         name: find_engine(load_game(name), SOLVER, EngineOptions(), EngineOptions()).cache_salt
         for name in games
     }
 
     async def search(played: Played) -> Searched | None:
+        nonlocal deadline
         case, game = played.case, played.game.name
         trial = case.fen, case.first_move, played.moves, played.max_turns, played.summary.passed
         limits = proving.plies_to_search(case), searches.nodes, searches.case_nodes
         key = digest(["search_trial", _METHOD, game, solvers[game], trial, limits])
-        found = cache.get(key, Searched)
-        if found is None and anyio.current_time() < deadline:
+        if found := cache.get(key, Searched):
+            return found
+        # The time runs from the first search, or a long run's known answers could use it all up.
+        deadline = min(deadline, anyio.current_time() + seconds)
+        if anyio.current_time() < deadline:
             with anyio.CancelScope(deadline=deadline):
                 found = await searches.search(played)
                 cache.put(key, found)

@@ -49,7 +49,7 @@ def test_from_the_leaderboard_to_a_cell_to_a_replay_and_back(visit, report):
         ["Trial 1 ✓ Won", "Trial 2 ✗ Lost", "Trial 3 ✗ Lost"]
     )
     page.locator(".card").first.click()
-    expect(page.locator(".status")).to_contain_text("Ply 0 of 3")
+    expect(page.locator(".status")).to_contain_text("After ply 0 of 3")
     page.keyboard.press("End")
 
     page.go_back()
@@ -58,7 +58,7 @@ def test_from_the_leaderboard_to_a_cell_to_a_replay_and_back(visit, report):
     expect(cell).to_be_focused()
     page.go_forward()
     page.go_forward()
-    expect(page.locator(".status")).to_contain_text("Ply 3 of 3")
+    expect(page.locator(".status")).to_contain_text("After ply 3 of 3")
 
 
 def test_the_keys_step_through_a_game(visit, report):
@@ -67,7 +67,7 @@ def test_the_keys_step_through_a_game(visit, report):
     assert (pieces(page), arrows(page)) == (start, ["Played a2a7 Ra7"])
     for key, ply in [("ArrowLeft", 0), ("ArrowRight", 1), ("End", 3), ("ArrowRight", 3)]:
         page.keyboard.press(key)
-        assert f"Ply {ply} of 3" in page.inner_text(".status")
+        assert f"After ply {ply} of 3" in page.inner_text(".status")
     assert pieces(page).keys() == {"g8", "a7", "b8", "g1"}
     page.keyboard.press("ArrowLeft")
     assert (arrows(page), page.url.endswith("?ply=2")) == (["Played b1b8 Rb8#"], True)
@@ -134,7 +134,7 @@ def test_a_cause_lists_its_trials(visit, report):
 
 def test_a_wrong_link_does_no_harm(visit, report):
     page = visit(report, address_of(report, "uneven", "ladder") + "?ply=99&line=7&step=-1")
-    assert "Ply 3 of 3" in page.inner_text(".status")
+    assert "After ply 3 of 3" in page.inner_text(".status")
     for address in ("#/trial/none", "#/cell/a/b", "#/task/%", "#constructor/x"):
         page.goto(report.as_uri() + address)
         expect(page.locator("h1")).to_have_text("Not in this report")

@@ -65,7 +65,7 @@ def test_the_graph_is_the_first_sides_view_and_steers_the_replay(visit, match, t
 
     plot, plies = page.locator(".plot"), len(as_black["frames"]) - 1
     plot.click(position={"x": plot.bounding_box()["width"] * 3 / plies, "y": 50})
-    assert f"Ply 3 of {plies}" in page.inner_text(".status")
+    assert f"After ply 3 of {plies}" in page.inner_text(".status")
     assert as_black["frames"][4]["move"] in page.inner_text(".block.wrote")
 
     judge = page.url.partition("judge=")[2][:12]

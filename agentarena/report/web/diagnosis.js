@@ -87,7 +87,7 @@ function causesSection(rows) {
     "Causes of losses",
     "What the model did at the turning point: the last position in which it had a proven win. " +
       "A count lists its trials.",
-    modelTable("Causes of losses", rows, headers, cells),
+    html("div.causes", modelTable("Causes of losses", rows, headers, cells)),
     html(
       "p.note",
       `Searches stop at ${whole(caseNodes)} nodes for a case's start, and at ${whole(nodes)} for ` +

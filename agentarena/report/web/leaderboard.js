@@ -3,8 +3,6 @@
 /** What a reader must know before comparing a row with others. */
 function rowNotes(row) {
   const { score } = row;
-  const likeness = ({ score: each }) => [each.model, each.setting, each.judge?.key].join("\n");
-  const isNamesake = (other) => other !== row && likeness(other) === likeness(row);
   const short = score.incomplete_cases?.length;
   return [
     !score.standard && badge("non-standard", "warning", "Its settings are not the benchmark's"),
@@ -20,7 +18,6 @@ function rowNotes(row) {
     score.truncated_rate > 0 && badge(`${percent(score.truncated_rate)}% of replies truncated`),
     score.refused_rate > 0 && badge(`${percent(score.refused_rate)}% of replies refused`),
     score.mixed_serving && badge("mixed serving", "warning", score.served_by.join("; ")),
-    row.task.rows.some(isNamesake) && badge(`settings ${score.settings_digest.slice(0, 8)}`),
   ].filter(Boolean);
 }
 
@@ -31,9 +28,16 @@ function shortfall(score) {
   return `${cases} under ${counted(score.trials_per_case, "trial")}`;
 }
 
+/** Rows of one model and setting are told apart by the digest of their other settings. */
 function modelHeader(row, ...more) {
-  const name = html("a.name", { href: links.model(row), title: row.score.model }, row.score.model);
-  return html("th.model", { scope: "row" }, name, more);
+  const { model, settings_digest: digest } = row.score;
+  const likeness = ({ score }) => JSON.stringify([score.model, score.setting, score.judge?.key]);
+  const hasNamesake = row.task.rows.some(
+    (other) => other !== row && likeness(other) === likeness(row),
+  );
+  const name = html("a.name", { href: links.model(row), title: model }, model);
+  const settings = hasNamesake && html("div.interval", `settings ${digest.slice(0, 8)}`);
+  return html("th.model", { scope: "row" }, name, settings, more);
 }
 
 const notedModelHeader = (row) => modelHeader(row, html("div.notes", rowNotes(row)));

@@ -64,7 +64,7 @@ function crossTable(rows, name) {
   const head = html("thead", headerRow("Model", rows.map(column), numberHeader("Points")));
   return section(
     `Cross table${name}`,
-    "What each row's model scored against each column's. A result opens its game.",
+    "What each row's model scored against each column's; its points include byes. A result opens its game.",
     scrolling("Cross table", html("table.cross", head, html("tbody", rows.map(line)))),
   );
 }

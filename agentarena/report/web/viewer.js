@@ -116,7 +116,7 @@ class Viewer {
     const leave = button("Back to the game", () => this.go({ ply }), { class: "link" });
     const where = line
       ? [html("b", line.name), `, step ${step} of ${line.frames.length} `, leave]
-      : `Ply ${ply} of ${this.last}`;
+      : `After ply ${ply} of ${this.last}`;
     const next = ply < this.last || line ? `${capitalized(turn)} to move` : "The end";
     fill(this.status, html("span", where), html("span.muted", next));
   }
