@@ -3,11 +3,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# Lower limits than the defaults, so that a first `make run` is short.
+QUICK_SEARCH := --case-nodes 100000 --nodes 2000 --search-seconds 60
 
 .PHONY: run test lint test-verifiers test-trl
 
 run: .venv/.installed
 	$(BIN)/arena run -c examples/baselines.yaml -o runs
+	$(BIN)/arena report runs -o runs/report.html $(QUICK_SEARCH)
 
 test: .venv/.installed-dev
 	$(BIN)/python -m pytest -n 2 --dist worksteal
