@@ -32,6 +32,8 @@ class Figures:
     """Each case's trials, from the earliest. A game is a case of its own."""
     diagnosis: Diagnosis | None = None
     unsearched_losses: int = 0
+    replayed: frozenset[str] = frozenset()
+    """The paths of the trials that the diagnosis has shown to replay."""
 
     @property
     def is_fully_searched(self) -> bool:
@@ -58,9 +60,7 @@ def figures(trials: Sequence[TrialSummary], limits: Limits) -> tuple[list[Figure
     joined = []
     for place, row in enumerate(scores.rows):
         if isinstance(row, Row):
-            by_case, diagnosis = list(groups[place].by_case.values()), diagnoses.get(place)
-            unsearched = _unsearched_losses(by_case, diagnosis, limits.trials) if diagnosis else 0
-            joined.append(Figures(row, by_case, diagnosis, unsearched))
+            joined.append(_of_cases(row, groups[place], diagnoses.get(place), limits.trials))
         else:
             own = _of_match(row, games) if isinstance(row, MatchRow) else _of_entrant(row, games)
             joined.append(Figures(row, [[game] for game in own]))
@@ -92,12 +92,14 @@ def _paths(group: Group) -> list[str]:
     return [trial.path for trials in group.by_case.values() for trial in trials]
 
 
-def _unsearched_losses(
-    by_case: list[list[TrialSummary]], diagnosis: Diagnosis, per_case: int | None
-) -> int:
-    seen = {*diagnosis.not_replayed, *(loss.path for loss in diagnosis.losses)}
+def _of_cases(row: Row, group: Group, diagnosis: Diagnosis | None, per_case: int | None) -> Figures:
+    by_case = list(group.by_case.values())
+    if diagnosis is None:
+        return Figures(row, by_case)
     counted = (trial for trials in by_case for trial in trials[:per_case])
-    return sum(not trial.passed and trial.path not in seen for trial in counted)
+    replayed = [trial for trial in counted if trial.path not in diagnosis.not_replayed]
+    unsearched = sum(not trial.passed for trial in replayed) - len(diagnosis.losses)
+    return Figures(row, by_case, diagnosis, unsearched, frozenset(t.path for t in replayed))
 
 
 def _of_match(row: MatchRow, games: list[TrialSummary]) -> list[TrialSummary]:

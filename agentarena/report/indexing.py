@@ -47,7 +47,8 @@ class Indexer:
                 if trial.path not in self._trial_places:
                     self._trial_places[trial.path] = len(self.trials)
                     scored = not isinstance(row, Row) or number <= row.trials_per_case
-                    self._add_trial(trial, trial.trial or number, losses.get(trial.path), scored)
+                    loss, replays = losses.get(trial.path), trial.path in figures.replayed
+                    self._add_trial(trial, number, loss, scored=scored, known_to_replay=replays)
                     self._on_trial(len(self.trials))
                 places.append(self._trial_places[trial.path])
         judge = row.judge.key if isinstance(row, MatchRow) and row.judge else None
@@ -58,10 +59,19 @@ class Indexer:
             diagnosis = replace(diagnosis, losses=[], not_replayed={})
         self.rows.append(RowEntry(key, row, places, diagnosis, figures.unsearched_losses))
 
-    def _add_trial(self, trial: TrialSummary, number: int, loss: Loss | None, scored: bool) -> None:
+    def _add_trial(
+        self,
+        trial: TrialSummary,
+        number: int,
+        loss: Loss | None,
+        *,
+        scored: bool,
+        known_to_replay: bool,
+    ) -> None:
         case, place, game = Case(trial.case_id, trial.case_fen), None, None
+        point = loss.turning_point if loss else None
         try:
-            replay = read_replay(trial, loss.turning_point if loss else None, self._judgements)
+            replay = read_replay(trial, point, self._judgements, known_to_replay=known_to_replay)
         except DamagedFileError as error:
             self.not_replayed[trial.path] = str(error)
         else:
@@ -78,7 +88,7 @@ class Indexer:
             TrialEntry(
                 key=_key(trial.id, trial.model, trial.case_id, trial.trial),
                 case=self._case_place(trial, case),
-                number=number,
+                number=trial.trial or number,
                 scored=scored,
                 passed=trial.passed,
                 winner=trial.winner,

@@ -54,13 +54,20 @@ class Replay(Struct, omit_defaults=True):
     file: str = ""
 
 
-def read_replay(trial: TrialSummary, point: TurningPoint | None, judgements: Judgements) -> Replay:
+def read_replay(
+    trial: TrialSummary,
+    point: TurningPoint | None,
+    judgements: Judgements,
+    *,
+    known_to_replay: bool,
+) -> Replay:
     """Raises `DamagedFileError`. A record that merely does not replay is shown as it is stored."""
     record = read_record(Path(trial.path))
     if isinstance(record, ReferenceRecord):
         replay, moves = _of_reference(record, trial)
     else:
         replay, moves = _of_ours(record), record.moves
+        replay.mismatch = None if known_to_replay else _mismatch(record)
     # Replaying has already failed, and said why, if the game is missing or the position is bad.
     with suppress(ArenaError):
         game = load_game(trial.game)
@@ -77,18 +84,21 @@ def _of_ours(record: Record) -> Replay:
         told = [event for event in record.events if event.to == agent.side]
         entries = transcript(agent.messages, told, len(record.moves))
         seats.append(Seat(agent.side, agent.model, entries))
-    replay = Replay(
+    return Replay(
         replace(record.case, extra={}),
         seats,
         opponent=engine.name if engine else None,
         departures=record.departures,
         rewards=record.result.rewards,
     )
+
+
+def _mismatch(record: Record) -> str | None:
     try:
         replay_record(record)
     except ArenaError as error:
-        replay.mismatch = str(error)
-    return replay
+        return str(error)
+    return None
 
 
 def _of_reference(record: ReferenceRecord, summary: TrialSummary) -> tuple[Replay, list[str]]:

@@ -108,6 +108,21 @@ def test_the_papers_records_are_shown_in_their_own_words(tmp_path):
     assert all(case["title"] and case["mate_plies"] for case in index["cases"])
 
 
+def test_their_reasoning_goes_to_the_replies_that_had_a_command(tmp_path):
+    stored = shared("reference-records/repl-abl-S__tool.json.gz")
+    calls = [{"llm_response": {"thinking": text}} for text in ("to simulate", "to move")]
+    turns = {"trajectory": [{"player": "red", "interactions": calls}]}
+    record = json.loads(gzip.decompress(stored.read_bytes())) | turns
+    (tmp_path / "record.json").write_text(json.dumps(record))
+    [(_, replay)] = replays(written(tmp_path / "report.html", tmp_path, "--no-search"))
+    replies = [entry for entry in replay["seats"][0]["entries"] if "action" in entry]
+    assert [(entry["action"]["type"], entry["message"].get("reasoning")) for entry in replies] == [
+        ("simulated", "to simulate"),
+        ("no_command", None),
+        ("moved", "to move"),
+    ]
+
+
 def test_damaged_records_are_named_without_the_machines_paths(runs, tmp_path):
     folder = shutil.copytree(runs, tmp_path / "runs")
     cut, forged, copied, *_ = sorted(folder.rglob("ladder*.json"))

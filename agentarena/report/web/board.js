@@ -7,8 +7,8 @@ const ARROWS = {
   played: { colour: "#1456c0", width: 0.13 },
   reply: { colour: "#c2500a", width: 0.13 },
   better: { colour: "#0b7a3b", width: 0.13, mark: "★" },
-  simulated: { colour: "#7b2fc4", width: 0.09, dashes: "0.2 0.11" },
-  illegal: { colour: "#c4141c", width: 0.09, dashes: "0.07 0.09", mark: "✗" },
+  simulated: { colour: "#7b2fc4", width: 0.09, dashes: "0.14 0.08" },
+  illegal: { colour: "#c4141c", width: 0.09, dashes: "0.06 0.08", mark: "✗" },
 };
 
 function piecesAfter(frames) {
@@ -32,13 +32,15 @@ function drawBoard(look, frames, bottom, arrows = []) {
   const isTurned = bottom === look.sides[1];
   const files = isTurned ? look.files.toReversed() : look.files;
   const ranks = isTurned ? look.ranks.toReversed() : look.ranks;
+  const placed = piecesAfter(frames);
+  const corner = (square, x, y) => [square, { x, y, isOccupied: placed.has(square) }];
   const corners = new Map(
-    files.flatMap((file, x) => ranks.map((rank, y) => [file + rank, { x, y }])),
+    files.flatMap((file, x) => ranks.map((rank, y) => corner(file + rank, x, y))),
   );
   const cornersIn = (move) =>
     (move?.toLowerCase().match(/[a-z]\d+/g) ?? []).map((name) => corners.get(name)).filter(Boolean);
 
-  const pieces = [...piecesAfter(frames)].map(([square, [side, kind]]) => {
+  const pieces = [...placed].map(([square, [side, kind]]) => {
     const { x, y } = corners.get(square);
     const attributes = { transform: `translate(${x} ${y})`, "data-square": square };
     return svg("g.piece", attributes, svg("title", `${side} ${kind}`), drawPiece(look, side, kind));
@@ -51,18 +53,18 @@ function drawBoard(look, frames, bottom, arrows = []) {
       role: "img",
       "aria-label": `The position ${frame.fen}`,
     },
-    look.background ? svg("use", { href: `#${look.background}` }) : plainGrid(corners),
+    look.background
+      ? svg("use", { href: `#${look.background}` })
+      : [...corners.values()].map((at) => unitSquare("plain", at)),
     files.map((file, x) => svg("text.coordinate", { x: x + 0.5, y: size.height + 0.28 }, file)),
     ranks.map((rank, y) => svg("text.coordinate", { x: -0.2, y: y + 0.58 }, rank)),
-    cornersIn(frame.move).map((at) => svg("rect.last", { ...at, width: 1, height: 1 })),
+    cornersIn(frame.move).map((at) => unitSquare("last", at)),
     pieces,
     arrows.map(({ kind, move }) => drawArrow(kind, cornersIn(move))),
   );
 }
 
-function plainGrid(corners) {
-  return [...corners.values()].map((at) => svg("rect.plain", { ...at, width: 1, height: 1 }));
-}
+const unitSquare = (kind, { x, y }) => svg(`rect.${kind}`, { x, y, width: 1, height: 1 });
 
 function drawPiece(look, side, kind) {
   const id = look.piece_sets[pieceSetName(look)]?.[`${side} ${kind}`];
@@ -75,17 +77,22 @@ function drawPiece(look, side, kind) {
   );
 }
 
-/** A move that names one square is a ring, and one that names none is not drawn. */
-function drawArrow(kind, corners, markOffset = { x: 0.3, y: -0.3 }) {
+/**
+ * A move that names one square is a ring, and one that names none is not drawn.
+ * An arrow stops short of a piece, so as not to hide it.
+ */
+function drawArrow(kind, corners, markOffset = { x: 0.26, y: -0.26 }) {
   if (!corners.length) return null;
   const { colour, width, dashes, mark } = ARROWS[kind];
   const [from, to] = [corners[0], corners.at(-1)].map(({ x, y }) => ({ x: x + 0.5, y: y + 0.5 }));
   const length = Math.hypot(to.x - from.x, to.y - from.y);
   const degrees = (Math.atan2(to.y - from.y, to.x - from.x) * 180) / Math.PI;
-  const neck = length - 0.5;
-  const shaft = length ? `M.26 0H${neck + 0.01}` : "M.44 0A.44.44 0 1 0-.44 0A.44.44 0 1 0 .44 0";
-  const head = length ? `M${neck} -.19l.3 .19l-.3 .19z` : "";
+  const neck = length - (corners.at(-1).isOccupied ? 0.5 : 0.26);
+  const shaft = length ? `M.28 0H${neck + 0.01}` : "M.44 0A.44.44 0 1 0-.44 0A.44.44 0 1 0 .44 0";
   const stroke = { d: shaft, fill: "none", "stroke-dasharray": dashes };
+  const hollow = { fill: "#fff", stroke: colour, "stroke-width": 0.05, "stroke-linejoin": "round" };
+  const head = dashes ? hollow : { fill: colour, stroke: "#fff", "stroke-width": 0.025 };
+  const markPlace = { transform: `translate(${to.x + markOffset.x} ${to.y + markOffset.y})` };
   return svg(
     "g.arrow",
     { "data-kind": kind },
@@ -93,13 +100,13 @@ function drawArrow(kind, corners, markOffset = { x: 0.3, y: -0.3 }) {
       "g",
       { transform: `translate(${from.x} ${from.y}) rotate(${degrees})` },
       svg("path", { ...stroke, stroke: "#fff", "stroke-width": width + 0.05, opacity: 0.8 }),
-      svg("path", { d: head, fill: colour, stroke: "#fff", "stroke-width": 0.025 }),
+      length > 0 && svg("path", { d: `M${neck} -.18l.3 .18l-.3 .18z`, ...head }),
       svg("path", { ...stroke, stroke: colour, "stroke-width": width }),
     ),
     mark &&
       svg(
         "g",
-        { transform: `translate(${to.x + markOffset.x} ${to.y + markOffset.y})` },
+        markPlace,
         svg("circle", { r: 0.18, fill: colour }),
         svg("text.mark", { y: 0.09 }, mark),
       ),
@@ -108,13 +115,7 @@ function drawArrow(kind, corners, markOffset = { x: 0.3, y: -0.3 }) {
 
 /** A sample of an arrow, for a legend. */
 function arrowSample(kind) {
-  const arrow = drawArrow(
-    kind,
-    [
-      { x: 0, y: 0 },
-      { x: 1.4, y: 0 },
-    ],
-    { x: -0.02, y: 0 },
-  );
+  const ends = [0, 1.1].map((x) => ({ x, y: 0 }));
+  const arrow = drawArrow(kind, ends, { x: 0.26, y: 0 });
   return svg("svg.sample", { viewBox: "0.7 0.2 1.4 0.6", "aria-hidden": "true" }, arrow);
 }

@@ -21,7 +21,7 @@ const caseFacts = (position) => [
   isShown(position.rating) && `rated ${position.rating}`,
 ];
 
-const isOfGames = (task) => Boolean(task.rows[0].trials[0].game);
+const isOfGames = (task) => ["match", "tournament"].includes(task.name);
 
 function figureSections(task, rows) {
   if (task.name === "match") return matchSections(rows);

@@ -13,7 +13,7 @@ function tournamentSections(rows) {
 function standings(rows, name) {
   const ends = rows.flatMap(({ score }) => score.elo_95ci);
   const scale = [
-    Math.floor(Math.min(...ends) / 100) * 100,
+    Math.floor((Math.min(...ends) - 1) / 100) * 100,
     Math.ceil(Math.max(...ends) / 100) * 100,
   ];
   const headers = [

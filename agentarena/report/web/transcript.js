@@ -1,10 +1,11 @@
 // What an agent read, thought, simulated and played.
 
-const FOLDED = { read: { lines: 3, characters: 240 }, written: { lines: 12, characters: 900 } };
+const FOLDED = { read: { lines: 3, characters: 240 }, written: { lines: 8, characters: 360 } };
 
 /** Long text starts folded, so that even a reply of megabytes costs nothing until it is asked for. */
 function foldedText(text, { lines, characters }) {
-  const start = text.slice(0, characters).split("\n").slice(0, lines).join("\n").trimEnd();
+  const wholeWords = text.slice(0, characters).replace(/\s\S{1,20}$/, "");
+  const start = wholeWords.split("\n").slice(0, lines).join("\n").trimEnd();
   const body = html("pre");
   if (text.length - start.length < 80) return fill(body, text || html("i.muted", "(empty)"));
   let isOpen = true;

@@ -15,7 +15,7 @@ class Viewer {
     this.board = html("div.frame");
     this.legend = html("ul.arrows");
     this.graph = this.evaluation && evaluationGraph(this, this.go);
-    this.moves = html("ol.moves", { "aria-label": "Moves" }, moveList(this, this.go));
+    this.moves = html("ol.moves", { "aria-label": "Moves" }, moveList(this, this.goAndLook));
     this.fen = html("code.fen");
     this.notice = html("div");
     this.turns = html("div");
@@ -90,6 +90,12 @@ class Viewer {
     setQuery({ ply, line, step });
   };
 
+  /** On a narrow screen, the board may be far from the button that was pressed. */
+  goAndLook = (wanted) => {
+    this.go(wanted);
+    this.board.scrollIntoView({ block: "nearest" });
+  };
+
   show(wanted) {
     this.place = placeIn(this.replay, wanted);
     const { ply, line: number, step } = this.place;
@@ -123,7 +129,7 @@ class Viewer {
 
   /** It is drawn again only for another turn, so that what the reader unfolded stays open. */
   showTranscript(turn) {
-    const { replay, go } = this;
+    const { replay, goAndLook: go } = this;
     const isMissed = replay.missed?.ply === turn;
     if (isMissed !== this.notice.hasChildNodes()) {
       fill(this.notice, isMissed && missedNotice(replay, this.trial, go));
