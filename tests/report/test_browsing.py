@@ -169,3 +169,12 @@ def test_only_the_index_is_unpacked_until_a_trial_is_opened(visit, report):
     policy = page.locator("meta[http-equiv]").get_attribute("content")
     assert policy.startswith("default-src 'none'")
     assert not re.search("unsafe|http|[*]", policy)
+
+
+def test_a_report_that_was_cut_short_says_so(visit, report, tmp_path):
+    cut = tmp_path / "cut.html"
+    cut.write_bytes(report.read_bytes()[:-500])
+    page = visit(cut, address_of(report, "meek"))
+    assert "damaged or cut short" in page.inner_text("main")
+    page.get_by_role("link", name="Go to the leaderboard").click()
+    expect(page.locator("h1")).to_have_text("Chess endgames")

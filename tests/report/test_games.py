@@ -6,6 +6,7 @@ import os
 from playwright.sync_api import expect
 
 from agentarena import run_suite
+from agentarena.core.plugins import load_game
 from tests.engines.test_third_game import EXAMPLE, register
 from tests.report.helpers import address_of, arrows, cells, pieces, written
 from tests.support.needs import ROOT
@@ -48,6 +49,15 @@ def test_a_game_without_a_diagram_gets_a_grid_and_one_not_installed_its_transcri
     page = visit(report, address_of(report, "solver"))
     assert "unknown game 'tictactoe'" in page.inner_text(".notice")
     assert "move" in page.locator(".block.wrote").first.inner_text()
+
+
+def test_pieces_that_are_off_the_grid_are_shown_as_the_games_own_text(visit, tmp_path, monkeypatch):
+    monkeypatch.setattr("agentarena.report.boards._squares", lambda game: frozenset({"a1"}))
+    report = written(tmp_path / "report.html", CHECKMATE, "--no-search")
+    page = visit(report, address_of(report, "scripted") + "?ply=1")
+    assert (
+        page.inner_text("pre.board") == load_game("xiangqi").board(page.inner_text(".fen")).draw()
+    )
 
 
 def test_puzzles_are_shown_by_rating_and_with_their_solution(visit, tmp_path):

@@ -6,11 +6,14 @@ const report = {};
 const pageIsRead = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 
 async function unpack(id) {
-  const block = document.getElementById(id);
-  if (!block) throw new Error("the file is cut short");
-  const bytes = Uint8Array.from(atob(block.textContent), (character) => character.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return new Response(stream).json();
+  try {
+    const packed = atob(document.getElementById(id).textContent);
+    const bytes = Uint8Array.from(packed, (character) => character.charCodeAt(0));
+    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+    return await new Response(stream).json();
+  } catch (cause) {
+    throw new Error("the file is damaged or cut short, or the browser is too old", { cause });
+  }
 }
 
 function groupBy(items, keyOf) {

@@ -74,7 +74,7 @@ function evaluationGraph({ trial, replay, look, evaluation, last }, go) {
   };
   const caption = facts(
     ...judged.map(judgeLink),
-    `rings mark the model's losses of ${NOTABLE_LOSS} centipawns or more`,
+    `○ the model lost ${NOTABLE_LOSS} centipawns or more`,
   );
   return {
     element: html(

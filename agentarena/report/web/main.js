@@ -103,14 +103,7 @@ async function start() {
   try {
     await loadIndex();
   } catch (error) {
-    fill(
-      byId("view"),
-      heading(
-        [],
-        "This report cannot be read",
-        `The file is damaged, or the browser is too old: ${error.message}`,
-      ),
-    );
+    fill(byId("view"), heading([], "This report cannot be read", `${capitalized(error.message)}.`));
     return;
   }
   fill(byId("colophon"), colophon());
