@@ -167,7 +167,7 @@ class Game(ABC):
         return None
 
     def written_move(self) -> re.Pattern[str]:
-        """What a move looks like in any notation that `Board.read_move` takes."""
+        """What counts as a move in free text. `Board.read_move` must take each such notation."""
         return re.compile(self.move_pattern.pattern, self.move_pattern.flags | re.IGNORECASE)
 
     def built_in_puzzles(self) -> Sequence[Case]:

@@ -1,1 +1,1 @@
-"""Training libraries. Each is optional, and imported only by its own module."""
+"""Other programs: MCP clients and training libraries. Each is optional, and imported on use."""

@@ -24,7 +24,8 @@ from agentarena.running.scheduler import OnTrial
 from agentarena.running.spending import CapReachedError
 from agentarena.running.suite import Suite
 from agentarena.storage.summary import TrialSummary, summarize
-from agentarena.tasks import case_set, get_task
+from agentarena.tasks import case_set, given_case_set
+from agentarena.running.engines.pool import EnginePool
 
 CaseLike = Case | Mapping[str, Any] | str
 
@@ -114,30 +115,16 @@ def play_trial(
             "run": {"trials": 1, "api_attempts": api_attempts, "api_backoff_s": api_backoff_s},
         }
     )
-    return play_one(config, given_cases([case], load_game(config.game))[0], agent)
-
-
-def play_one(config: Config, case: Case, agent: Agent) -> tuple[TrialSummary, dict[str, Any]]:
-    entrant = given_entrant(config, agent, None)
-    if config.plays_whole_games:
-        cases = case_set(config)
-    else:
-        cases = get_task(config.task).given((case,), config)
+    entrant, cases = given_entrant(config, agent, None), given_case_set(config, [case])
+    [played] = cases.chosen
 
     async def play() -> tuple[TrialSummary, dict[str, Any]]:
-        async with open_pool(config.run.executor) as pool:
-            driver, halt = (await line_up(config, pool, [entrant], cases))[0], Halt()
-            heading, trial = driver.heading(case, 1), driver.start(case)
-            callers = {
-                each.name: Caller(each.entrant.make_player(), each.entrant.model, config.run, halt)
-                for each in driver.agents(case)
-            }
-            try:
-                await driver.play(heading, trial, callers, halt)
-            finally:
-                for caller in callers.values():
-                    await caller.player.aclose()
-        record = driver.record(heading, trial, suite_places(cases)[case.id])
+        async with EnginePool() as pool:
+            [driver], halt = await line_up(config, pool, [entrant], cases), Halt()
+            heading, trial = driver.heading(played, 1), driver.start(played)
+            caller = Caller(entrant.make_player(), entrant.model, config.run, halt)
+            await driver.play(heading, trial, {driver.name: caller}, halt)
+        record = driver.record(heading, trial, suite_places(cases)[played.id])
         return summarize(record, ""), msgspec.json.decode(msgspec.json.encode(record))
 
     return run_blocking(play)
