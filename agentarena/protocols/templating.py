@@ -1,11 +1,18 @@
-"""Loads a protocol's templates and renders them in a sandbox."""
+"""Loads a protocol's templates and renders them, in a sandbox if any is the user's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import DictLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, meta
+from jinja2 import (
+    DictLoader,
+    Environment,
+    StrictUndefined,
+    TemplateNotFound,
+    TemplateSyntaxError,
+    meta,
+)
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from agentarena.core.errors import UserError, unknown_name
@@ -25,6 +32,16 @@ def built_in_templates(protocol: str) -> Mapping[str, str]:
     }
 
 
+class _Environment(Environment):
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        """A plain dict: Jinja's chain of them is slow to copy, which every render does."""
+        return {**self.globals, **(d or {})}
+
+
+class _Sandbox(_Environment, ImmutableSandboxedEnvironment):
+    pass
+
+
 class Templates:
     def __init__(
         self,
@@ -38,7 +55,8 @@ class Templates:
         """Unless `tidy`, white space is kept as Jinja keeps it by default."""
         self._tidy = tidy
         self.sources = {**built_in_templates(protocol), **overrides}
-        self._environment = ImmutableSandboxedEnvironment(
+        # The sandbox checks every attribute, at a third of a message's cost. Ours need no check.
+        self._environment = (_Sandbox if overrides else _Environment)(
             loader=DictLoader(self.sources),
             undefined=StrictUndefined,
             trim_blocks=tidy,
