@@ -97,6 +97,10 @@ class Engine(ABC):
     async def search(self, channel: Channel, position: Position) -> Answer:
         """The best move and its evaluation. The pool checks that the move is legal."""
 
+    def answer_at_once(self, position: Position) -> Answer | None:
+        """What `search` would say, where that takes no search and so no process."""
+        return None
+
     async def check(self, channel: Channel) -> None:
         """Show that a greeted process can search. A subclass may make it a quick search."""
         await self.search(channel, Position(self.game.start_fen))

@@ -17,6 +17,7 @@ from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.game import Position
 from agentarena.running.caller import Caller
 from agentarena.running.driver import Driver
+from agentarena.running.engines.defender import Defender
 from agentarena.running.engines.executors import open_pool
 from agentarena.running.engines.pool import EnginePool
 from agentarena.running.episode import Episode, Response
@@ -93,6 +94,17 @@ class Environment:
     def _respond(self, heading: Heading, trial: Trial, is_judged: bool) -> Future[Response]:
         if not self._close.alive:
             raise UserError("the environment is closed")
+        opponent = self._engines.driver.opponents.get(heading.case.opponent)
+        if (
+            isinstance(opponent, Defender)
+            and not is_judged
+            and (move := opponent.move_at_once(trial.referee.position))
+        ):
+            # The trip to the engines' thread would cost as much as the rest of the step.
+            trial.take(move)
+            ready: Future[Response] = Future()
+            ready.set_result(Response((move,)))
+            return ready
         return self._portal.start_task_soon(self._engines.respond, heading, trial, is_judged)
 
 

@@ -13,6 +13,7 @@ from agentarena.core.engine import Answer, Channel, Engine, EngineCrashedError, 
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game, Position
 from agentarena.core.proof import Finding, ProofRequest, ProvingEngine, SelfPlay, SelfPlayRequest
+from agentarena_solver.choice import choose
 from agentarena_solver.worker import CONTINUED, MoveRequest, Request
 
 _T = TypeVar("_T")
@@ -53,6 +54,9 @@ class Solver(Engine, ProvingEngine):
 
     async def search(self, channel: Channel, position: Position) -> Answer:
         return await _ask(channel, Request(MoveRequest(position, self._depth, self._nodes)), Answer)
+
+    def answer_at_once(self, position: Position) -> Answer | None:
+        return None if self._depth else choose(self.game, position.board(self.game), 0, 0)
 
     async def check(self, channel: Channel) -> None:
         quick = MoveRequest(Position(self.game.start_fen), depth=1, nodes=1000)

@@ -70,7 +70,16 @@ class Defender:
             settings["fallback_depth"] = self.fallback.identity.options["depth"]
         return settings
 
+    def move_at_once(self, position: Position) -> OpponentMove | None:
+        """A move that takes no search. It may be asked for on any thread."""
+        answer = self.main.engine.answer_at_once(position)
+        if answer is None or answer.move is None:
+            return None
+        return OpponentMove(answer.move, self.main.identity.backend)
+
     async def move(self, position: Position) -> OpponentMove:
+        if move := self.move_at_once(position):
+            return move
         engine = self.main
         try:
             answer = await engine.search(position)
