@@ -1,11 +1,11 @@
 """The `arena` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import gc
 import io
 import os
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -21,13 +21,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 _COMMANDS = (
     *("run", "score", "replay", "report", "analyze", "diagnose", "compare", "export"),
     *("prove", "generate", "cases", "modes", "prompt", "doctor", "init", "play", "mcp"),
 )
 for _name in _COMMANDS:
-    if find_spec(f"{__name__}.{_name}"):
-        app.command()(getattr(import_module(f"{__name__}.{_name}"), _name))
+    app.command()(getattr(import_module(f"{__name__}.{_name}"), _name))
 
 
 def _show_version(asked: bool) -> None:
@@ -59,6 +59,8 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     set_up_logging()
+    # Records and transcripts are many small objects with no cycles among them.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:
         try:
             app(prog_name="arena")

@@ -1,5 +1,6 @@
 """`arena score`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -24,6 +25,8 @@ def score(
     verbose: options.Verbose = False,
 ) -> None:
     """Print the leaderboard of some records, ours or xiangqibench's."""
+    # Scoring has no use for the threads that numpy would start, and they spin as they wait.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from agentarena.analysis import scoring
     from agentarena.cli import leaderboard
 

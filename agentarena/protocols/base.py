@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar, get_args
 
 from msgspec.structs import asdict
@@ -33,6 +34,8 @@ class Protocol(ABC):
 
     def __init__(self, task: str, game: Game, seat: Seat, overrides: Mapping[str, str]) -> None:
         self._game = game
+        # One message often draws a position and lists its pieces.
+        self._board = lru_cache(maxsize=1)(game.board)
         # Plain data only: through the game itself, a template could read a case's solution.
         about_game = {
             "name": game.name,
@@ -82,11 +85,11 @@ class Protocol(ABC):
         )
 
     def _board_of(self, fen: str) -> str:
-        return self._game.board(fen).draw()
+        return self._board(fen).draw()
 
     def _pieces_of(self, fen: str) -> dict[str, dict[str, list[str]]]:
         """Squares by side and kind of piece."""
         squares: dict[str, Any] = {side: {} for side in self._game.sides}
-        for piece in self._game.board(fen).pieces():
+        for piece in self._board(fen).pieces():
             squares[piece.side].setdefault(piece.kind, []).append(piece.square)
         return squares

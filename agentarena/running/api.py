@@ -7,14 +7,12 @@ from typing import Any
 import msgspec
 
 from agentarena.agents.python import Agent, AgentFactory
-from agentarena.config.case_files import given_cases
 from agentarena.config.loading import load_config
 from agentarena.config.schema import Config
 from agentarena.core.cases import MAIN_SPLIT, Case
-from agentarena.core.plugins import load_game
 from agentarena.running.blocking import run_blocking
 from agentarena.running.caller import Caller
-from agentarena.running.engines.executors import open_pool
+from agentarena.running.engines.pool import EnginePool
 from agentarena.running.halt import Halt
 from agentarena.running.lineup import line_up
 from agentarena.running.plan import suite_places
@@ -25,7 +23,6 @@ from agentarena.running.spending import CapReachedError
 from agentarena.running.suite import Suite
 from agentarena.storage.summary import TrialSummary, summarize
 from agentarena.tasks import case_set, given_case_set
-from agentarena.running.engines.pool import EnginePool
 
 CaseLike = Case | Mapping[str, Any] | str
 

@@ -22,6 +22,18 @@ _PROMOTING_RANK = {WHITE: chess.BB_RANK_7, BLACK: chess.BB_RANK_2}
 class Bitboards(chess.Board):
     """Keeps no move stack: take a `key` before `make`, and `restore` it afterwards."""
 
+    @classmethod
+    def of(cls, board: chess.Board) -> "Bitboards":
+        """Copying is many times quicker than going through a FEN."""
+        copy, (black, white) = cls(None), board.occupied_co
+        passed = board.ep_square if board.has_legal_en_passant() else None
+        key = (
+            board.pawns, board.knights, board.bishops, board.rooks, board.queens, board.kings,
+            black, white, board.turn, board.clean_castling_rights(), passed,
+        )  # fmt: skip
+        copy.restore(key)
+        return copy
+
     def clean_castling_rights(self) -> chess.Bitboard:
         return self.castling_rights  # The FEN's were checked, and `make` keeps them right.
 

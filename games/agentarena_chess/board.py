@@ -20,7 +20,7 @@ _DRAWN_AT_OCCURRENCES = 5
 class ChessBoard(Board):
     def __init__(self, text: str) -> None:
         start = fen.parse(text)
-        self._board = Bitboards(start.fen())
+        self._board = Bitboards.of(start)
         self._start_ply = start.ply()
         self._keys = [self._board.key()]
         self._quiet_plies = [start.halfmove_clock]
