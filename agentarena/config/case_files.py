@@ -1,52 +1,64 @@
-"""Reads a user's own positions: JSON Lines, or one FEN or EPD a line."""
+"""Reads a user's own positions: FEN or EPD lines, JSON, or a table."""
 
 import dataclasses
-import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import msgspec
-from msgspec.structs import replace
-
+from agentarena.config.case_fields import FEN_COLUMNS, checked
+from agentarena.config.case_fields import case_from_fields as case_from_fields
+from agentarena.config.cells import column_name, looks_like_a_fen
+from agentarena.config.listings import listed
 from agentarena.config.text_files import read_text
 from agentarena.core.cases import MAIN_SPLIT, Case
-from agentarena.core.digest import digest
 from agentarena.core.errors import UserError, unknown_name
-from agentarena.core.game import Board, Game
+from agentarena.core.game import Game
 
-# As `xiangqibench cases --format jsonl` names them.
-_OTHER_NAMES = {
-    "name": "title",
-    "win_in_plies": "mate_plies",
-    "first_winning_move": "first_move",
-    "defender_threat_in_plies": "threat_plies",
-}
-_TEXT_FIELDS = ("id", "title", "source", "category")
+MAX_MB = 256
+
+_MATCH_FIELDS = ("side", "opponent", "opening")
 _EPD = re.compile(r"(?P<fen>(?:\S+\s+){4})(?P<counters>(?:\d+\s+){2})?(?P<operations>[A-Za-z].*)")
 _EPD_OPERATION = re.compile(r'(\w+)((?:"[^"]*"|[^;"])*+)')
 
 
 def read_cases(path: Path, game: Game) -> tuple[Case, ...]:
-    cases: list[Case] = []
-    first_seen: dict[str, int] = {}
-    for number, raw in enumerate(read_text(path, max_mb=256, maybe_gbk=True).split("\n"), start=1):
-        line = raw.strip()
-        if not line or line.startswith("#"):
-            continue
+    cases: dict[str, Case] = {}
+    lines: dict[str, int] = {}
+    for line, entry in listed(path, read_text(path, max_mb=MAX_MB), looks_like_a_fen, FEN_COLUMNS):
         try:
-            case = case_from_fields(_line_fields(line), game)
+            case = _listed_case(entry, game)
+            if cases.setdefault(case.id, case) is not case:
+                raise UserError(f"duplicate case {case.id!r}, first on line {lines[case.id]}")
         except UserError as error:
-            raise UserError(f"{path}:{number}: {error}") from None
-        if first_seen.setdefault(case.id, number) != number:
-            raise UserError(
-                f"{path}:{number}: duplicate case {case.id!r}, first on line {first_seen[case.id]}"
-            )
-        cases.append(case)
+            raise UserError(f"{path}:{line}: {error}") from None
+        lines[case.id] = line
     if not cases:
         raise UserError(f"{path}: has no positions")
-    return tuple(cases)
+    return tuple(cases.values())
+
+
+def _listed_case(entry: str | dict[str, Any], game: Game) -> Case:
+    if isinstance(entry, str):
+        epd = _EPD.fullmatch(entry)
+        entry = _epd_fields(epd) if epd else {"fen": entry}
+    elif entry and all(re.fullmatch("#[0-9]+", key) for key in entry):
+        entry = _without_header(list(entry.values()))
+    # In a file these are notes: its cases are endgames, in which the agent is the side to move.
+    notes = {key: entry.pop(key) for key in list(entry) if column_name(key) in _MATCH_FIELDS}
+    case = case_from_fields(entry, game, notes)
+    for key, value in notes.items():
+        side = str(value).strip().lower()
+        if column_name(key) == "side" and side == game.opponent(game.board(case.fen).turn):
+            raise UserError(f"its side is {side}, but the agent plays the side to move in its FEN")
+    return case
+
+
+def _without_header(row: list[Any]) -> dict[str, Any]:
+    if len(row) > 2:
+        raise UserError("a table of over two columns needs a header, with a column named fen")
+    row = sorted(row, key=lambda cell: -str(cell).count("/"))
+    return dict(zip(("fen", "id"), row, strict=False))
 
 
 def given_cases(given: Iterable[object], game: Game) -> tuple[Case, ...]:
@@ -77,99 +89,7 @@ def _given_case(item: object, game: Game) -> Case:
     raise UserError(f"a case is a Case, a mapping or an id, not {type(item)}")
 
 
-def case_from_fields(given: Mapping[str, Any], game: Game) -> Case:
-    """A checked case. Fields that a case has no name for are kept in its `extra`."""
-    fields: dict[str, Any] = {"id": ""}
-    extra: dict[str, Any] = {}
-    for key, value in given.items():
-        name = key.strip().lower()
-        name = _OTHER_NAMES.get(name, name)
-        if name in _TEXT_FIELDS and type(value) in (int, float):
-            value = str(value)
-        if isinstance(value, str):
-            value = value.strip()
-        if name in ("solution", "themes") and isinstance(value, str):
-            value = value.split()
-        if name not in Case.__struct_fields__:
-            extra[key] = value
-        elif value not in (None, ""):
-            fields[name] = value
-    if "fen" not in fields:
-        raise UserError('the case has no "fen"')
-    try:
-        case = msgspec.convert(fields, Case, strict=False)
-        case = replace(case, extra=case.extra | extra)
-        msgspec.json.encode(case)
-    except (msgspec.ValidationError, UnicodeEncodeError, TypeError) as error:
-        raise UserError(str(error)) from None
-    return checked(case, game)
-
-
-def checked(case: Case, game: Game) -> Case:
-    """The case in the forms that records store, if it can be played."""
-    board = game.board(case.fen)
-    if outcome := board.outcome():
-        raise UserError(f"the game is already over in this position ({outcome.reason})")
-    first_move = case.first_move and board.read_move(case.first_move)
-    if case.first_move and not first_move:
-        raise UserError(f"the first move {case.first_move!r} is not legal in this position")
-    if case.mate_plies is not None and (case.mate_plies < 1 or case.mate_plies % 2 == 0):
-        raise UserError(f"a mate takes an odd number of plies, not {case.mate_plies}")
-    solution = playable_line(board, case.solution)
-    if len(solution) % 2 == 0 and solution:
-        raise UserError("a solution must begin and end with the agent's move")
-    case_id = case.id or position_id(board)
-    return replace(case, id=case_id, fen=board.fen(), first_move=first_move, solution=solution)
-
-
-def position_id(board: Board) -> str:
-    """Named after its position, a case keeps its id when lines are added above it."""
-    return f"fen-{digest(board.fen())[:10]}"
-
-
-def playable_line(board: Board, written: Iterable[str]) -> tuple[str, ...]:
-    """The moves in the form that records store. The board is left as it was."""
-    line: list[str] = []
-    for text in written:
-        move = board.read_move(text)
-        if move is None:
-            raise UserError(f"move {len(line) + 1}, {text[:20]!r}, is not legal in {board.fen()}")
-        line.append(move)
-        board.push(move)
-    for _ in line:
-        board.pop()
-    return tuple(line)
-
-
-def _line_fields(line: str) -> Mapping[str, Any]:
-    if line.startswith("["):
-        raise UserError("this is a JSON list or PGN; write one JSON object, FEN or EPD a line")
-    if line.startswith("{"):
-        return _json_fields(line)
-    epd = _EPD.fullmatch(line)
-    return _epd_fields(epd) if epd else {"fen": line.removesuffix(";")}
-
-
-def _json_fields(line: str) -> Mapping[str, Any]:
-    def without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        fields: dict[str, Any] = {}
-        for key, value in pairs:
-            if key in fields:
-                raise UserError(f"duplicate key {key!r}")
-            fields[key] = value
-        return fields
-
-    try:
-        fields: dict[str, Any] = json.loads(line, object_pairs_hook=without_duplicates)
-    except json.JSONDecodeError as error:
-        cause = f"{error.msg} at column {error.colno}"
-        raise UserError(f"not a whole JSON object on one line: {cause}") from None
-    except (ValueError, RecursionError):
-        raise UserError("the JSON is nested too deeply, or has a number too long to read") from None
-    return fields
-
-
-def _epd_fields(epd: re.Match[str]) -> Mapping[str, Any]:
+def _epd_fields(epd: re.Match[str]) -> dict[str, Any]:
     operations = {
         code.lower(): operand.strip().strip('"')
         for code, operand in _EPD_OPERATION.findall(epd["operations"])

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import platformdirs
 
+from agentarena.config.paths import user_path
+
 
 def cache_folder() -> Path:
     chosen = os.environ.get("ARENA_CACHE_DIR")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("agentarena")
+    return user_path(chosen) if chosen else platformdirs.user_cache_path("agentarena")

@@ -9,14 +9,16 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from agentarena.config.paths import from_system, user_path
 from agentarena.config.schema import Config
-from agentarena.config.sections import UnknownKeyError
+from agentarena.config.sections import MistakeError
 from agentarena.config.text_files import read_text
 from agentarena.config.yaml_files import KeyPath, YamlDocument
 from agentarena.core.errors import UserError
 
+MAX_MB = 4
+
 _FREE_FORM = ("extra_body", "headers", "options")
-_UNEXPANDED = ("api_key",)
 _PATH_KEYS = ("path", "template", "output_dir", "engine_path", "nnue", "openings")
 _PROGRAMS = ("python", "engine")
 _SHORTHANDS = {"model": "name", "defender": "backend"}
@@ -35,10 +37,10 @@ def load_config(
     if source is None or isinstance(source, Mapping):
         data = copy.deepcopy(dict(source or {}))
     else:
-        data, lines = _read_file(Path(source).expanduser())
-    _move_mode_out_of_run(data, lines)
+        data, lines = _read_file(user_path(source))
+    _move_mode_out_of_run(data, lines, source)
     for key, value in (overrides or {}).items():
-        _override(data, lines, _key_path(key), value)
+        _override(data, lines, _key_path(key), _from_arguments(value))
     try:
         return Config.model_validate(data)
     except ValidationError as error:
@@ -50,13 +52,18 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
     key, equals, text = assignment.partition("=")
     if not equals or not key.strip():
         raise UserError("--set takes key.path=value, such as --set run.trials=1")
-    name, at = f"--set {key}", _key_path(key)
-    return key, YamlDocument(text, name, free_form=_FREE_FORM, unexpanded=_UNEXPANDED, at=at).data
+    return key, _document(text, f"--set {key}", _key_path(key)).data
+
+
+def _document(text: str, name: str, at: KeyPath = ()) -> YamlDocument:
+    return YamlDocument(
+        text, name, free_form=_FREE_FORM, json_typed=["extra_body"], unexpanded=["api_key"], at=at
+    )
 
 
 def model_overrides(file: Path | None, name: str) -> dict[str, Any]:
     """What `--model NAME` means: the file's model of that name, or else a model with that id."""
-    data = _read_file(file.expanduser())[0] if file else {}
+    data, name = _read_file(user_path(file))[0] if file else {}, from_system(name)
     if isinstance(listed := data.get("models"), list):
         named = [entry for entry in listed if name in (entry, _as_section(entry).get("name"))]
         return {"model": named[0] if named else {"name": name}}
@@ -66,13 +73,18 @@ def model_overrides(file: Path | None, name: str) -> dict[str, Any]:
     return {"model.name": name} if keeps_id else {"model.name": name, "model.model": None}
 
 
+def _from_arguments(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_from_arguments, value))
+    return from_system(value) if isinstance(value, str) else value
+
+
 def _as_section(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
 def _read_file(path: Path) -> tuple[dict[str, Any], dict[KeyPath, int]]:
-    text = read_text(path, max_mb=4)
-    document = YamlDocument(text, str(path), free_form=_FREE_FORM, unexpanded=_UNEXPANDED)
+    document = _document(read_text(path, max_mb=MAX_MB), str(path))
     if not isinstance(document.data, dict | None):
         raise UserError(f"{path}:1: a config is a mapping of keys; `arena init` writes an example")
     data = document.data or {}
@@ -80,27 +92,40 @@ def _read_file(path: Path) -> tuple[dict[str, Any], dict[KeyPath, int]]:
     return data, document.lines
 
 
-def _anchor_paths(data: Any, folder: Path) -> None:
+def _anchor_paths(data: Any, folder: Path, section: str = "") -> None:
     if isinstance(data, list):
         for item in data:
-            _anchor_paths(item, folder)
+            _anchor_paths(item, folder, section)
     elif isinstance(data, dict):
         for key, value in data.items():
-            if key in _PATH_KEYS and isinstance(value, str) and not value.startswith("~"):
-                # A bare word that is no file here names a program on PATH, or a database.
-                is_name = Path(value).name == value and (key == "engine_path" or value.isalpha())
-                is_name &= key in ("engine_path", "path") and not (folder / value).is_file()
-                if not is_name and "://" not in value:
-                    data[key] = str(folder / value)
+            if key in _PATH_KEYS and isinstance(value, str):
+                may_be_a_name = key == "engine_path" or (section == "puzzles" and value.isalpha())
+                data[key] = _anchored(value, folder, may_be_a_name)
             elif key not in _FREE_FORM:
-                _anchor_paths(value, folder)
+                _anchor_paths(value, folder, key)
 
 
-def _move_mode_out_of_run(data: dict[str, Any], lines: dict[KeyPath, int]) -> None:
+def _anchored(written: str, folder: Path, may_be_a_name: bool) -> str:
+    def on_disk(path: str) -> Path:
+        return folder / user_path(path)
+
+    if "://" in written:
+        return written
+    # A bare word that is no file here names a program on PATH, or a database.
+    if may_be_a_name and Path(written).name == written and not os.path.isfile(on_disk(written)):  # noqa: PTH113 (Path's may raise)
+        return written
+    # The config may have been written on Windows.
+    if not os.path.lexists(on_disk(written)):
+        written = written.replace("\\", "/")
+    return from_system(str(on_disk(written)))
+
+
+def _move_mode_out_of_run(data: dict[str, Any], lines: dict[KeyPath, int], source: object) -> None:
     run = data.get("run")
     if isinstance(run, dict) and (mode := run.pop("mode", None)):
         if data.get("mode") not in (None, mode):
-            raise UserError("mode and run.mode differ; keep one of them")
+            where = _where(source, lines, ("run", "mode"))
+            raise UserError(f"{where}mode and run.mode differ; keep one of them")
         data["mode"] = mode
         if ("run", "mode") in lines:
             lines["mode",] = lines["run", "mode"]
@@ -148,11 +173,19 @@ def _dotted(path: KeyPath) -> str:
     return ".".join(map(str, path))
 
 
+def _where(source: object, lines: Mapping[KeyPath, int], place: KeyPath) -> str:
+    while place and place not in lines:
+        place = place[:-1]
+    if not isinstance(source, str | os.PathLike) or lines.get(place) == 0:
+        return ""
+    return f"{source}:{lines[place]}: " if place else f"{source}: "
+
+
 def _explain(error: ErrorDetails, source: object, lines: Mapping[KeyPath, int]) -> str:
     path = place = error["loc"]
     cause = error.get("ctx", {}).get("error")
-    if isinstance(cause, UnknownKeyError):
-        place = (*path, cause.key)
+    if isinstance(cause, MistakeError):
+        place = (*path, *cause.keys)
     if cause:
         problem = str(cause)
     elif error["type"] in ("model_type", "dict_type"):
@@ -162,10 +195,6 @@ def _explain(error: ErrorDetails, source: object, lines: Mapping[KeyPath, int]) 
         if any(kind in error["type"] for kind in _SAFE_TO_QUOTE):
             problem += f", not {str(error['input'])[:40]!r}"
 
-    while place and place not in lines:
-        place = place[:-1]
-    where = ""
-    if isinstance(source, str | os.PathLike) and lines.get(place) != 0:
-        where = f"{source}:{lines[place]}: " if place else f"{source}: "
+    where = _where(source, lines, place)
     key = _dotted(path[:1] if path[:1] == ("mode",) else path)
     return f"{where}{key}: {problem}" if key else f"{where}{problem}"

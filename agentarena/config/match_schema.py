@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from agentarena.config.model_schema import ModelConfig
-from agentarena.config.sections import EngineKeys, FilePath, Name, Section, lower
+from agentarena.config.sections import EngineKeys, FilePath, MistakeError, Name, Section, lower
 from agentarena.core.engine import EngineOptions
 
 _SWITCH = {"true": True, "on": True, "false": False, "off": False, "no": False, "none": False}
@@ -94,9 +94,10 @@ class MatchConfig(Section):
     @model_validator(mode="after")
     def _opponents_are_distinct(self) -> Self:
         labels = [opponent.label for opponent in self.opponents]
-        for label in labels:
-            if labels.count(label) > 1:
-                raise ValueError(f"two opponents are called {label!r}; give each a name")
+        for index, label in enumerate(labels):
+            if label in labels[:index]:
+                problem = f"two opponents are called {label!r}; give each a name"
+                raise MistakeError(problem, "opponents", index)
         return self
 
 

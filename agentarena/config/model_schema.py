@@ -16,7 +16,15 @@ from pydantic import (
     field_validator,
 )
 
-from agentarena.config.sections import EngineKeys, FilePath, Name, Section, Text, lower
+from agentarena.config.sections import (
+    EngineKeys,
+    FilePath,
+    MistakeError,
+    Name,
+    Section,
+    Text,
+    lower,
+)
 
 Endpoint = Literal["openai", "azure", "openai-responses", "anthropic"]
 Provider = Literal[Endpoint, "random", "solver", "engine", "python"]
@@ -65,9 +73,10 @@ class ModelConfig(EngineKeys):
         if key := given.pop("api_key", None):
             variable = _KEY_VARIABLE.fullmatch(str(key))
             if not variable:
-                raise ValueError(
+                raise MistakeError(
                     "a literal api_key is refused; put the key in an environment variable, "
-                    "and name that with api_key_env"
+                    "and name that with api_key_env",
+                    "api_key",
                 )
             if not variable[2] or os.environ.get(variable[1]):
                 given["api_key_env"] = variable[1]

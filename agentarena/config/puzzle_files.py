@@ -7,15 +7,19 @@ the lowest numbers, so a row is decoded only if its number could still be among 
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from functools import lru_cache
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from agentarena.config.puzzle_rows import Columns, looks_like_a_fen
+from agentarena.config.cells import looks_like_a_fen
+from agentarena.config.json_tables import Row
+from agentarena.config.paths import user_path
+from agentarena.config.puzzle_rows import Columns, as_rating
 from agentarena.config.schema import PuzzlesConfig
-from agentarena.config.tables import Batch, Row, Table, open_table
+from agentarena.config.tables import Batch, Table, open_table
 from agentarena.core.cases import Case
 from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.game import Game
@@ -24,6 +28,7 @@ from agentarena.core.text import counted
 _SAMPLE_ROWS = 50
 _MOST_UNPLAYABLE_SHARE = 0.25
 _MOST_NAMED = 10
+_RATINGS_REMEMBERED = 8192
 _ROWS_SEARCHED_FOR_THEMES = 200_000
 
 
@@ -39,6 +44,7 @@ def draw_order(seed: int, count: int) -> list[int]:
 
 
 def draw_puzzles(path: Path, game: Game, wanted: PuzzlesConfig, seed: int) -> Drawn:
+    path = user_path(path)
     with open_table(path, looks_like_a_fen) as table:
         draw = _Draw(path, table, game, wanted)
         puzzles = draw.run(seed)
@@ -57,6 +63,7 @@ class _Draw:
         self.notices: list[str] = []
         self._path, self._table, self._wanted = path, table, wanted
         self._unplayable: dict[int, str] = {}
+        self._may_be_in_range = lru_cache(_RATINGS_REMEMBERED)(self._is_not_out_of_range)
         first = next(table.batches, ((), ()))
         self._batches = chain([first], table.batches)
         self.columns = self._recognise(first, game)
@@ -116,7 +123,7 @@ class _Draw:
             self.rows += len(numbers)
             draws = generator.random_raw(len(numbers))
             places = np.flatnonzero(draws < -best[0][0]) if len(best) == size else np.argsort(draws)
-            for place in self._mentioning_themes(raw, places.tolist()):
+            for place in self._rated_in_range(raw, self._mentioning_themes(raw, places.tolist())):
                 if len(best) == size and draws[place] >= -best[0][0]:
                     continue
                 for number, row in self._decoded((numbers, raw), [place]):
@@ -141,6 +148,18 @@ class _Draw:
             if theme.isascii():
                 places = [place for place in places if theme in raw[place].lower()]
         return places
+
+    def _rated_in_range(self, raw: Any, places: list[int]) -> list[int]:
+        """A second sieve. A rating that is not plainly a number is left to be decoded."""
+        if not self.columns.rating:
+            return places
+        values = self._table.glance(raw, places, self.columns.rating)
+        kept = map(self._may_be_in_range, map(str, values))
+        return list(compress(places, kept))
+
+    def _is_not_out_of_range(self, written: str) -> bool:
+        rating = as_rating(written)
+        return rating is None or self._wanted.min_rating <= rating <= self._wanted.max_rating
 
     def _matches(self, number: int, row: Row) -> bool:
         columns, wanted = self.columns, self._wanted

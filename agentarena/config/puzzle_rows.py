@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, Self
 
-from agentarena.config.case_files import playable_line, position_id
-from agentarena.config.tables import Row
+from agentarena.config.case_fields import playable_line, position_id
+from agentarena.config.cells import looks_like_a_fen
+from agentarena.config.json_tables import Row
 from agentarena.core.cases import Case
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
 from agentarena.core.text import encodable
 
-_FEN = re.compile(r"\s*[^\s/,;|]+(?:/[^\s/,;|]+){2,}\s+[A-Za-z](?:\s[^,;|]*)?")
 _WORD = re.compile(r"[^\s,;|\[\]{}'\"]+")
 _MOVE_NUMBER = re.compile(r"[0-9]+\.+")
 _NUMBER = re.compile(r"\d{1,5}(?:[.,]\d*)?(?:[eE]\+?0?\d)?")
@@ -33,10 +33,6 @@ _ROWS_TRIED = 7
 _LOWEST_TYPICAL_RATING, _HIGHEST_RATING = 300, 4000
 
 
-def looks_like_a_fen(cell: str) -> bool:
-    return len(cell) < 400 and bool(_FEN.fullmatch(cell))
-
-
 def _words(value: Any) -> list[str]:
     if isinstance(value, list):
         return [word for item in value for word in _words(item)]
@@ -47,7 +43,7 @@ def _moves(value: Any) -> list[str]:
     return [move for word in _words(value) if (move := _MOVE_NUMBER.sub("", word, count=1))]
 
 
-def _number(value: Any) -> int | None:
+def as_rating(value: Any) -> int | None:
     text = str(value).strip()
     if not text.isdecimal():
         # No rating is near 1, so in "1.080" the point can only separate thousands.
@@ -92,7 +88,7 @@ class Columns:
         before = [name for name in ids if name == f"#{place - 1}" and _are_ids(finder.values[name])]
         case_id = finder.take(*(_by_name("id", ids) + before)[:1])
 
-        numbers = finder.holding(lambda value: _number(value) is not None)
+        numbers = finder.holding(lambda value: as_rating(value) is not None)
         likely = [n for n in filter(_is_nameless, numbers) if _are_ratings(finder.values[n])]
         rating = finder.take(*(_by_name("rating", numbers) + likely)[:1])
 
@@ -102,7 +98,7 @@ class Columns:
         return cls(game, fen, moves, case_id, rating, themes, parities[0] >= parities[1])
 
     def rating_of(self, row: Row) -> int | None:
-        return _number(row.get(self.rating)) if self.rating else None
+        return as_rating(row.get(self.rating)) if self.rating else None
 
     def themes_of(self, row: Row) -> list[str]:
         return _words(row.get(self.themes)) if self.themes else []
@@ -179,7 +175,7 @@ def _are_ids(values: list[Any]) -> bool:
 
 
 def _are_ratings(values: list[Any]) -> bool:
-    numbers = sorted(number for value in values if (number := _number(value)) is not None)
+    numbers = sorted(number for value in values if (number := as_rating(value)) is not None)
     return _LOWEST_TYPICAL_RATING <= numbers[len(numbers) // 2] <= _HIGHEST_RATING
 
 

@@ -1,6 +1,5 @@
 """The keys of a config, with their types and defaults."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -21,7 +20,15 @@ from agentarena.config.model_schema import BASELINES as BASELINES
 from agentarena.config.model_schema import ENDPOINT_PROVIDERS as ENDPOINT_PROVIDERS
 from agentarena.config.model_schema import ModelConfig as ModelConfig
 from agentarena.config.model_schema import Price as Price
-from agentarena.config.sections import EngineKeys, FilePath, Name, Section, lower
+from agentarena.config.sections import (
+    EngineKeys,
+    FilePath,
+    MistakeError,
+    Name,
+    Section,
+    as_location,
+    lower,
+)
 from agentarena.config.shards import Shard
 from agentarena.core.budgets import Budgets
 from agentarena.core.cases import MAIN_SPLIT
@@ -46,10 +53,6 @@ def _as_list(value: Any) -> Any:
 
 def _as_words(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
-
-
-def _as_location(value: Any) -> Any:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _shard_text(text: str | None) -> str | None:
@@ -87,7 +90,7 @@ class CasesConfig(Section):
 
 
 class PuzzlesConfig(Section):
-    path: Annotated[str | None, BeforeValidator(_as_location), Field(repr=False)] = None
+    path: Annotated[str | None, BeforeValidator(as_location), Field(repr=False)] = None
     """A file, a URL, or the name of a game's database."""
     num_puzzles: PositiveInt = 100
     seed: NonNegativeInt | None = None
@@ -99,7 +102,8 @@ class PuzzlesConfig(Section):
     @model_validator(mode="after")
     def _range_is_not_empty(self) -> Self:
         if self.min_rating > self.max_rating:
-            raise ValueError(f"min_rating is {self.min_rating}, above max_rating {self.max_rating}")
+            problem = f"min_rating is {self.min_rating}, above max_rating {self.max_rating}"
+            raise MistakeError(problem, "min_rating")
         return self
 
 
@@ -187,11 +191,11 @@ class Config(Section):
     @model_validator(mode="after")
     def _models_are_distinct(self) -> Self:
         if self.models and self.model.name:
-            raise ValueError("give either model or models, not both")
+            raise MistakeError("give either model or models, not both", "model")
         names = [model.name for model in self.models]
-        for name in names:
+        for index, name in enumerate(names):
             if not name:
-                raise ValueError("each entry of models needs a name")
-            if names.count(name) > 1:
-                raise ValueError(f"two entries of models are named {name!r}")
+                raise MistakeError("each entry of models needs a name", "models", index)
+            if name in names[:index]:
+                raise MistakeError(f"two entries of models are named {name!r}", "models", index)
         return self

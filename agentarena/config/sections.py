@@ -1,6 +1,7 @@
 """What the sections of a config share."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -10,12 +11,17 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     ModelWrapValidatorHandler,
+    PlainSerializer,
     PositiveInt,
     model_validator,
 )
 
+from agentarena.config.paths import from_system, user_path
 from agentarena.core.engine import EngineOptions
 from agentarena.core.errors import unknown_name
+from agentarena.core.text import encodable
+
+_NOT_IN_A_PATH = re.compile("[\x00-\x1f\ud800-\udc7f\udd00-\udfff]")
 
 
 def lower(value: Any) -> Any:
@@ -26,15 +32,32 @@ def _as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
 
+def as_location(value: Any) -> Any:
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if isinstance(text, str) and _NOT_IN_A_PATH.search(text):
+        raise ValueError(
+            "the path has a control character; in double quotes a backslash is an escape, "
+            "so use single quotes"
+        )
+    return text
+
+
 Name = Annotated[str, BeforeValidator(lower)]
 Text = Annotated[str, BeforeValidator(_as_text)]
-FilePath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111 (Path's raises for an unknown user)
+FilePath = Annotated[
+    Path,
+    BeforeValidator(as_location),
+    AfterValidator(user_path),
+    PlainSerializer(lambda path: encodable(from_system(str(path))), when_used="json"),
+]
 
 
-class UnknownKeyError(ValueError):
-    def __init__(self, key: str, known: list[str]) -> None:
-        super().__init__(unknown_name("key", key, known))
-        self.key = key
+class MistakeError(ValueError):
+    """Found by a section, and told with the line of the key beneath it that is to blame."""
+
+    def __init__(self, problem: str, *keys: str | int) -> None:
+        super().__init__(problem)
+        self.keys = keys
 
 
 class Section(BaseModel):
@@ -61,7 +84,7 @@ class Section(BaseModel):
             return given
         for key in given:
             if key not in cls.model_fields:
-                raise UnknownKeyError(str(key), list(cls.model_fields))
+                raise MistakeError(unknown_name("key", str(key)[:80], cls.model_fields), str(key))
         # An empty value means "not set".
         return {key: value for key, value in given.items() if value is not None and value != ""}
 

@@ -1,30 +1,41 @@
 """Reads the templates that `model.template` names."""
 
+import os
 from pathlib import Path
 
-from agentarena.config.text_files import read_text
+from agentarena.config.text_files import Guess, read_text
 from agentarena.core.errors import UserError
+
+MAX_MB = 1
 
 
 def read_templates(path: Path, main: str, suffix: str, *, tidy: bool) -> dict[str, str]:
     """Sources by name: a folder's files under their own names, or one file as the main one."""
-    if not path.is_dir():
+    if not os.path.isdir(path):  # noqa: PTH112 (Path's may raise)
         return {main: _read(path, tidy)}
-    found = {
-        file.stem.lower(): _read(file, tidy)
-        for file in sorted(path.iterdir())
-        if file.suffix.lower() == suffix and not file.name.startswith(".")
-    }
-    if not found:
+    try:
+        listed = sorted(path.iterdir())
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read: {error.strerror}") from None
+    files: dict[str, Path] = {}
+    for file in listed:
+        # Notepad adds .txt, and Windows hides it.
+        name = file.name.lower().removesuffix(".txt")
+        if name.endswith(suffix) and not name.startswith("."):
+            first = files.setdefault(name.removesuffix(suffix), file)
+            if first != file:
+                raise UserError(f"{path}: {first.name} and {file.name} are one template; keep one")
+    if not files:
         raise UserError(f"{path}: has no {suffix} files; `arena prompt --export DIR` writes a set")
-    return found
+    return {name: _read(file, tidy) for name, file in files.items()}
 
 
 def _read(path: Path, tidy: bool) -> str:
-    source = read_text(path, max_mb=1)
+    # A wrong guess at the encoding would garble every prompt, and nobody might notice.
+    source = read_text(path, max_mb=MAX_MB, guess=Guess.NEVER)
     if not source.strip():
         raise UserError(f"{path}: the template is empty")
     if not tidy:
         return source
     # Spaces that nobody can see would change the prompt, and keep Jinja from trimming a tag's line.
-    return "\n".join(line.rstrip(" \t") for line in source.split("\n"))
+    return "\n".join(line.rstrip(" \t\u00a0") for line in source.rstrip().split("\n")) + "\n"

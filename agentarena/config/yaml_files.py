@@ -10,15 +10,15 @@ from typing import Any
 
 import yaml
 
+from agentarena.config.paths import from_system
+from agentarena.config.yaml_syntax import MAX_DEPTH, MAX_NODES, compose
 from agentarena.core.errors import UserError
 
 KeyPath = tuple[str | int, ...]
 
-_MAX_NODES = 100_000
-_MAX_DEPTH = 32
-_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
-# Web pages and Chinese keyboards put these where YAML needs a plain space.
-_PASTED_SPACES = re.compile(r"^[ \u00a0\u3000]+|(?<=[:-])[\u00a0\u3000]+", re.MULTILINE)
+MAX_EXPANDED_MB = 16
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]{0,1000}))?\}")
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 _JSON_LITERAL = re.compile(
@@ -34,39 +34,28 @@ class YamlDocument:
         name: str,
         *,
         free_form: Collection[str],
+        json_typed: Collection[str],
         unexpanded: Collection[str],
         at: KeyPath = (),
     ) -> None:
-        """Under a `free_form` key no schema applies, so keys keep their case and scalars get
-        JSON's types. The value of an `unexpanded` key keeps its `${VAR}`.
+        """Under a `free_form` key no schema applies, so keys keep their case. Under a `json_typed`
+        one, numbers are numbers too. The value of an `unexpanded` key keeps its `${VAR}`.
         """
         self._name, self._free_form, self._unexpanded = name, free_form, unexpanded
-        self._nodes = 0
+        self._json_typed = json_typed
+        self._nodes = self._characters = 0
         self.lines: dict[KeyPath, int] = {}
-        root = self._compose(_PASTED_SPACES.sub(lambda found: " " * len(found[0]), text))
+        root = compose(from_system(text), name)
         self.data = None if root is None else self._convert(root, at)
-
-    def _compose(self, text: str) -> yaml.Node | None:
-        try:
-            root: yaml.Node | None = yaml.compose(text, Loader=yaml.SafeLoader)
-        except yaml.MarkedYAMLError as error:
-            # PyYAML's own message quotes the line, which may hold a secret.
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            problem = error.problem or "a syntax error"
-            if "'\\t'" in problem:
-                problem = "YAML is indented with spaces, not tabs"
-            raise UserError(f"{self._name}:{line}: {problem}") from None
-        except (yaml.YAMLError, RecursionError):
-            raise UserError(f"{self._name}: is not YAML text, or is nested too deeply") from None
-        return root
 
     def _fail(self, node: yaml.Node, problem: str) -> UserError:
         return UserError(f"{self._name}:{node.start_mark.line + 1}: {problem}")
 
     def _convert(self, node: yaml.Node, path: KeyPath, depth: int = 0) -> Any:
         self._nodes += 1
-        if self._nodes > _MAX_NODES or depth > _MAX_DEPTH:
-            limits = f"{_MAX_NODES:,} values or {_MAX_DEPTH} levels"
+        self._characters += len(node.value) + len(str(path[-1:]))
+        if self._nodes > MAX_NODES or depth > MAX_DEPTH or self._characters > MAX_EXPANDED_MB << 20:
+            limits = f"{MAX_NODES:,} values, {MAX_DEPTH} levels or {MAX_EXPANDED_MB} MB"
             raise self._fail(node, f"with its aliases expanded, the file has over {limits}")
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, path, depth + 1)
@@ -103,10 +92,10 @@ class YamlDocument:
         def lookup(variable: re.Match[str]) -> str:
             name, default = variable.groups()
             if default is not None:
-                return os.environ.get(name) or default
+                return from_system(os.environ.get(name, "")) or default
             if name not in os.environ:
                 raise self._fail(node, f"the environment variable {name} is not set")
-            return os.environ[name]
+            return from_system(os.environ[name])
 
         text: str = node.value
         free_form = self._is_free_form(path)
@@ -114,10 +103,9 @@ class YamlDocument:
             text = _VARIABLE.sub(lookup, text)
         if not free_form:
             return text.strip() or None
-        return text if getattr(node, "style", None) else _json_value(text)
-
-
-def _json_value(text: str) -> Any:
-    if number := _JSON_LITERAL.fullmatch(text):
-        return float(text) if number["fraction"] else int(text)
-    return _BOOLEANS.get(text.lower(), text)
+        if getattr(node, "style", None):
+            return text
+        number = _JSON_LITERAL.fullmatch(text)
+        if number and any(key in self._json_typed for key in path):
+            return float(text) if number["fraction"] else int(text)
+        return _BOOLEANS.get(text.lower(), text)

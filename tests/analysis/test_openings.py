@@ -68,7 +68,7 @@ def test_xiangqi(tmp_path):
         ("name,pgn\na,1. e4\nb,1. e4 e4\n", "book:3: 'e4' is not a legal move"),
         ("name,pgn\na,1. e5\nb,1. e4\n", "book:2: 'e5' is not a legal move"),
         ("a,1. e5\nb,1. e4\n", "book:1: 'e5' is not a legal move"),
-        ("name,uci\na,nonsense\nb,e2e4\n", "book:2: has no position or moves"),
+        ("name,uci\na,nonsense\nb,e2e4\n", "book:2: 'nonsense' is not a legal move"),
         ("name,pgn\na,1. e4\nb,\n", "book:3: it has no position and no moves"),
         (f"pgn,epd\n1. d4 d5,{EPD}\n", "book:2: its moves do not lead to its position"),
         (f"{EPD}\n8/8/8/8/8/8/8/8 w - -\n", "book:2: bad chess FEN"),

@@ -107,10 +107,9 @@ def test_no_game_is_shortened_in_silence(text, said):
         read(text)
 
 
-def test_a_packed_or_huge_file_is_refused(tmp_path, monkeypatch):
+def test_a_packed_file_is_read_and_a_huge_one_refused(tmp_path, monkeypatch):
     (tmp_path / "f").write_bytes(gzip.compress(GAME.encode()))
-    with pytest.raises(UserError, match="is compressed"):
-        read_games(tmp_path / "f", Chess())
+    assert list(read_games(tmp_path / "f", Chess())) == read(GAME)
     monkeypatch.setattr("agentarena.config.game_files.MAX_MB", 0)
     with pytest.raises(UserError, match="limit of 0 MB"):
         read_games(tmp_path / "f", Chess())

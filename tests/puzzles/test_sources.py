@@ -11,7 +11,7 @@ import pytest
 import zstandard
 
 from agentarena import UserError, load_config
-from agentarena.config import tables
+from agentarena.config import packed_files
 from tests.puzzles.helpers import BACK_RANK, HEADER, TWO_MATES, drawn, numbered_rows, save
 from tests.support.needs import shared
 
@@ -72,7 +72,7 @@ def test_a_seed_draws_the_same_puzzles_from_every_form(tmp_path, monkeypatch, fo
     wanted = {"num_puzzles": 7, "min_rating": 400, "max_rating": 500, "themes": ["mateIn2"]}
     expected = drawn(save(tmp_path / "plain.csv", *ROWS), **wanted).chosen
     (tmp_path / "other").write_bytes(FORMS[form]())
-    monkeypatch.setattr(tables, "_BLOCK", 2000)
+    monkeypatch.setattr(packed_files, "CHUNK", 2000)
     other = drawn(tmp_path / "other", **wanted)
     assert (other.chosen, other.notices) == (expected, ())
     assert len(expected) == 7
@@ -167,7 +167,7 @@ def test_a_file_that_holds_no_whole_table_is_refused(tmp_path, data, cause):
 def test_parquet_without_its_extra_says_what_to_install(tmp_path, monkeypatch):
     (tmp_path / "p").write_bytes(as_parquet())
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(UserError, match="pip install pyarrow"):
+    with pytest.raises(UserError, match=r"pip install .*\[parquet\]"):
         drawn(tmp_path / "p")
 
 

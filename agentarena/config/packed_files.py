@@ -1,0 +1,104 @@
+"""Opens a user's file, and unpacks it if it is compressed. Its content tells, never its name."""
+
+import gzip
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader
+from pathlib import Path
+from typing import IO
+
+from agentarena.core.errors import UserError
+
+CHUNK = 1 << 20
+PARQUET_MARK = b"PAR1"
+
+_MAX_RATIO, _ANY_RATIO_BELOW_MB = 200, 2048
+_ZSTANDARD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
+_BZIP2 = re.compile(rb"BZh[1-9]1AY&SY")
+_NOT_TEXT = {
+    (b"PK\x03\x04",): "a zip archive or an Office file; unpack it, or save it as CSV or text",
+    (b"\xd0\xcf\x11\xe0",): "an Office file; save it as CSV or text",
+    (b"7z\xbc\xaf", b"Rar!\x1a", b"\xfd7zXZ"): "an archive; unpack it first",
+    (b"{\\rtf",): "rich text; save it as plain text",
+    (PARQUET_MARK + b"\x15",): "Parquet, which is read only for puzzles; save it as CSV",
+    (b"version https://git-lfs",): "a Git LFS pointer, not the data; fetch it with git lfs pull",
+}
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BufferedReader]:
+    try:
+        with path.open("rb") as file:
+            yield file
+    except (EOFError, zlib.error) as error:
+        raise damaged(path, error) from None
+    except OSError as error:
+        if error.errno is None:  # As gzip and bz2 report bad data.
+            raise damaged(path, error) from None
+        # Windows calls opening a folder a lack of permission.
+        cause = "it is a folder" if os.path.isdir(path) else error.strerror  # noqa: PTH112 (Path's may raise)
+        raise UserError(f"{path}: cannot be read: {cause}") from None
+
+
+def damaged(path: Path, cause: object) -> UserError:
+    return UserError(f"{path}: is damaged or incomplete ({cause})")
+
+
+def chunks(path: Path, file: BufferedReader, max_mb: int) -> Iterator[bytes]:
+    """The unpacked bytes."""
+    packed_size, size = os.fstat(file.fileno()).st_size, 0
+    _check_size(path, packed_size, max_mb, "is")
+    for chunk in _unpacked(path, file):
+        for marks, kind in () if size else _NOT_TEXT.items():
+            if chunk.startswith(marks):
+                raise UserError(f"{path}: is {kind}")
+        size += len(chunk)
+        _check_size(path, size, max_mb, "unpacks to" if packed_size else "is")
+        if packed_size and size > max(_ANY_RATIO_BELOW_MB << 20, _MAX_RATIO * packed_size):
+            raise UserError(f"{path}: unpacks to over the limit of {_MAX_RATIO} times its size")
+        yield chunk
+
+
+def _check_size(path: Path, size: int, max_mb: int, verb: str) -> None:
+    if size > max_mb << 20:
+        limit = f"{max_mb >> 10} GB" if max_mb >= 1024 else f"{max_mb} MB"
+        raise UserError(f"{path}: {verb} over the limit of {limit} for this kind of file")
+
+
+def _unpacked(path: Path, file: BufferedReader) -> Iterator[bytes]:
+    mark = file.peek(10)
+    if _ZSTANDARD.match(mark):
+        return _zstandard(path, file)
+    read = file.read
+    if mark.startswith(b"\x1f\x8b"):
+        read = gzip.GzipFile(fileobj=file).read
+    elif _BZIP2.match(mark):
+        import bz2  # Not every build of Python has it.
+
+        read = bz2.BZ2File(file).read
+    return iter(lambda: read(CHUNK), b"")
+
+
+def _zstandard(path: Path, file: IO[bytes]) -> Iterator[bytes]:
+    """The library's own reader takes a file that is cut short for a whole one."""
+    import zstandard
+
+    frame, ready = None, bytearray()
+    # Small reads bound how much one step can unpack.
+    while packed := file.read(1 << 12):
+        while packed:
+            frame = frame or zstandard.ZstdDecompressor(max_window_size=1 << 31).decompressobj()
+            try:
+                ready += frame.decompress(packed)
+            except zstandard.ZstdError as error:
+                raise damaged(path, error) from None
+            packed, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
+            while len(ready) >= CHUNK:
+                yield bytes(ready[:CHUNK])
+                del ready[:CHUNK]
+    if frame:
+        raise damaged(path, "it ends in the middle of a frame")
+    yield bytes(ready)

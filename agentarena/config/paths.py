@@ -1,0 +1,23 @@
+"""Paths and arguments, in a locale that may not be UTF-8."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+
+def user_path(written: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. A name that the locale cannot spell is taken to be UTF-8 on disk."""
+    text = os.path.expanduser(written)  # noqa: PTH111 (Path's raises for an unknown user)
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        with suppress(UnicodeError):
+            text = os.fsdecode(text.encode("utf-8", "surrogateescape"))
+    return Path(text)
+
+
+def from_system(text: str) -> str:
+    """Reads as UTF-8 those bytes of an argument, variable or path that the locale could not."""
+    with suppress(UnicodeError):
+        return text.encode("utf-8", "surrogateescape").decode("utf-8")
+    return text
