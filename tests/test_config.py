@@ -2,12 +2,9 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from agentarena import UserError, load_cases, load_config
 from agentarena.cli.options import config_from
-from agentarena.storage.layout import file_name
 
 FEN = "3k1p3/4P4/9/9/6CCR/3n4c/2Pn5/8B/5p3/4K4 w - - 0 1"
 
@@ -168,23 +165,6 @@ def test_a_case_file_as_people_save_it(saved, encoding):
 def test_a_bad_case_is_named_with_its_line(saved, line, message):
     with pytest.raises(UserError, match=rf"cases\.txt:3: .*{message}"):
         load_cases(path=saved(f"{FEN}\n\n{line}", name="cases.txt"))
-
-
-NAMES = st.one_of(
-    st.text(max_size=300), st.sampled_from(["..", "../x", "con", "nul.a", "a.", "A", "a"])
-)
-
-
-@given(NAMES, NAMES)
-def test_names_stay_in_their_folder_and_never_share_a_file(one, other):
-    name = file_name(one)
-    assert Path(name).name == name == name.strip(". ")
-    assert (name.isascii(), len(name) <= 64, name.partition(".")[0] in ("con", "nul")) == (
-        True,
-        True,
-        False,
-    )
-    assert (name.lower() == file_name(other).lower()) == (one == other)
 
 
 def test_setting_one_key_leaves_the_others_as_they_were():

@@ -1,8 +1,6 @@
 """`arena export`."""
 
-import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
@@ -11,7 +9,7 @@ from typing import Annotated
 import typer
 
 from agentarena.cli import options
-from agentarena.cli.output import UNFINISHED, as_csv, as_json, tell
+from agentarena.cli.output import UNFINISHED, as_csv, as_json, tell, write_file
 from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.text import counted
 
@@ -60,7 +58,7 @@ def export(
         Target.SFT: (f"{as_json(conversation, indent=None)}\n" for conversation in won),
     }[to]
     first = next(pieces, None)
-    written = 0 if first is None else _write(output, chain([first], pieces))
+    written = 0 if first is None else write_file(output, chain([first], pieces))
     for path, cause in (won.left_out | exported.left_out | exported.judgements.damaged).items():
         tell(f"{path} is left out: {cause}")
     if not written:
@@ -74,25 +72,3 @@ def _csv_lines(rows: Iterable[dict[str, object]]) -> Iterator[str]:
     for index, row in enumerate(rows):
         with_header = as_csv([row]) + "\n"
         yield with_header.partition("\n")[2] if index else with_header
-
-
-def _write(path: Path, pieces: Iterable[str]) -> int:
-    """An earlier file is replaced only by a whole one."""
-    is_stream = path.exists() and not path.is_file()
-    target = path if is_stream else path.resolve()
-    draft = path if is_stream else target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("w", encoding="utf-8", newline="\n") as file:
-            written = sum(bool(file.write(piece)) for piece in pieces)
-        if not is_stream:
-            draft.replace(target)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise UserError(f"{path}: cannot be written: {error.strerror}") from None
-    finally:
-        if not is_stream:
-            with suppress(OSError):
-                draft.unlink()
-    return written

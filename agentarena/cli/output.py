@@ -1,44 +1,84 @@
 """Results go to stdout, and everything else to stderr. Nothing printed can steer the terminal."""
 
+import errno
 import json
 import logging
+import os
 import re
+import shutil
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
-from agentarena.core.errors import UserError
-from agentarena.core.text import one_line, printable
+from agentarena.config.paths import from_system, user_path
+from agentarena.core.errors import StorageError, UserError
+from agentarena.core.text import encodable, one_line, printable
 
 UNFINISHED, USER_ERROR, INTERRUPTED = 1, 2, 130
 
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
+_STANDARD_STREAM = re.compile(r"/dev/(?:stdout|stderr|fd/\d+)")
 _MARKDOWN_SYNTAX = re.compile(r"([\\`*_\[\]<>|&~$])")
 
 
 def show(text: str) -> None:
-    print(printable(text))
+    try:
+        print(printable(from_system(text)), flush=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        # What is left in the buffer would fail again on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise StorageError(f"cannot write to standard output: {error.strerror}") from None
 
 
 def tell(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    # A log on a full disk must not get in the way of saving the replies in flight.
+    with suppress(OSError):
+        print(printable(from_system(text)), file=sys.stderr, flush=True)
 
 
-def write_file(path: Path, text: str, *, replace: bool = True) -> None:
+def write_file(path: Path, text: str | Iterable[str], *, replace: bool = True) -> int:
+    """Leaves the whole file, or else what was there before. Returns the number of pieces."""
+    pieces = [text] if isinstance(text, str) else text
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("w" if replace else "x", encoding="utf-8", newline="\n") as file:
-            file.write(text)
-    except FileExistsError:
-        raise UserError(f"{path} already exists, and was left as it is") from None
+        with _output(user_path(path), replace) as file:
+            return sum(bool(file.write(encodable(from_system(piece)).encode())) for piece in pieces)
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise UserError(f"{path}: cannot be written: {error.strerror}") from None
+        kind = StorageError if error.errno in _DISK_FAULTS else UserError
+        raise kind(f"{path}: cannot be written: {error.strerror or error}") from None
+
+
+@contextmanager
+def _output(path: Path, replace: bool) -> Iterator[BinaryIO]:
+    from agentarena.storage.files import replacing
+
+    if not replace and os.path.lexists(path):
+        raise UserError(f"{path} already exists, and was left as it is")
+    if _STANDARD_STREAM.fullmatch(str(path)) or (path.exists() and not path.is_file()):
+        with path.open("ab") as stream:
+            yield stream
+        return
+    target = Path(os.path.realpath(path))
+    if target.exists() and not os.access(target, os.W_OK):
+        target.open("ab").close()  # It raises the reason. Renaming would ignore a read-only file.
+    with suppress(FileExistsError):  # A file stands in the way, as opening will say.
+        target.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(target) as file:
+        yield file
+        with suppress(OSError):
+            shutil.copymode(target, file.name)
 
 
 def as_json(value: object, indent: int | None = 2) -> str:
     import msgspec
 
-    text = json.dumps(msgspec.to_builtins(value), indent=indent, ensure_ascii=False)
+    text = from_system(json.dumps(msgspec.to_builtins(value), indent=indent, ensure_ascii=False))
     # `show` would spell these out in a form that is not JSON.
     return re.sub(
         r"[^\x00-\x7e]", lambda c: c[0] if printable(c[0]) == c[0] else f"\\u{ord(c[0]):04x}", text

@@ -29,6 +29,7 @@ from agentarena.storage.files import write_atomically
 from agentarena.storage.journal import DamagedJournalError, Journal
 from agentarena.storage.layout import journal_path
 from agentarena.storage.record import RecordHead
+from agentarena.storage.reserve import Reserve
 from agentarena.storage.summary import TrialSummary, summarize
 from agentarena.tasks.trial import Input
 
@@ -63,6 +64,8 @@ class Scheduler:
         self._engine_failures = 0
         self._watch = ReplyWatch()
         self._report = SuiteReport()
+        self._reserve = Reserve()
+        players.callback(self._reserve.close)
 
     @property
     def is_finished(self) -> bool:
@@ -97,6 +100,8 @@ class Scheduler:
         self._mind_the_cap(self._spending)
         workers = min(self._run.workers, len(queue))
         machine.allow_open_files(2 * workers + _SPARE_FILES)
+        if queue:
+            await anyio.to_thread.run_sync(self._reserve.hold, queue[0].folder, self._run.workers)
         async with anyio.create_task_group() as tasks:
             for _ in range(workers):
                 tasks.start_soon(self._work, queue, self._spending)
@@ -142,7 +147,7 @@ class Scheduler:
         for agent in driver.agents(job.case):
             if given_up := self._callers[agent.name].given_up:
                 raise GivenUpError(str(given_up))
-        journal = Journal(journal_path(path))
+        journal = Journal(journal_path(path), self._reserve)
         heading = journal.heading or driver.heading(job.case, job.number)
         trial = journal.resume(driver.start(job.case))
 

@@ -3,12 +3,16 @@
 import gzip
 import io
 import os
+import sys
+import time
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
+from agentarena.config.paths import user_path
 from agentarena.core.errors import ArenaError, StorageError, UserError
 
 PathArgument = str | os.PathLike[str]
@@ -19,6 +23,7 @@ TEMPORARY_SUFFIX = ".tmp"
 _RECORD_SUFFIXES = (".json", ".json.gz")
 _GZIP_MARK = b"\x1f\x8b"
 _MAX_RECORD_BYTES = 1 << 30
+_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0)
 
 
 class DamagedFileError(ArenaError):
@@ -29,8 +34,8 @@ def record_files(paths: Paths) -> list[Path]:
     """The files named, and the records under the folders named, each once and in a fixed order."""
     named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     found: dict[str, Path] = {}
-    for path in (Path(name).expanduser() for name in named):
-        if not path.exists():
+    for path in map(user_path, named):
+        if not os.path.exists(path):  # noqa: PTH110 (Path's may raise)
             raise UserError(f"{path}: no such file or folder")
         for file in records_under(path) if path.is_dir() else [path]:
             # One path cannot give a file twice. resolve() would be slower still.
@@ -112,17 +117,32 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
+    with writing(path), replacing(path, durable=durable) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     """A reader sees all of the file or none of it. A `durable` one also survives a power cut."""
     temporary = path.with_name(f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}")
-    with writing(path):
-        try:
-            with temporary.open("wb") as file:
-                file.write(data)
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            temporary.replace(path)
-        except OSError:
-            with suppress(OSError):
-                temporary.unlink()
-            raise
+    try:
+        with temporary.open("wb") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        patiently(lambda: temporary.replace(path))
+    except BaseException:
+        with suppress(OSError):
+            temporary.unlink()
+        raise
+
+
+def patiently(change: Callable[[], object]) -> None:
+    """Windows will not rename or delete a file while it is open, in a virus scanner for one."""
+    for pause in _PAUSES if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            change()
+            return
+        time.sleep(pause)
+    change()

@@ -1,16 +1,21 @@
 """The inputs of an unfinished trial, one JSON line each. Resuming is replaying them."""
 
+import codecs
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from agentarena.core.errors import EngineError, StorageError
 from agentarena.core.messages import Message
-from agentarena.storage.files import DamagedFileError, writing
+from agentarena.storage.files import DamagedFileError, patiently, writing
 from agentarena.storage.reading import check_format
 from agentarena.storage.record import Heading
+from agentarena.storage.reserve import Reserve
 from agentarena.tasks.trial import Input, OpponentMove, Trial
+
+_NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 class DamagedJournalError(StorageError):
@@ -29,9 +34,9 @@ class _Line(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Journal:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, reserve: Reserve | None = None) -> None:
         """Reads what is there, but for a last line that was never finished."""
-        self.path = path
+        self.path, self._reserve = path, reserve
         self.heading: Heading | None = None
         self.inputs: list[Input] = []
         self.replies: dict[str, list[Message]] = {}
@@ -42,15 +47,16 @@ class Journal:
             data = b""
         except OSError as error:
             raise StorageError(f"cannot read {path}: {error.strerror}") from None
-        self._whole_bytes = 0
+        # An editor may have added it, when the journal was mended.
+        self._whole_bytes = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
         self._ends_in_newline = True
-        lines = data.split(b"\n")
+        lines = data[self._whole_bytes :].split(b"\n")
         last_written = max((n for n, line in enumerate(lines) if line.strip()), default=-1)
         for number, line in enumerate(lines[: last_written + 1]):
             try:
                 if line.strip():
                     self._read(line)
-            except (msgspec.DecodeError, UnicodeDecodeError, DamagedFileError) as error:
+            except (*_NOT_JSON, DamagedFileError) as error:
                 # Anything else was written whole, and may be a reply that was paid for.
                 is_torn = number == last_written and not _is_json(line)
                 if is_torn:
@@ -84,7 +90,10 @@ class Journal:
         return trial
 
     def append(self, heading: Heading, given: Input, by: str | None = None) -> None:
-        """Once this returns, the input survives the death of the process."""
+        """Once this returns, the input survives the death of the process.
+
+        A full disk raises `StorageError`, but a reply is first kept if the reserve has room for it.
+        """
         by = None if by == heading.model else by
         line = _Line(reply=given, by=by) if isinstance(given, Message) else _Line(opponent=given)
         data = msgspec.json.encode(line) + b"\n"
@@ -92,6 +101,16 @@ class Journal:
             data = msgspec.json.encode(heading) + b"\n" + data
         if not self._ends_in_newline:
             data = b"\n" + data
+        try:
+            self._write(heading, data)
+        except StorageError:
+            while isinstance(given, Message) and self._reserve and self._reserve.free(len(data)):
+                with suppress(StorageError):
+                    self._write(heading, data)
+                    break
+            raise
+
+    def _write(self, heading: Heading, data: bytes) -> None:
         # Opened for each line: a thousand trials in flight would run out of descriptors.
         with writing(self.path), self.path.open("ab") as file:
             if file.tell() != self._whole_bytes:
@@ -107,12 +126,12 @@ class Journal:
 
     def discard(self) -> None:
         with writing(self.path):
-            self.path.unlink(missing_ok=True)
+            patiently(lambda: self.path.unlink(missing_ok=True))
 
 
 def _is_json(line: bytes) -> bool:
     try:
         msgspec.json.decode(line)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except _NOT_JSON:
         return False
     return True

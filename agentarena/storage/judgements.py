@@ -1,5 +1,6 @@
 """An engine's evaluations of a recorded game: a file beside the record for each judge."""
 
+import codecs
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -63,11 +64,11 @@ def write_judgement(record: Path, judgement: Judgement) -> None:
 
 def read_judgement(path: Path, game: str) -> Judgement:
     """Raises `DamagedFileError` unless it is a whole judgement of the game with this digest."""
-    data = read_record_bytes(path)
+    data = read_record_bytes(path).removeprefix(codecs.BOM_UTF8)
     try:
         check_format(data)
         stored = msgspec.json.decode(data, type=Judgement)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise DamagedFileError(f"it is not a valid judgement: {error}") from None
     if stored.game != game:
         raise DamagedFileError("it judges another game than the record beside it")

@@ -8,13 +8,19 @@ from agentarena.tasks.settings import Settings
 
 JOURNAL_SUFFIX = ".journal"
 
-_SAFE = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,62}[a-z0-9])?")
-_WINDOWS_DEVICE = re.compile(r"(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\..*)?")
+_SAFE = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,51}[a-z0-9])?")
+# Windows' devices, and the names of what lies beside a model's folder.
+_TAKEN = re.compile(
+    r"(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\..*)?|tournament-.+-.+-.+|.*\.puzzles"
+)
 
 
 def file_name(name: str) -> str:
-    """A name that stays in its folder, and differs for different names on every file system."""
-    if _SAFE.fullmatch(name) and not _WINDOWS_DEVICE.fullmatch(name):
+    """A name that stays in its folder, and differs for different names on every file system.
+
+    It has at most 53 characters, which leaves room for the output folder in Windows' 260.
+    """
+    if _SAFE.fullmatch(name) and not _TAKEN.fullmatch(name):
         return name
     readable = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:40].strip("_-")
     return f"{readable}+{digest(name)[:12]}"

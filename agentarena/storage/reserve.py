@@ -1,0 +1,50 @@
+"""Disk space that a run sets aside, so that a full disk does not cost it the replies in flight."""
+
+import os
+import shutil
+import tempfile
+from contextlib import suppress
+from io import FileIO
+from pathlib import Path
+
+from agentarena.storage.files import writing
+
+_BYTES_A_CALL = 256 << 10
+_MOST_BYTES = 64 << 20
+_SLACK = 16 << 10
+"""A disk gives out whole blocks."""
+
+
+class Reserve:
+    def __init__(self) -> None:
+        self._file: FileIO | None = None
+
+    def hold(self, folder: Path, calls: int) -> None:
+        """Raises `StorageError` if there is no room at all, before any call is paid for."""
+        if self._file:
+            return
+        with writing(folder):
+            # It has no name, or is deleted on closing, so it goes with the process.
+            self._file = file = tempfile.TemporaryFile(  # noqa: SIM115
+                buffering=0, prefix=".", suffix=".reserve", dir=folder
+            )
+            size = min(calls * _BYTES_A_CALL, _MOST_BYTES, shutil.disk_usage(folder).free // 4)
+            filler = os.urandom(_BYTES_A_CALL)  # Zeros would take no room on some file systems.
+            file.write(filler[:_SLACK])
+        with suppress(OSError):
+            while file.tell() < size and file.write(filler[: size - file.tell()]):
+                pass
+
+    def free(self, size: int) -> bool:
+        """Gives back enough for `size` bytes, or what is left. False if nothing was."""
+        with suppress(OSError):
+            if self._file and (held := self._file.seek(0, os.SEEK_END)):
+                self._file.truncate(max(0, held - size - _SLACK))
+                os.fsync(self._file.fileno())  # Some free the blocks only then.
+                return True
+        return False
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+        self._file = None
