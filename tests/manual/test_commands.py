@@ -1,0 +1,101 @@
+"""Runs the examples and every `arena` command in the manual, cut down to a case or a few plies."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from typer.testing import CliRunner
+
+from agentarena.cli import app
+from tests.engines.helpers import ACCEPTED, ScriptedPikafish, installed
+from tests.manual.pages import PAGES, snippets
+from tests.matches.helpers import tagged
+from tests.support.chat_server import chat_server
+from tests.support.needs import ROOT
+from tests.support.running import fenced
+
+FEN = "3k1p3/4P4/9/9/6CCR/3n4c/2Pn5/8B/5p3/4K4 w"
+FILES = {
+    "run.yaml": "model: random",
+    "prompt.jinja": "{{ board_utf }}",
+    "my-cases.jsonl": f'{{"fen": "{FEN}"}}',
+    "games.pgn": "1. e4 e5 *",
+    "lichess.pgn": "1. e4 { [%eval 0.2] } e5 { [%eval 0.3] } *",
+    "puzzles.csv": "FEN,Moves\n6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1,a1a8",
+}
+STAND_INS = {
+    "puzzles.path=lichess": "puzzles.path=puzzles.csv",
+    "--executor ray": "--executor local",  # tests/cluster has a real cluster.
+    "run.executor=ray": "run.executor=local",
+    "--count 100 --plies 5": "--count 1 --plies 1",
+    "--depth 12": "--depth 1",
+    "games.pgn --format": "games.pgn --depth 1 --format",
+    "./pikafish": "engine/pikafish",
+}
+SHORT_GAMES = ["--set", "match.max_plies=4", "--set", "match.judge.depth=1"]
+
+
+def commands_in(page):
+    text = "\n".join(snippets(page, "sh|bash"))
+    in_tables = re.findall(r"\| `(arena run .+?)` \|", page.read_text("utf-8"))
+    return re.findall(r"^arena .*", text, re.M) + in_tables
+
+
+def succeed(*words):
+    done = CliRunner().invoke(app, list(words), input="resign\n", catch_exceptions=False)
+    assert done.exit_code == 0, (words, done.output)
+
+
+def cut_down(command, url):
+    for theirs, ours in (STAND_INS | {"http://localhost:8000/v1": url}).items():
+        command = command.replace(theirs, ours)
+    words = shlex.split(command, comments=True)[1:]
+    if words[0] == "run":
+        plays_games = "match" in command or "tournament" in command
+        words += SHORT_GAMES if plays_games else ["--set", "budgets.max_turns=4"]
+        words += ["--limit", "1", "--trials", "1", "--set", "model.price={input: 1, output: 1}"]
+        words += [] if "-o" in words else ["-o", f"runs-{abs(hash(command))}"]
+    return words + ["--limit", "1"] * (words[0] == "prove" and "--fen" not in words)
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """A folder that holds what the manual's commands name, and a model that gives up."""
+    installed("stockfish")
+    monkeypatch.chdir(tmp_path)
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copytree(ROOT / "records" / "endgames", tmp_path / "theirs")
+    monkeypatch.setenv("PIKAFISH_PATH", str(ScriptedPikafish(tmp_path / "engine").path))
+    with chat_server(lambda _: f"{tagged('resign')}\n{fenced('resign')}") as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "none")
+        yield server
+
+
+def play_earlier_runs():
+    flags = ["run", "--case", ACCEPTED[0], "--trials", "1", "--set", "budgets.max_turns=4"]
+    succeed(*flags, "--model", "my-model", "--mode", "sighted", "--mode", "restricted")
+    succeed(*flags, "--model", "solver")
+    succeed(*flags, "--model", "solver", "--set", "cases.mirror=true", "-o", "mirrored-runs")
+
+
+# The commands of extending.md need its game installed, and tests/engines runs them.
+WITH_COMMANDS = [page for page in PAGES if commands_in(page) and page.name != "extending.md"]
+
+
+@pytest.mark.parametrize("page", WITH_COMMANDS, ids=lambda page: page.name)
+def test_the_commands_succeed(server, page):
+    commands = commands_in(page)
+    if any(re.search(r" runs\b", command) for command in commands):
+        play_earlier_runs()
+    for command in commands:
+        succeed(*cut_down(command, server.url))
+
+
+@pytest.mark.parametrize("example", sorted(path.name for path in ROOT.glob("examples/*.yaml")))
+def test_the_examples_run(server, example):
+    succeed(*cut_down(f"arena run -c examples/{example} -o runs", server.url))
+    succeed("replay", "runs")
