@@ -34,7 +34,12 @@ def parse_arguments() -> argparse.Namespace:
 
     parser = argparse.ArgumentParser("python -m benchmarks", description="See docs/performance.md.")
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help=f"{', '.join(NAMES)}; by default, all but the last two")
+    add(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help=f"{', '.join(NAMES)}; by default, all but the last two",
+    )
     add("--format", choices=("md", "json"), default="md")
     add("--size", type=float, default=1, help="the share of the full work, as 0.1 for a quick try")
     add("--no-peer", action="store_true", help="measure only our side")

@@ -35,6 +35,7 @@ _CONNECT_SECONDS = 30
 # After its last event a stream is read on for a moment, so that the connection can be reused.
 _DRAIN_SECONDS = 1
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
+_PER_CALL_NOTES = ("x-stainless-retry-count", "x-stainless-read-timeout")
 _AMBIENT_ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 
 
@@ -79,7 +80,6 @@ class Endpoint(Player):
         ambient = self.vendor.ambient_headers()
         self._secrets = Secrets(model, self.address.key, self.address.url, ambient.values())
         private = self._private_headers(ambient)
-        self._headers = private | {"content-type": "application/json"}
         self._client = self.connect(
             # The SDKs take a missing key as leave to look for the vendor's in the environment.
             api_key=self.address.key or "none",
@@ -91,6 +91,10 @@ class Endpoint(Player):
             ),
             http_client=http_client(self.sdk, self.address.base_url, [*private, *ambient]),
         )
+        # The SDKs' notes on this machine are most of the headers, which are slow to merge.
+        notes = [name.lower() for name in self._client.default_headers] + list(_PER_CALL_NOTES)
+        unsent = {name: self.sdk.omit for name in notes if name.startswith("x-stainless-")}
+        self._headers = unsent | private | {"content-type": "application/json"}
         # Given only the path, the SDK would join and parse the address anew for each call.
         self._url = str(self._client.base_url).removesuffix("/") + self.path
         self._log_guard = LogGuard(self._secrets)

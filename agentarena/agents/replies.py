@@ -89,9 +89,11 @@ def read_usage(reported: object) -> Usage | None:
 
 def _count(reported: Mapping[str, Any], *paths: str) -> int | None:
     for path in paths:
-        value: Any = reported
-        for key in path.split("."):
-            value = value.get(key) if isinstance(value, Mapping) else None
+        key, _, inner = path.partition(".")
+        if (value := reported.get(key)) is None:
+            continue
+        if inner:
+            value = value.get(inner) if isinstance(value, Mapping) else None
         if isinstance(value, int | float) and 0 <= value < 2**53:
             return int(value)
     return None

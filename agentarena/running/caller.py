@@ -4,7 +4,6 @@ import math
 import random
 
 import anyio
-import tenacity
 
 from agentarena.agents.base import (
     AccessError,
@@ -59,8 +58,7 @@ class Caller:
         if not self.player.is_paid:
             with self._halt.interruptible():
                 return await self.player.reply(prompt, self._accept)
-        with self._halt.interruptible():
-            await self._admission.acquire()
+        await self._halt.acquire(self._admission)
         try:
             self._check_not_given_up()
             return await self._call(prompt)
@@ -74,34 +72,27 @@ class Caller:
             self._admission.release()
 
     async def _call(self, prompt: Prompt) -> Message:
-        counted = 0
-
-        async def attempt() -> Message:
-            nonlocal counted
-            async with self._throttle.slot() as slot:
-                self._check_not_given_up()
-                try:
-                    return await self._send(prompt)
-                except TransientCallError as error:
-                    counted += not (error.rate_limited and self._slow_down(slot, error))
+        counted = excused = 0
+        while True:
+            try:
+                async with self._throttle.slot() as slot:
+                    self._check_not_given_up()
+                    try:
+                        reply = await self._send(prompt)
+                    except TransientCallError as error:
+                        # Before the slot is let go, so that no waiting call slips past the cut.
+                        is_excused = error.rate_limited and self._slow_down(slot, error)
+                        raise
+            except TransientCallError as error:
+                counted, excused = counted + (not is_excused), excused + is_excused
+                if counted >= self._tries or excused > _MOST_EXCUSED_TRIES:
                     raise
-
-        def is_spent(state: tenacity.RetryCallState) -> bool:
-            return counted >= self._tries or state.attempt_number - counted > _MOST_EXCUSED_TRIES
-
-        def pause(state: tenacity.RetryCallState) -> float:
-            return _retry_after(_failure(state)) + self._jittered(max(counted - 1, 0))
-
-        reply: Message = await tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type(TransientCallError),
-            stop=is_spent,
-            wait=pause,
-            sleep=self._halt.sleep,
-            before_sleep=self._announce,
-            reraise=True,
-        )(attempt)
-        self._accept()
-        return reply
+                pause = _retry_after(error) + self._jittered(max(counted - 1, 0))
+                self._announce(error, pause)
+            else:
+                self._accept()
+                return reply
+            await self._halt.sleep(pause)
 
     async def _send(self, prompt: Prompt) -> Message:
         while True:
@@ -135,13 +126,13 @@ class Caller:
         if self.given_up:
             raise GivenUpError(str(self.given_up))
 
-    def _announce(self, state: tenacity.RetryCallState) -> None:
+    def _announce(self, error: CallError, pause: float) -> None:
         # Before the first answer the user is watching, and a wrong address should show at once.
         # A long wait would look like a hang.
         is_first = self.player.is_remote and not self._has_answered
-        is_long = state.upcoming_sleep > _LONGEST_BACKOFF_SECONDS
+        is_long = pause > _LONGEST_BACKOFF_SECONDS
         report = log.warning if is_first or is_long else log.debug
-        report(f"{self._name}: {_failure(state)}; trying again in {state.upcoming_sleep:.1f} s")
+        report(f"{self._name}: {error}; trying again in {pause:.1f} s")
 
     def _accept(self) -> None:
         self._lone_429s = 0
@@ -167,12 +158,6 @@ def _tries(model: ModelConfig, run: RunConfig) -> int:
         return run.api_attempts
     stated = run.api_attempts if "api_attempts" in run.model_fields_set else 1
     return max(stated, model.max_retries + 1)
-
-
-def _failure(state: tenacity.RetryCallState) -> TransientCallError:
-    error = state.outcome.exception() if state.outcome else None
-    assert isinstance(error, TransientCallError)
-    return error
 
 
 def _retry_after(error: TransientCallError) -> float:

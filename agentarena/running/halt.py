@@ -47,3 +47,11 @@ class Halt:
     async def sleep(self, seconds: float) -> None:
         with self.interruptible():
             await anyio.sleep(seconds)
+
+    async def acquire(self, limiter: anyio.CapacityLimiter) -> None:
+        self.check()
+        try:
+            limiter.acquire_nowait()
+        except anyio.WouldBlock:
+            with self.interruptible():
+                await limiter.acquire()

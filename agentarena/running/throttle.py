@@ -22,8 +22,7 @@ class Throttle:
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator["Slot"]:
-        with self._halt.interruptible():
-            await self._limiter.acquire()
+        await self._halt.acquire(self._limiter)
         try:
             while (pause := self._quiet_until - anyio.current_time()) > 0:
                 await self._halt.sleep(pause)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from agentarena.core.messages import Message, Usage
 
@@ -40,15 +41,16 @@ class Totals(Struct, frozen=True):
 
     @classmethod
     def sum(cls, parts: Iterable["Totals"]) -> "Totals":
-        parts = list(parts)
-        tokens = (sum(getattr(p.usage, name) for p in parts) for name in Usage.__struct_fields__)
+        # A column for each field, in their order.
+        columns = zip(*map(astuple, (cls(), *parts)), strict=True)
+        replies, usage, without_usage, cost, without_cost, truncated, refused, served_by = columns
         return cls(
-            replies=sum(part.replies for part in parts),
-            usage=Usage(*tokens),
-            without_usage=sum(part.without_usage for part in parts),
-            cost=math.fsum(part.cost for part in parts),
-            without_cost=sum(part.without_cost for part in parts),
-            truncated=sum(part.truncated for part in parts),
-            refused=sum(part.refused for part in parts),
-            served_by=tuple(sorted({name for part in parts for name in part.served_by})),
+            replies=sum(replies),
+            usage=Usage(*map(sum, zip(*map(astuple, usage), strict=True))),
+            without_usage=sum(without_usage),
+            cost=math.fsum(cost),
+            without_cost=sum(without_cost),
+            truncated=sum(truncated),
+            refused=sum(refused),
+            served_by=tuple(sorted(set().union(*served_by))),
         )
