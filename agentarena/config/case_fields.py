@@ -1,5 +1,6 @@
 """Makes a case from its fields, and checks that it can be played."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -39,6 +40,8 @@ def case_from_fields(
         name = _FIELDS.get(column_name(key))
         if not name and (other := _OTHER_NAMES.get(column_name(key))) not in own_names:
             name = other
+        if name and isinstance(value, float) and math.isnan(value):
+            continue  # As pandas writes an empty cell.
         if name in _TEXT_FIELDS and type(value) in (int, float):
             value = str(value)
         if isinstance(value, str):

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from agentarena.config.schema import Config
 from agentarena.config.sections import MistakeError
 from agentarena.config.text_files import read_text
 from agentarena.config.yaml_files import KeyPath, YamlDocument
-from agentarena.core.errors import UserError
+from agentarena.core.errors import UserError, unknown_name
+from agentarena.core.plugins import engine_names, game_names
 
 MAX_MB = 4
 
@@ -42,9 +43,23 @@ def load_config(
     for key, value in (overrides or {}).items():
         _override(data, lines, _key_path(key), _from_arguments(value))
     try:
-        return Config.model_validate(data)
+        config = Config.model_validate(data)
     except ValidationError as error:
         raise UserError(_explain(error.errors()[0], source, lines)) from None
+    for place, kind, name, known in _plug_ins(config) if lines else ():
+        if (where := _where(source, lines, place)) and name not in known:
+            raise UserError(f"{where}{unknown_name(kind, name, known)}")
+    return config
+
+
+def _plug_ins(config: Config) -> Iterator[tuple[KeyPath, str, str, list[str]]]:
+    """Loading one would find a mistyped name too, but could not say where it stands."""
+    engines = ["auto", *engine_names()]
+    yield ("game",), "game", config.game, game_names()
+    yield ("defender", "backend"), "engine", config.defender.backend, engines
+    yield ("match", "judge", "engine"), "engine", config.match.judge.engine, engines
+    for index, opponent in enumerate(config.match.opponents):
+        yield ("match", "opponents", index, "engine"), "engine", opponent.engine, engines
 
 
 def parse_assignment(assignment: str) -> tuple[str, Any]:

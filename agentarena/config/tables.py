@@ -33,6 +33,7 @@ MAX_JSON_MB = 512
 MAX_LINE_MB = 16
 
 _SHORTEST_ROW = 40
+_COMMENTS_ABOVE_JSON = re.compile(r"\A(?:\s*+(?:#|//).*+)++(?=\s*+[{\[])")
 _NOT_FILLER = re.compile(f"[^\n{FILLER}]")
 
 Batch = tuple[Sequence[int], Sequence[Any]]
@@ -83,6 +84,7 @@ def _parquet(path: Path, file: IO[bytes]) -> Table:
 
 def _text(path: Path, blocks: Iterator[str], is_data: IsData) -> Table:
     first = next(blocks) + next(blocks, "")
+    first = _COMMENTS_ABOVE_JSON.sub(lambda found: "\n" * found[0].count("\n"), first)
     opening, blocks = first.lstrip(), chain([first], blocks)
     if not opening.startswith(("{", "[")):
         return _delimited(path, _lines(path, blocks, may_quote=True), is_data)

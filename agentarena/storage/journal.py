@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -50,7 +51,7 @@ class Journal:
         # An editor may have added it, when the journal was mended.
         self._whole_bytes = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
         self._ends_in_newline = True
-        lines = data[self._whole_bytes :].split(b"\n")
+        lines = data[self._whole_bytes :].splitlines(keepends=True)
         last_written = max((n for n, line in enumerate(lines) if line.strip()), default=-1)
         for number, line in enumerate(lines[: last_written + 1]):
             try:
@@ -58,12 +59,11 @@ class Journal:
                     self._read(line)
             except (*_NOT_JSON, DamagedFileError) as error:
                 # Anything else was written whole, and may be a reply that was paid for.
-                is_torn = number == last_written and not _is_json(line)
-                if is_torn:
+                if number == last_written and _is_torn(line):
                     break
                 raise DamagedJournalError(f"{path}:{number + 1}", error) from None
-            self._ends_in_newline = number < len(lines) - 1
-            self._whole_bytes += len(line) + self._ends_in_newline
+            self._ends_in_newline = line.endswith((b"\n", b"\r"))
+            self._whole_bytes += len(line)
 
     def _read(self, line: bytes) -> None:
         if self.heading is None:
@@ -129,9 +129,10 @@ class Journal:
             patiently(lambda: self.path.unlink(missing_ok=True))
 
 
-def _is_json(line: bytes) -> bool:
+def _is_torn(line: bytes) -> bool:
+    """A power cut can also leave zeros in the middle of a line."""
     try:
         msgspec.json.decode(line)
     except _NOT_JSON:
-        return False
-    return True
+        return b"\0" in line or not re.search(rb"\}[ ,]*[\r\n]", line)
+    return False

@@ -21,7 +21,7 @@ _FAULTS = {
 
 
 def parse(text: str) -> chess.Board:
-    fields = text.split()
+    fields = text.replace("\u2013", "-").split()  # Word processors make dashes of hyphens.
     text = " ".join([*fields[:1], *map(str.lower, fields[1:2]), *fields[2:]])
     if not text.isascii() or "~" in text:
         raise _invalid(text, "it has a character that no FEN uses")

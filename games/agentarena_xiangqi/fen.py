@@ -31,6 +31,7 @@ _SQUARES_OF = {letter: [piece] for letter, piece in _PIECES.items()} | {
     str(run): [EMPTY] * run for run in range(1, FILES + 1)
 }
 _RUNS = [("." * run, str(run)) for run in range(FILES, 0, -1)]
+_DASHES = ("-", "\u2013")
 _COUNTER = re.compile(r"[0-9]{1,6}")
 
 
@@ -50,7 +51,7 @@ def parse(fen: str) -> Setup:
     side = _SIDES.get(fields[1].lower())
     if side is None:
         raise InvalidPositionError(f"the side to move is {fields[1]!r}; write w or b")
-    counters = [field for field in fields[2:] if field != "-"]
+    counters = [field for field in fields[2:] if field not in _DASHES]
     if len(counters) > 2 or not all(map(_COUNTER.fullmatch, counters)):
         raise InvalidPositionError(f"{' '.join(fields[2:])!r} is not a FEN's ending, '- - 0 1'")
     _check_kings(squares, side)

@@ -1,10 +1,12 @@
 import json
+import math
 
 import pytest
 from agentarena_chess import Chess
 from agentarena_xiangqi import Xiangqi
 
 from agentarena import UserError, load_cases
+from agentarena.config.case_files import read_cases
 from agentarena.config.openings import read_openings
 from agentarena.core.cases import Case
 
@@ -26,6 +28,7 @@ FORMS = {
     "lines with commas": "".join(f"{dumps(row)},\n" for row in ROWS),
     "an id as a number": "\n".join(map(dumps, ROWS)).replace('"1.10"', "1.10"),
     "objects over lines": "\n".join(dumps(row, indent=2) for row in ROWS),
+    "from pandas": dumps([ROWS[0], ROWS[1] | {"title": math.nan, "mate_plies": math.nan}]),
     "array": dumps(ROWS),
     "indented array": "// mine\n" + dumps(ROWS, indent="\t"),
     "wrapped": dumps({"name": "set", "tags": ["a"], "cases": ROWS}, indent=1),
@@ -56,7 +59,7 @@ def test_every_form_gives_the_same_cases(saved, form, encoding):
         f'Endgames\nFEN\n"{ONE}"\n{TWO},\n',
         f"{ONE}  # two cannons\n{TWO};\n\x1a",
         dumps([ONE, TWO], indent=1),
-        f"{ONE}\n{TWO}".replace(" ", "\u00a0"),
+        f"{ONE}\n{TWO}".replace(" ", "\u00a0").replace("-", "\u2013"),
         f"{ONE.replace('B', 'E').replace('n', 'h').split()[0]} r\n{TWO.split()[0]} W",
     ],
     ids=range(6),
@@ -70,6 +73,11 @@ def test_ids_without_a_header(saved, row):
     text = "\n".join([row.format(id="007", fen=ONE), row.format(id="1e3", fen=TWO)])
     cases = load_cases(path=saved(text))
     assert [(case.id, case.fen) for case in cases] == [("007", ONE), ("1e3", TWO)]
+
+
+def test_a_chess_fen_as_it_is_pasted(saved):
+    path = saved("7k/8/8/8/8/8/R7/K7\u00a0W \u2013 \u2013")
+    assert read_cases(path, Chess())[0].fen == "7k/8/8/8/8/8/R7/K7 w - - 0 1"
 
 
 def test_other_columns_are_only_notes(saved):

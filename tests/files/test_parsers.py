@@ -202,9 +202,13 @@ def test_any_journal(save, record_path, data):
     for each in inputs:
         journal.append(heading, each)
     whole = journal.path.read_text("utf-8")
-    edited = Journal(save("\ufeff" + whole.replace("\n", "\r\n\r\n")))
+    ending = data.draw(st.sampled_from(["\r", "\r\n\r\n"]))
+    edited = Journal(save("\ufeff" + whole.replace("\n", ending)))
     edited.append(heading, reply)
     assert (edited.heading, Journal(edited.path).inputs) == (heading, [*inputs, reply])
+
+    with pytest.raises(StorageError, match="f:4: the journal is damaged"):
+        Journal(save(whole.removesuffix("}\n") + ",}\n"))
 
     first, _, rest = whole.partition("\n")
     text = data.draw(mangled(whole) | mangled(rest).map(lambda rest: f"{first}\n{rest}"))

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import sys
 from collections import Counter
 
@@ -12,6 +13,7 @@ import zstandard
 
 from agentarena import UserError, load_config
 from agentarena.config import packed_files
+from agentarena.config.puzzle_rows import Columns
 from tests.puzzles.helpers import BACK_RANK, HEADER, TWO_MATES, drawn, numbered_rows, save
 from tests.support.needs import shared
 
@@ -63,6 +65,9 @@ FORMS = {
     ),
     "json": lambda: json.dumps({"puzzles": DICTS}, indent=1).encode(),
     "json lines": lambda: "\n".join(map(json.dumps, DICTS)).encode(),
+    "json lines under a comment": lambda: "\n".join(["# mine", *map(json.dumps, DICTS)]).encode(),
+    "every cell quoted": lambda: re.sub("[^,\n]+", r'"\g<0>"', TEXT).encode(),
+    "gbk": lambda: f"我的题库\n{TEXT}".encode("gbk"),
     "parquet": as_parquet,
 }
 
@@ -76,6 +81,15 @@ def test_a_seed_draws_the_same_puzzles_from_every_form(tmp_path, monkeypatch, fo
     other = drawn(tmp_path / "other", **wanted)
     assert (other.chosen, other.notices) == (expected, ())
     assert len(expected) == 7
+
+
+@pytest.mark.parametrize("form", sorted(FORMS.keys() - {"json"}))
+def test_a_narrow_range_of_ratings_decodes_few_rows(tmp_path, monkeypatch, form):
+    (tmp_path / "p").write_bytes(FORMS[form]())
+    decoded, rating_of = [], Columns.rating_of
+    monkeypatch.setattr(Columns, "rating_of", lambda *both: decoded.append(1) or rating_of(*both))
+    assert [case.id for case in drawn(tmp_path / "p", min_rating=599).chosen] == ["p0299"]
+    assert len(decoded) < 60
 
 
 def test_the_draw_is_fair_and_grows_by_adding(tmp_path):
