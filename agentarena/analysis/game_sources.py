@@ -1,5 +1,6 @@
 """The games under some paths, in order: records of either format, and files of games."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from agentarena.analysis.recorded_games import recorded_game
 from agentarena.config.game_files import files_of, read_game_text
+from agentarena.config.paths import user_path
 from agentarena.core.errors import ArenaError, UserError
 from agentarena.core.game import Game
 from agentarena.core.plugins import game_names, load_game
@@ -39,7 +41,7 @@ class GameSources:
     without_verdict: int = 0
 
     def __iter__(self) -> Iterator[SourcedGame]:
-        files = dict.fromkeys(file for path in self.paths for file in _files(path.expanduser()))
+        files = dict.fromkeys(file for path in self.paths for file in _files(user_path(path)))
         for are_records, group in groupby(files, _is_record):
             if are_records:
                 yield from self._recorded(list(group))
@@ -66,7 +68,7 @@ class GameSources:
 
 def _files(path: Path) -> list[Path]:
     """A run's folder may hold an export of its own records, so PGN counts only without them."""
-    if not path.exists():
+    if not os.path.exists(path):  # noqa: PTH110 (Path's may raise)
         raise UserError(f"{path}: no such file or folder")
     if not path.is_dir():
         return [path]

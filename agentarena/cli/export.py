@@ -10,6 +10,7 @@ import typer
 
 from agentarena.cli import options
 from agentarena.cli.output import UNFINISHED, as_csv, as_json, tell, write_file
+from agentarena.config.paths import user_path
 from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.text import counted
 
@@ -44,7 +45,7 @@ def export(
     from agentarena.analysis.recorded_games import JudgeChoice
     from agentarena.cli.scored_trials import scored_trials
 
-    trials, output = scored_trials(paths), output.expanduser()
+    trials, output = scored_trials(paths), user_path(output)
     if output.is_file() and any(output.samefile(trial.path) for trial in trials):
         raise UserError(f"{output} is one of the records, and was left as it is")
     if game and game.lower() not in (names := sorted({trial.game for trial in trials})):

@@ -29,7 +29,7 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 _SYNTAX = json.JSONDecoder()
 _VALUES = json.JSONDecoder(object_pairs_hook=_without_duplicates)
-_SPELLINGS = json.JSONDecoder(parse_float=str, parse_constant=str)
+_SPELLINGS = json.JSONDecoder(parse_float=str)
 
 
 class JsonListing:

@@ -21,7 +21,7 @@ _FEN = re.compile(
 )
 _OPERATION = re.compile(r" +[a-z]\w* ")
 _NAMING_OPERATION = re.compile(r'\b(?:id|c0) +"([^"]*)"')
-_NOT_A_MOVE = re.compile(r"\{[^}]*\}|(?<!\S)\d+\.+|(?<!\S)(?:1-0|0-1|1/2-1/2|\*)(?!\S)")
+_NOT_A_MOVE = re.compile(r"\{[^{}]*\}|(?<!\S)\d+\.+|(?<!\S)(?:1-0|0-1|1/2-1/2|\*)(?!\S)")
 
 
 class Entry(NamedTuple):

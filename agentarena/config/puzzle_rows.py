@@ -17,7 +17,7 @@ from agentarena.core.game import Game
 from agentarena.core.text import encodable
 
 _WORD = re.compile(r"[^\s,;|\[\]{}'\"]+")
-_MOVE_NUMBER = re.compile(r"[0-9]+\.+")
+_MOVE_NUMBER = re.compile(r"(?<![0-9])[0-9]+\.+")
 _NUMBER = re.compile(r"\d{1,5}(?:[.,]\d*)?(?:[eE]\+?0?\d)?")
 _THOUSANDS = re.compile(r"(\d)[.,'\s](\d{3})([.,]\d*)?")
 

@@ -24,7 +24,7 @@ from agentarena.config.cells import (
 )
 from agentarena.config.extras import require
 from agentarena.config.json_tables import Row
-from agentarena.config.packed_files import PARQUET_MARK, damaged, opened
+from agentarena.config.packed_files import PARQUET_MARK, chunks, damaged, opened
 from agentarena.config.text_files import Guess, text_blocks
 from agentarena.core.errors import UserError
 
@@ -34,7 +34,6 @@ MAX_LINE_MB = 16
 
 _SHORTEST_ROW = 40
 _COMMENTS_ABOVE_JSON = re.compile(r"\A(?:\s*+(?:#|//).*+)++(?=\s*+[{\[])")
-_NOT_FILLER = re.compile(f"[^\n{FILLER}]")
 
 Batch = tuple[Sequence[int], Sequence[Any]]
 """Rows still undecoded, with the number of each: its line, where the format has lines."""
@@ -56,7 +55,8 @@ def open_table(path: Path, is_data: IsData) -> Iterator[Table]:
         if file.peek(4).startswith(PARQUET_MARK):
             yield _parquet(path, file)
         else:
-            yield _text(path, text_blocks(path, file, MAX_UNPACKED_GB << 10, Guess.ALWAYS), is_data)
+            data = chunks(path, file, MAX_UNPACKED_GB << 10)
+            yield _text(path, text_blocks(path, data, Guess.ALWAYS), is_data)
 
 
 def _parquet(path: Path, file: IO[bytes]) -> Table:
@@ -102,16 +102,13 @@ def _text(path: Path, blocks: Iterator[str], is_data: IsData) -> Table:
 
 
 def _lines(path: Path, blocks: Iterator[str], *, may_quote: bool) -> Iterator[Batch]:
-    rest, done = "", 0
+    rest, done, last_row, since_a_row = "", 0, 0, 0
     for block, following in pairwise(chain(filter(None, blocks), [""])):
         text = rest + block + ("" if following else "\n")
-        if not _NOT_FILLER.search(text) and "\n" in text:
-            rest, done = text.rpartition("\n")[2], done + text.count("\n")
-            continue
         *lines, rest = text.split("\n")
-        if len(rest) > MAX_LINE_MB << 20:
-            where = f"{path}:{done + len(lines) + 1}"
-            raise UserError(f"{where}: the line is over the limit of {MAX_LINE_MB} MB")
+        if (since_a_row := since_a_row + len(block)) > MAX_LINE_MB << 20:
+            limit = f"the limit of {MAX_LINE_MB} MB for a line, or for blank lines in a row"
+            raise UserError(f"{path}:{last_row + 1}: is over {limit}")
         if may_quote and '"' in text:
             if following:
                 rest = "\n".join([*_take_open_cell(lines), rest])
@@ -123,6 +120,7 @@ def _lines(path: Path, blocks: Iterator[str], *, may_quote: bool) -> Iterator[Ba
             numbers = [n for n, line in zip(numbers, lines, strict=True) if line.strip(FILLER)]
             lines = [line for line in lines if line.strip(FILLER)]
         if lines:
+            last_row, since_a_row = numbers[-1], 0
             yield numbers, lines
 
 

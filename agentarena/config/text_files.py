@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Iterator
 from enum import Enum, auto
-from io import BufferedReader, IncrementalNewlineDecoder
+from io import IncrementalNewlineDecoder
 from itertools import chain
 from pathlib import Path
 
@@ -29,12 +29,12 @@ class Guess(Enum):
 
 def read_text(path: Path, *, max_mb: int, guess: Guess = Guess.IF_CLEAR) -> str:
     with opened(path) as file:
-        return "".join(text_blocks(path, file, max_mb, guess))
+        data = list(chunks(path, file, max_mb))  # Before decoding, so that a refusal is quick.
+    return "".join(text_blocks(path, iter(data), guess))
 
 
-def text_blocks(path: Path, file: BufferedReader, max_mb: int, guess: Guess) -> Iterator[str]:
-    """The text in pieces, unpacked, without byte order marks, and with every line ending as \\n."""
-    data = chunks(path, file, max_mb)
+def text_blocks(path: Path, data: Iterator[bytes], guess: Guess) -> Iterator[str]:
+    """The text in pieces, without byte order marks, and with every line ending as \\n."""
     first = next(data, b"")
     encoding, data = _wide_encoding(first), chain([first], data)
     newlines, line = IncrementalNewlineDecoder(None, translate=True), 1

@@ -18,7 +18,7 @@ KeyPath = tuple[str | int, ...]
 
 MAX_EXPANDED_MB = 16
 
-_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]{0,1000}))?\}")
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]{0,1000}+))?\}")
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 _JSON_LITERAL = re.compile(

@@ -12,7 +12,7 @@ MAX_DEPTH = 32
 
 # Web pages and Chinese keyboards put these where YAML needs a plain space.
 _PASTED_SPACES = re.compile(r"^[ \u00a0\u3000]+|(?<=[:-])[\u00a0\u3000]+", re.MULTILINE)
-_VARIABLE = re.compile(r"\$\{[A-Za-z_]\w*(?::-[^}\n]{0,1000})?\}")
+_VARIABLE = re.compile(r"\$\{[A-Za-z_]\w*(?::-[^}\n]{0,1000}+)?\}")
 _CONTENT = re.compile(r"[ \t]*+[^\n#\0]")
 _HINTS = {
     "double-quoted scalar": "in double quotes a backslash is an escape; use single quotes",

@@ -2,14 +2,14 @@
 
 import os
 import tempfile
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+from agentarena.config.paths import user_path
 from agentarena.core.errors import UserError
 from agentarena.core.plugins import game_names, load_game
 from agentarena.report.artwork import Artwork
@@ -20,7 +20,7 @@ from agentarena.report.packs import PackWriter
 from agentarena.report.page import write_page
 from agentarena.report.short_paths import ShortPaths
 from agentarena.running.pace import pace_logger
-from agentarena.storage.files import TEMPORARY_SUFFIX, writing
+from agentarena.storage.files import replacing, writing
 from agentarena.storage.summary import Summaries
 
 
@@ -41,7 +41,8 @@ def write_report(named: list[Path], records: Summaries, output: Path, limits: Li
     # The file is opened first, so that a bad path is refused before the slow part.
     with _replacing(output) as file:
         rows, damaged_judgements = figures(records.trials, limits)
-        with writing(output), tempfile.TemporaryFile(dir=Path(file.name).parent) as spool:
+        with writing(output), tempfile.TemporaryFile(dir=Path(file.name).parent) as opened:
+            spool: Any = opened  # On Windows it is a wrapper, which is not typed as a file.
             packs, progress = PackWriter(spool), pace_logger("trials packed")
             indexer = Indexer(packs, paths, lambda done: progress(done, len(records.trials)))
             for row in rows:
@@ -66,23 +67,15 @@ def write_report(named: list[Path], records: Summaries, output: Path, limits: Li
 @contextmanager
 def _replacing(output: Path) -> Iterator[BinaryIO]:
     """An earlier report stays whole until the new one is."""
-    target = Path(os.path.realpath(output.expanduser()))
+    target = Path(os.path.realpath(user_path(output)))
     if output.name.lower().endswith((".json", ".json.gz", ".journal")):
         raise UserError(f"{output} is named like a record; give a name such as report.html")
-    temporary = target.parent / f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}"
-    try:
-        if target.exists() and not target.is_file():
-            raise UserError(f"{output} is not a file; give a name such as report.html")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        file = temporary.open("wb")
-    except OSError as error:
-        raise UserError(f"{output}: cannot be written: {error.strerror}") from None
-    try:
+    with writing(output), ExitStack() as stack:
+        try:
+            if target.exists() and not target.is_file():
+                raise UserError(f"{output} is not a file; give a name such as report.html")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            file = stack.enter_context(replacing(target))
+        except OSError as error:
+            raise UserError(f"{output}: cannot be written: {error.strerror}") from None
         yield file
-        with writing(output):
-            file.close()
-            temporary.replace(target)
-    finally:
-        with suppress(OSError):
-            file.close()
-        temporary.unlink(missing_ok=True)

@@ -4,8 +4,8 @@ import os
 import shutil
 import tempfile
 from contextlib import suppress
-from io import FileIO
 from pathlib import Path
+from typing import IO
 
 from agentarena.storage.files import writing
 
@@ -17,7 +17,7 @@ _SLACK = 16 << 10
 
 class Reserve:
     def __init__(self) -> None:
-        self._file: FileIO | None = None
+        self._file: IO[bytes] | None = None
 
     def hold(self, folder: Path, calls: int) -> None:
         """Raises `StorageError` if there is no room at all, before any call is paid for."""

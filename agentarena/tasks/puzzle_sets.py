@@ -79,7 +79,7 @@ def _draw(game: Game, wanted: PuzzlesConfig, seed: int, notices: list[str]) -> l
     if wanted.path:
         location = game.puzzle_databases.get(wanted.path.lower(), wanted.path)
         is_url = location.lower().startswith(("http://", "https://"))
-        path = downloads.download(location) if is_url else Path(location).expanduser()
+        path = downloads.download(location) if is_url else Path(location)
         drawn = puzzle_files.draw_puzzles(path, game, wanted, seed)
         notices += drawn.notices
         return drawn.puzzles

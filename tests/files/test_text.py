@@ -101,11 +101,17 @@ def test_a_packed_file_that_is_cut_short_is_refused(saved, pack):
 
 
 @pytest.mark.parametrize(
-    ("filler", "said"), [(b"x", "f:2: the line is over the limit"), (b"\n", "200 times its size")]
+    ("filler", "said"),
+    [
+        (b"x" * 64, "f:2: is over the limit of 16 MB"),
+        (b" " * 63 + b"\n", "f:2: is over the limit of 16 MB"),
+        (b"x" * 63 + b"\n", "200 times its size"),
+    ],
+    ids=["one line", "blank lines", "rows"],
 )
 def test_a_table_that_unpacks_without_end_is_refused(saved, monkeypatch, filler, said):
-    monkeypatch.setattr(packed_files, "_ANY_RATIO_BELOW_MB", 20)
-    frames = [f"{BACK_RANK}\n".encode(), filler * 2**20]
+    monkeypatch.setattr(packed_files, "_ANY_RATIO_BELOW_MB", 32)
+    frames = [f"{BACK_RANK}\n".encode(), filler * 2**14]
     first, more = map(zstandard.compress, frames)
     path = saved(first + more * 1000)
     with pytest.raises(UserError, match=said), tables.open_table(path, looks_like_a_fen) as table:
