@@ -87,7 +87,7 @@ def as_json(value: object, indent: int | None = 2) -> str:
 
 def as_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Aligned columns that are never wrapped or cut, so that no figure is lost in a pipe."""
-    lines = [list(header), *([one_line(str(cell)) for cell in row] for row in rows)]
+    lines = [list(header), *([one_line(from_system(str(cell))) for cell in row] for row in rows)]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     return "\n".join(
         "  ".join(

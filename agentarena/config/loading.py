@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from agentarena.config.paths import from_system, user_path
 from agentarena.config.schema import Config
-from agentarena.config.sections import MistakeError
+from agentarena.config.sections import PATH_KEYS, MistakeError
 from agentarena.config.text_files import read_text
 from agentarena.config.yaml_files import KeyPath, YamlDocument
 from agentarena.core.errors import UserError, unknown_name
@@ -20,7 +20,6 @@ from agentarena.core.plugins import engine_names, game_names
 MAX_MB = 4
 
 _FREE_FORM = ("extra_body", "headers", "options")
-_PATH_KEYS = ("path", "template", "output_dir", "engine_path", "nnue", "openings")
 _PROGRAMS = ("python", "engine")
 _SHORTHANDS = {"model": "name", "defender": "backend"}
 _SAFE_TO_QUOTE = ("_parsing", "greater_than", "less_than", "literal_error", "int_from_float")
@@ -113,7 +112,7 @@ def _anchor_paths(data: Any, folder: Path, section: str = "") -> None:
             _anchor_paths(item, folder, section)
     elif isinstance(data, dict):
         for key, value in data.items():
-            if key in _PATH_KEYS and isinstance(value, str):
+            if key in PATH_KEYS and isinstance(value, str):
                 may_be_a_name = key == "engine_path" or (section == "puzzles" and value.isalpha())
                 data[key] = _anchored(value, folder, may_be_a_name)
             elif key not in _FREE_FORM:

@@ -21,6 +21,8 @@ from agentarena.core.engine import EngineOptions
 from agentarena.core.errors import unknown_name
 from agentarena.core.text import encodable
 
+PATH_KEYS = ("path", "template", "output_dir", "engine_path", "nnue", "openings")
+
 _NOT_IN_A_PATH = re.compile("[\x00-\x1f\ud800-\udc7f\udd00-\udfff]")
 
 
@@ -82,9 +84,11 @@ class Section(BaseModel):
         given = cls._respell(data)
         if isinstance(given, str):
             return given
-        for key in given:
+        for key, value in given.items():
             if key not in cls.model_fields:
                 raise MistakeError(unknown_name("key", str(key)[:80], cls.model_fields), str(key))
+            if isinstance(value, str) and key not in PATH_KEYS and encodable(value) != value:
+                raise MistakeError(f"{key} is not Unicode text", key)
         # An empty value means "not set".
         return {key: value for key, value in given.items() if value is not None and value != ""}
 

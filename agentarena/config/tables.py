@@ -32,7 +32,7 @@ MAX_UNPACKED_GB = 20
 MAX_JSON_MB = 512
 MAX_LINE_MB = 16
 
-_SHORTEST_ROW = 40
+_BLANK_LINE = re.compile(f"\n[{FILLER}]*+\n")
 _COMMENTS_ABOVE_JSON = re.compile(r"\A(?:\s*+(?:#|//).*+)++(?=\s*+[{\[])")
 
 Batch = tuple[Sequence[int], Sequence[Any]]
@@ -115,8 +115,8 @@ def _lines(path: Path, blocks: Iterator[str], *, may_quote: bool) -> Iterator[Ba
             join_quoted(lines)
         numbers: Sequence[int] = range(done + 1, done + len(lines) + 1)
         done += len(lines)
-        # No row of data is this short, and blank ones must not shift the draw.
-        if min(map(len, lines), default=0) < _SHORTEST_ROW:
+        # Blank rows must not shift the draw.
+        if not all(lines) or _BLANK_LINE.search(f"\n{text}"):
             numbers = [n for n, line in zip(numbers, lines, strict=True) if line.strip(FILLER)]
             lines = [line for line in lines if line.strip(FILLER)]
         if lines:

@@ -70,6 +70,7 @@ def test_paths_are_relative_to_the_config(saved, tmp_path, monkeypatch):
         ("\ngame: xianqi", "2: unknown game 'xianqi'; did you mean 'xiangqi'"),
         ("\ndefender: pikafsh", "2: unknown engine 'pikafsh'"),
         ("match:\n  opponents:\n  - random\n  - stokfish", "4: unknown engine 'stokfish'"),
+        ('model:\n  name: "a\\udcff"', "2: model: name is not Unicode text"),
         ("models:\n- a\n- b\n- a", "4: two entries of models"),
         ("match:\n  opponents:\n  - stockfish\n  - stockfish", "4: match: two opponents"),
         ("mode: S\nrun:\n  mode: R", "3: mode and run.mode differ"),

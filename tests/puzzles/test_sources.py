@@ -52,6 +52,7 @@ FORMS = {
     "utf-16 with tabs": lambda: TEXT.replace(",", "\t").encode("utf-16"),
     "title and semicolons": lambda: ("My puzzles;;;;\n\n" + TEXT.replace(",", ";")).encode(),
     "blank rows and spaces": lambda: TEXT.replace("\n", "\n\n,,,,\n").replace(",p", ", p").encode(),
+    "wide blank rows": lambda: TEXT.replace("\n", "\n" + "," * 50 + "\n").encode(),
     "no header": lambda: "\n".join(ROWS).encode(),
     "other names and order": lambda: "\n".join(
         ",".join(reversed(row.split(","))) for row in ["uid,board,Best line,ELO,tags", *ROWS]
