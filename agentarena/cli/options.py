@@ -73,8 +73,25 @@ def config_from(
     from agentarena.config.loading import load_config, model_overrides, parse_assignment
 
     overrides = model_overrides(file, model) if model else {}
-    overrides |= {key: value for key, value in flags.items() if value not in (None, [])}
-    overrides |= dict(map(parse_assignment, assignments or ()))
+    given = {key: value for key, value in flags.items() if value not in (None, [])}
+    overrides |= given
+    for key, value in map(parse_assignment, assignments or ()):
+        overrides.pop(key, None)
+        overrides[key] = value
+        for flag in given:
+            if _would_drop(key, value, flag):
+                overrides[flag] = overrides.pop(flag)  # Overrides apply in their order.
     config = load_config(file, overrides)
     be_verbose(config.run.verbose)
     return config
+
+
+def _would_drop(key: str, value: object, flag: str) -> bool:
+    """Whether `--set` replaces a flag's whole section with one that does not mention its key."""
+    section, _, name = flag.partition(".")
+    replaced = key.strip().lower()
+    if not name or section != ("model" if replaced == "models" else replaced):
+        return False
+    if isinstance(value, dict):
+        return name not in value
+    return name not in ("name", "backend")  # What `model=NAME` and `defender=NAME` are short for.

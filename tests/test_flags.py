@@ -1,0 +1,36 @@
+import pytest
+
+from agentarena.cli.options import config_from
+
+HERE, THERE = "http://localhost:8000/v1", "http://localhost:9000/v1"
+
+
+def test_setting_a_whole_section_keeps_the_cap_and_the_limit():
+    flags = {"run.max_cost": 5, "run.trials": 2, "cases.limit": 3}
+    config = config_from(None, flags, ["run={workers: 4, trials: 1}", "cases={mirror: true}"])
+    assert (config.run.max_cost, config.run.workers, config.run.trials) == (5, 4, 1)
+    assert (config.cases.limit, config.cases.mirror) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("assignments", "addresses"),
+    [
+        (["model=a"], [HERE]),
+        (["model={name: a}"], [HERE]),
+        ([f"model={{name: a, base_url: '{THERE}'}}"], [THERE]),
+        (["models=[a, b]"], [HERE, HERE]),
+        (["models=[a, b]", f"models.1.base_url={THERE}"], [HERE, THERE]),
+    ],
+)
+def test_setting_the_models_keeps_the_address(assignments, addresses):
+    config = config_from(None, {"model.base_url": HERE}, assignments)
+    assert [model.base_url for model in config.entrants] == addresses
+
+
+@pytest.mark.parametrize(
+    ("assignment", "backend"),
+    [("defender=pikafish", "pikafish"), ("defender={depth: 3}", "solver")],
+)
+def test_a_short_form_overrides_the_flag_that_it_stands_for(assignment, backend):
+    config = config_from(None, {"defender.backend": "solver"}, [assignment])
+    assert config.defender.backend == backend
