@@ -1,5 +1,7 @@
 """Imports a library that is installed only with an extra."""
 
+import shlex
+import sys
 from importlib import import_module
 from types import ModuleType
 
@@ -12,7 +14,21 @@ def require(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         if error.name != module:
             raise
-        # By path, since the name on PyPI is another project's.
-        raise UserError(
-            f"{module} is not installed; in agentarena's checkout, run: pip install '.[{extra}]'"
-        ) from None
+        raise UserError(f"{module} is not installed; {_how_to_install(extra)}") from None
+
+
+def _how_to_install(extra: str) -> str:
+    """Names the extra's libraries: there may be no checkout, and our name on PyPI is taken."""
+    from importlib.metadata import requires
+
+    declared = (line.partition(";") for line in requires("agentarena") or ())
+    libraries = [
+        library.strip()
+        for library, _, marker in declared
+        if marker.strip().replace('"', "'") == f"extra == '{extra}'"
+    ]
+    # Double quotes keep a version's ">" from being a redirection in Windows's shells too.
+    quoted = " ".join(f'"{library}"' for library in libraries)
+    python = sys.executable if sys.platform == "win32" else shlex.quote(sys.executable)
+    command = f"{python} -m pip install {quoted}"
+    return f"in agentarena's checkout, run pip install '.[{extra}]', or anywhere: {command}"
