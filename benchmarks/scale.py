@@ -68,5 +68,5 @@ def _commands(bench: Bench, models: int, cases: int) -> dict[str, Any]:
     verified = sum(result["ok"] for result in json.loads(used["replay"]["output"]))
     check(verified == trials, f"{verified} records replayed")
     for folder in (output, bench.folder / "cache"):
-        shutil.rmtree(folder)
+        shutil.rmtree(folder, ignore_errors=True)
     return used

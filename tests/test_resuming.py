@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from agentarena import UserError, load_cases, replay, run_suite, score
 from agentarena.core.messages import Message
+from agentarena.core.results import OpponentMove
 from agentarena.storage.journal import Journal
-from agentarena.tasks.trial import OpponentMove
 from tests.support.chat_server import chat_server
 from tests.support.running import (
     MATE_IN_TWO,

@@ -2,10 +2,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from agentarena import UserError, load_config, run_suite, score
+from agentarena import Completion, UserError, load_config, run_suite, score
 from agentarena.config.shards import Shard
 from agentarena.running.folder import claimed
-from tests.support.running import arena, quick_config, records_in
+from tests.support.running import Scripted, arena, fenced, quick_config, records_in
 
 SUITE = {"model": "random", "cases.limit": 5, "run.trials": 2, "budgets.max_turns": 4}
 
@@ -53,3 +53,13 @@ def test_puzzles_need_a_seed(tmp_path):
     done = arena("run", "--task", "puzzle", "--model", "random", "--shard", "1/2", "-o", tmp_path)
     assert (done.returncode, "puzzles.seed" in done.stderr) == (2, True)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_each_shard_has_the_cap_to_itself(tmp_path):
+    agent = Scripted(
+        Completion(fenced("resign"), usage={"input_tokens": 10**6, "output_tokens": 0})
+    )
+    keys = {"cases.limit": 12, "model.price": {"input": 1, "output": 0}, "run.max_cost": 2}
+    for shard, played in (("1/2", 2), ("2/2", 2), ("2/2", 0)):
+        config = quick_config(tmp_path, keys | {"run.shard": shard, "run.workers": 1})
+        assert run_suite(config, agent=agent).trials_played == played

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from agentarena.config.schema import ModelConfig
+from agentarena.config.model_schema import ModelConfig
 from agentarena.config.secrets import public_url
 from agentarena.core.errors import UserError
 

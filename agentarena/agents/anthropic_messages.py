@@ -7,7 +7,7 @@ import anthropic
 from agentarena.agents.address import ANTHROPIC
 from agentarena.agents.endpoint import Draft, Endpoint, Json, split_system
 from agentarena.agents.failures import EndpointFailure
-from agentarena.config.schema import ModelConfig
+from agentarena.config.model_schema import ModelConfig
 from agentarena.core.errors import UserError
 
 

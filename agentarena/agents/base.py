@@ -20,6 +20,8 @@ class Prompt:
     position: Position
     protocol: Protocol
     seed: str
+    is_first: bool = True
+    """Whether the agent has yet to reply in this trial."""
 
 
 class Player(ABC):

@@ -22,7 +22,7 @@ from agentarena.agents.failures import EndpointFailure
 from agentarena.agents.replies import MAX_REPLY_CHARACTERS, make_reply, read_usage
 from agentarena.agents.transport import LogGuard, http_client
 from agentarena.agents.wire import Payload, read_payloads
-from agentarena.config.schema import ModelConfig
+from agentarena.config.model_schema import ModelConfig
 from agentarena.config.secrets import Secrets
 from agentarena.core.messages import Message, split_thinking
 from agentarena.core.text import one_line

@@ -8,7 +8,7 @@ import openai
 from agentarena.agents.address import OPENAI
 from agentarena.agents.endpoint import Draft, Endpoint, Json
 from agentarena.agents.failures import EndpointFailure
-from agentarena.config.schema import ModelConfig
+from agentarena.config.model_schema import ModelConfig
 
 _OLD_LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"
 _SERVER_GAVE_UP = ("error", "abort", "insufficient_system_resource")

@@ -4,7 +4,7 @@ import pkgutil
 from importlib.metadata import version
 
 from agentarena.agents.base import Player
-from agentarena.config.schema import ModelConfig
+from agentarena.config.model_schema import ModelConfig
 from agentarena.core.errors import UserError
 
 _OLDEST_OPENAI = (3, 76)

@@ -14,10 +14,10 @@ from agentarena.analysis.statistics import Interval, mean_with_interval
 from agentarena.core.errors import UserError
 from agentarena.core.modes import get_mode
 from agentarena.core.plugins import load_game
+from agentarena.core.settings import differences
 from agentarena.storage.reading import read_head
 from agentarena.storage.record import RecordHead
 from agentarena.storage.summary import TrialSummary
-from agentarena.tasks.settings import differences
 
 _SEED = 2027
 

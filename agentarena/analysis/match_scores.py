@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from statistics import NormalDist
 from typing import Any
@@ -15,10 +16,12 @@ from agentarena.analysis.statistics import Interval, mean_with_interval
 from agentarena.core.game import DRAW
 from agentarena.core.plugins import game_names, load_game
 from agentarena.core.referee import GIVING_UP, RESIGNATION_BY_RETRIES
+from agentarena.core.standard_match import is_standard_judge, standard_games
+from agentarena.storage.games import GameFacts
 from agentarena.storage.judgements import Judgement, Judgements, judge_key
 from agentarena.storage.record import EngineIdentity
-from agentarena.storage.summary import GameFacts, TrialSummary
-from agentarena.tasks.match import is_standard_judge, standard_games
+from agentarena.storage.summary import TrialSummary
+from agentarena.storage.totals import Totals
 
 _SEED = 2027
 _Z = NormalDist().inv_cdf(0.975)
@@ -82,6 +85,10 @@ class MatchRow(AboutReplies, frozen=True):
     resignations: int
     resignations_by_retries: int
     rationale_rate: float | None
+    repeats_left_out: int
+    """Later playings of a game that the row already has."""
+    opponent_cost: float | None
+    """What its opponents' replies cost. Null if that is not known."""
     by_opponent: dict[str, Figures]
     endings: dict[str, int]
 
@@ -104,9 +111,11 @@ def match_rows(trials: Iterable[TrialSummary], judgements: Judgements) -> Iterat
     for trial in trials:
         if trial.match:
             pools[trial.game, trial.model, trial.settings_digest].append(_Game(trial, trial.match))
-    for games in pools.values():
-        # The intervals must not depend on the order in which the files were named.
-        games.sort(key=lambda game: (game.trial.case_id, game.facts.digest, game.trial.reason))
+    for pool in pools.values():
+        # A game that was played twice, as by a shard run twice, would weigh double.
+        pool.sort(key=lambda game: (game.trial.case_id, game.trial.started_at, game.trial.id))
+        games = [next(same) for _, same in groupby(pool, lambda game: game.trial.case_id)]
+        repeats = len(pool) - len(games)
         judges: dict[str, EngineIdentity] = {}
         judged: dict[str, dict[str, _GameAcpl]] = defaultdict(dict)
         for game in games:
@@ -114,9 +123,9 @@ def match_rows(trials: Iterable[TrialSummary], judgements: Judgements) -> Iterat
                 judges[key := judge_key(judgement.judge)] = judgement.judge
                 judged[key][game.trial.path] = _game_acpl(game, judgement)
         for key, judge in judges.items():
-            yield _row(games, judge, judged[key])
+            yield _row(games, repeats, judge, judged[key])
         if not judges:
-            yield _row(games, None, {})
+            yield _row(games, repeats, None, {})
 
 
 def _game_acpl(game: _Game, judgement: Judgement) -> _GameAcpl:
@@ -125,19 +134,27 @@ def _game_acpl(game: _Game, judgement: Judgement) -> _GameAcpl:
 
 
 def _row(
-    games: Sequence[_Game], judge: EngineIdentity | None, judged: Mapping[str, _GameAcpl]
+    games: Sequence[_Game],
+    repeats: int,
+    judge: EngineIdentity | None,
+    judged: Mapping[str, _GameAcpl],
 ) -> MatchRow:
     first, by_opponent = games[0].trial, defaultdict(list)
     for game in games:
         by_opponent[game.facts.opponent].append(game)
     planned = max(game.trial.suite.size if game.trial.suite else 0 for game in games)
+    played = [len(each) for each in by_opponent.values()]
+    rivals = Totals.sum(game.facts.rival_totals for game in games if game.facts.rival_totals)
     return MatchRow(
         task=first.task,
         game=first.game,
         model=first.model,
         setting=first.setting,
-        standard=_is_standard(first, judge, planned, by_opponent.values()),
-        partial=len({game.trial.case_id for game in games}) < planned,
+        standard=all(game.trial.standard for game in games)
+        and _is_standard(first.game, judge, planned, played),
+        partial=len(games) < planned,
+        repeats_left_out=repeats,
+        opponent_cost=None if rivals.without_cost else rivals.cost,
         settings_digest=first.settings_digest[:12],
         judge=_named(judge) if judge else None,
         **_figures(games, judged),
@@ -149,15 +166,14 @@ def _row(
     )
 
 
-def _is_standard(
-    first: TrialSummary, judge: EngineIdentity | None, planned: int, played: Iterable[list[_Game]]
-) -> bool:
-    if not first.standard or first.game not in game_names():
+def _is_standard(name: str, judge: EngineIdentity | None, planned: int, played: list[int]) -> bool:
+    if name not in game_names() or not (standard := standard_games(game := load_game(name))):
         return False
-    game = load_game(first.game)
-    each = standard_games(game) // len(game.standard_match["opponents"])
-    is_judged_well = judge is None or is_standard_judge(game, judge.backend, judge.options)
-    return is_judged_well and planned == standard_games(game) and max(map(len, played)) <= each
+    if judge and (
+        "network" in judge.sha256 or not is_standard_judge(game, judge.backend, judge.options)
+    ):
+        return False
+    return planned == sum(standard) and max(played) <= max(standard)
 
 
 def _named(judge: EngineIdentity) -> JudgeName:

@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from agentarena.core.results import REWARD_WEIGHTS
 from agentarena.storage.summary import TrialSummary
-from agentarena.tasks.puzzle import REWARD_WEIGHTS
 
 REWARDS = ("reward", *REWARD_WEIGHTS)
 

@@ -1,7 +1,7 @@
 """The leaderboard."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import msgspec
@@ -89,12 +89,17 @@ def score(
         raise UserError("trials must be at least 1")
     names = [settings] if isinstance(settings, str) else settings
     labels = {get_mode(name).label for name in names}
-    loaded = Summaries.load(paths)
+    return score_loaded(Summaries.load(paths), trials, split, labels)
+
+
+def score_loaded(
+    loaded: Summaries, trials: int, split: str | None = None, labels: Collection[str] = ()
+) -> Scores:
     chosen = [trial for trial in loaded.trials if not labels or mode_label(trial.setting) in labels]
     of_cases = [trial for trial in chosen if not trial.match]
     matches = [trial for trial in chosen if trial.task == "match" and not split]
     tournaments = [trial for trial in chosen if trial.task == "tournament" and not split]
-    judgements = Judgements()
+    judgements = Judgements(loaded.copies_of)
     rows: list[AnyRow] = [
         *(_row(group, trials) for group in group_trials(of_cases, split)),
         *match_rows(matches, judgements),

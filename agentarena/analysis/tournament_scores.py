@@ -3,35 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import msgspec
-from msgspec import Struct
 
 from agentarena.analysis.pairing import Round, swiss_round
 from agentarena.analysis.ratings import ratings
 from agentarena.analysis.reply_scores import AboutReplies, about_replies
 from agentarena.analysis.standings import GameResult, standings
-from agentarena.core.errors import StorageError
 from agentarena.core.game import DRAW
-from agentarena.storage.summary import GameFacts, TrialSummary
+from agentarena.storage.games import GameFacts, RoundFacts, TournamentPlace, TournamentSettings
+from agentarena.storage.summary import TrialSummary
 from agentarena.storage.totals import Totals
-
-
-class RoundFacts(Struct, frozen=True):
-    """A game's `case.extra`."""
-
-    round: int
-    rounds: int
-    pairs: tuple[tuple[str, str], ...]
-    bye: str | None
-
-    @classmethod
-    def read(cls, extra: Mapping[str, Any]) -> "RoundFacts":
-        try:
-            return msgspec.convert(extra, cls)
-        except msgspec.ValidationError as error:
-            raise StorageError(f"a tournament game's pairings are damaged: {error}") from None
 
 
 class TournamentRow(AboutReplies, frozen=True):
@@ -65,46 +47,41 @@ def points_of(side: str, winner: str | None) -> float:
     return 0.5 if winner == DRAW else float(winner == side)
 
 
-def bye_points(settings: Mapping[str, Any]) -> float:
-    """In a Swiss, a win for each game that is missed. In a round-robin, all sit out alike."""
-    return float(settings["games_per_pairing"]) if settings["system"] == "swiss" else 0.0
-
-
-_Game = tuple[TrialSummary, GameFacts]
+_Game = tuple[TrialSummary, GameFacts, TournamentPlace]
 
 
 def tournament_rows(trials: Iterable[TrialSummary]) -> Iterator[TournamentRow]:
     pools: dict[str, list[_Game]] = defaultdict(list)
     for trial in sorted(trials, key=lambda trial: (trial.case_id, trial.path)):
-        if trial.match:
-            pools[trial.match.event].append((trial, trial.match))
+        if trial.match and (place := trial.match.tournament):
+            pools[place.key].append((trial, trial.match, place))
     for key, games in sorted(pools.items()):
-        if len({trial.case_id for trial, _ in games}) == len(games):
+        if len({trial.case_id for trial, _, _ in games}) == len(games):
             yield from _rows(games, key[:12])
             continue
         # The same tournament was held more than once.
         by_folder: dict[Path, list[_Game]] = defaultdict(list)
         for game in games:
             by_folder[Path(game[0].path).parent].append(game)
-        for place, folder in enumerate(sorted(by_folder), start=1):
-            yield from _rows(by_folder[folder], f"{key[:12]}-{place}")
+        for holding, folder in enumerate(sorted(by_folder), start=1):
+            yield from _rows(by_folder[folder], f"{key[:12]}-{holding}")
 
 
 def _rows(games: Sequence[_Game], key: str) -> Iterator[TournamentRow]:
-    first, settings = games[0][0], games[0][1].tournament
-    entrants: list[str] = settings["seeding"]
+    first, settings = games[0][0], games[0][2].settings
+    entrants = settings.seeding
     rounds: dict[int, RoundFacts] = {}
     results: list[GameResult] = []
     totals: dict[str, list[Totals | None]] = defaultdict(list)
-    for trial, facts in games:
-        its_round = RoundFacts.read(facts.round)
+    for trial, facts, place in games:
+        its_round = place.round
         rounds[its_round.round] = its_round
         earned = points_of(facts.side, trial.winner)
         results.append(GameResult(its_round.round, trial.model, facts.opponent, earned))
         totals[trial.model].append(trial.totals)
         totals[facts.opponent].append(facts.rival_totals)
     byes = [each.bye for each in rounds.values() if each.bye is not None]
-    table = standings(entrants, results, byes, bye_points(settings))
+    table = standings(entrants, results, byes, settings.bye_points)
     rated = ratings(entrants, results)
     points = {line.model: line.points for line in table}
     is_partial = _is_partial(settings, rounds, len(results), points)
@@ -113,10 +90,10 @@ def _rows(games: Sequence[_Game], key: str) -> Iterator[TournamentRow]:
             task=first.task,
             game=first.game,
             setting=first.setting,
-            standard=all(trial.standard for trial, _ in games),
+            standard=all(trial.standard for trial, _, _ in games),
             partial=is_partial,
             settings_digest=key,
-            system=settings["system"],
+            system=settings.system,
             rounds=max(rounds),
             games=line.wins + line.draws + line.losses,
             elo=rated[line.model].elo,
@@ -127,17 +104,17 @@ def _rows(games: Sequence[_Game], key: str) -> Iterator[TournamentRow]:
 
 
 def _is_partial(
-    settings: Mapping[str, Any],
+    settings: TournamentSettings,
     rounds: Mapping[int, RoundFacts],
     games: int,
     points: dict[str, float],
 ) -> bool:
-    per_pairing, last = settings["games_per_pairing"], max(rounds)
+    per_pairing, last = settings.games_per_pairing, max(rounds)
     if games < last * len(rounds[last].pairs) * per_pairing:
         return True
     if last >= max(each.rounds for each in rounds.values()):
         return False
-    if settings["system"] != "swiss":
+    if settings.system != "swiss":
         return True
     played = [Round(rounds[number].pairs, rounds[number].bye) for number in sorted(rounds)]
-    return swiss_round(settings["seeding"], played, points, per_pairing) is not None
+    return swiss_round(settings.seeding, played, points, per_pairing) is not None

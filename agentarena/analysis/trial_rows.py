@@ -3,9 +3,9 @@
 from agentarena.analysis.recorded_games import started
 from agentarena.analysis.review import Review
 from agentarena.core.messages import Usage
-from agentarena.storage.record import Totals
+from agentarena.core.results import REWARD_WEIGHTS
 from agentarena.storage.summary import TrialSummary
-from agentarena.tasks.puzzle import REWARD_WEIGHTS
+from agentarena.storage.totals import Totals
 
 _AS_THEY_ARE = (
     *("path", "task", "game", "model", "setting", "standard", "case_id", "case_fen", "trial"),

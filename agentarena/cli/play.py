@@ -24,7 +24,7 @@ def play(
 ) -> None:
     """Play a case yourself, under a model's mode and budgets."""
     from agentarena.cli.play_person import Person
-    from agentarena.config.schema import ModelConfig
+    from agentarena.config.model_schema import ModelConfig
     from agentarena.running.in_person import play_in_person
     from agentarena.running.plan import choose_cases
     from agentarena.tasks.terms import Terms

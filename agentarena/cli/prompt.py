@@ -23,10 +23,10 @@ def prompt(
     form: options.Format = TextOrJson.TABLE,
 ) -> None:
     """Print exactly what a model is first sent."""
+    from agentarena.core.results import OpponentMove
     from agentarena.protocols.templating import SUFFIX, built_in_templates
     from agentarena.tasks import case_set
     from agentarena.tasks.terms import Terms
-    from agentarena.tasks.trial import OpponentMove
 
     flags = {"task": task, "game": game, "mode": mode, "cases.ids": case}
     config = options.config_from(config_file, flags, assignments)

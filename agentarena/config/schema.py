@@ -16,10 +16,7 @@ from pydantic import (
 )
 
 from agentarena.config.match_schema import MatchConfig, TournamentConfig
-from agentarena.config.model_schema import BASELINES as BASELINES
-from agentarena.config.model_schema import ENDPOINT_PROVIDERS as ENDPOINT_PROVIDERS
-from agentarena.config.model_schema import ModelConfig as ModelConfig
-from agentarena.config.model_schema import Price as Price
+from agentarena.config.model_schema import ModelConfig
 from agentarena.config.sections import (
     EngineKeys,
     FilePath,

@@ -12,7 +12,9 @@ from urllib.parse import quote, quote_plus, unquote, unquote_plus, urlsplit
 
 from msgspec.structs import asdict
 
-from agentarena.config.schema import Config, ModelConfig
+from agentarena.config.model_schema import ModelConfig
+from agentarena.config.schema import Config
+from agentarena.core.engine import public_option
 
 HIDDEN = "[hidden]"
 
@@ -144,6 +146,8 @@ def public_config(config: Config, model: ModelConfig, mode: str) -> dict[str, An
         listed = data["match"]["opponents"]
         for opponent, shown in zip(config.match.opponents, listed, strict=True):
             if opponent.model:
+                for key in shown.keys() - {"name", "games"}:
+                    del shown[key]
                 shown["model"] = _public_model(opponent.model)
         sections += [*listed, data["match"]["judge"]]
     for section in sections:
@@ -165,6 +169,8 @@ def _public_model(model: ModelConfig) -> dict[str, Any]:
 def _drop_folders(section: dict[str, Any]) -> None:
     for key in section.keys() & {"path", "template", "engine_path", "nnue", "openings"}:
         section[key] = os.path.basename(section[key])  # noqa: PTH119
+    if options := section.get("options"):
+        section["options"] = {name: public_option(name, value) for name, value in options.items()}
 
 
 def _unused_keys(model: ModelConfig) -> set[str]:

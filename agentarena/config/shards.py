@@ -22,8 +22,8 @@ class Shard:
             raise ValueError(f"this takes I/N with I at most N, such as 2/8, not {text[:40]!r}")
         return cls(int(found[1]) or int(found[2]), int(found[2]))
 
-    def holds(self, trial: object) -> bool:
-        return int(digest(trial), 16) % self.count == self.index - 1
+    def holds(self, model: str, setting: str, case_id: str, trial: int) -> bool:
+        return int(digest([model, setting, case_id, trial]), 16) % self.count == self.index - 1
 
     def __str__(self) -> str:
         return f"{self.index}/{self.count}"

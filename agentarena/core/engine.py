@@ -4,6 +4,7 @@ An engine is a separate program. Its class says how to start it and what to say 
 owns the process, and so the time-outs, restarts and caching.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from msgspec import Struct
 
 from agentarena.core.errors import EngineError, UserError
 from agentarena.core.game import Game, Position
-from agentarena.core.scoresheets import Score as Score
+from agentarena.core.scoresheets import Score
 
 
 class EngineNotFoundError(UserError):
@@ -40,6 +41,15 @@ class EngineOptions(Struct, frozen=True):
     options: dict[str, str] = {}
     history: bool = False
     """Whether it should see the moves so far, and so the repetitions."""
+
+
+def names_files(option: str) -> bool:
+    return "path" in option.lower() or "file" in option.lower()
+
+
+def public_option(name: str, value: str) -> str:
+    """Records get published, so a path keeps only its last part."""
+    return re.split(r"[/\\]", value.rstrip("/\\"))[-1] if names_files(name) else value
 
 
 class Answer(Struct, frozen=True, omit_defaults=True):

@@ -9,9 +9,9 @@ from agentarena.config.schema import Config
 from agentarena.core.cases import Case
 from agentarena.core.commands import Command, Verb
 from agentarena.core.errors import UserError
+from agentarena.core.results import REWARD_WEIGHTS
 from agentarena.integrations.seeding import with_fixed_draw
 from agentarena.running.environment import make_env
-from agentarena.tasks.puzzle import REWARD_WEIGHTS
 from agentarena.tasks.terms import Terms
 
 Reply = str | Sequence[Mapping[str, Any]]

@@ -1,17 +1,16 @@
 """Joins each row of `score` to its trials, and to its row of `diagnose`."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from agentarena.analysis.diagnosis import Diagnosis
 from agentarena.analysis.grouping import Group, group_trials
 from agentarena.analysis.match_scores import MatchRow
-from agentarena.analysis.scoring import AnyRow, Row, score
+from agentarena.analysis.scoring import AnyRow, Row, score_loaded
 from agentarena.analysis.tournament_scores import TournamentRow
 from agentarena.running.diagnosing import diagnose_within
-from agentarena.storage.summary import TrialSummary
+from agentarena.storage.summary import Summaries, TrialSummary
 
 _SCORED_BY_DEFAULT = 3
 
@@ -41,10 +40,10 @@ class Figures:
         return not found or not found.n_trials or "proven_first_move" in found.counts
 
 
-def figures(trials: Sequence[TrialSummary], limits: Limits) -> tuple[list[Figures], dict[str, str]]:
-    """The rows in the leaderboard's order, and what is wrong with any judgement, by path."""
-    per_case = limits.trials or _SCORED_BY_DEFAULT
-    scores = score([trial.path for trial in trials], trials=per_case)
+def figures(records: Summaries, limits: Limits) -> tuple[list[Figures], dict[str, str]]:
+    """The rows in the leaderboard's order, and what is wrong with any file, by path."""
+    trials, per_case = records.trials, limits.trials or _SCORED_BY_DEFAULT
+    scores = score_loaded(records, per_case)
     of_cases = {place: row for place, row in enumerate(scores.rows) if isinstance(row, Row)}
     groups = _groups(of_cases, [trial for trial in trials if not trial.match], per_case)
     endgames = {place: group for place, group in groups.items() if group.first.task == "endgame"}
@@ -110,7 +109,11 @@ def _of_match(row: MatchRow, games: list[TrialSummary]) -> list[TrialSummary]:
 def _of_entrant(row: TournamentRow, games: list[TrialSummary]) -> list[TrialSummary]:
     # A tournament that was held more than once is numbered by its folder.
     event, _, number = row.settings_digest.partition("-")
-    held = [(g, g.match.opponent) for g in games if g.match and g.match.event.startswith(event)]
+    held = [
+        (game, game.match.opponent)
+        for game in games
+        if game.match and game.match.tournament and game.match.tournament.key.startswith(event)
+    ]
     if number:
         folder = sorted({Path(game.path).parent for game, _ in held})[int(number) - 1]
         held = [(game, opponent) for game, opponent in held if Path(game.path).parent == folder]

@@ -26,7 +26,11 @@ from agentarena.storage.summary import TrialSummary
 
 class Indexer:
     def __init__(
-        self, packs: PackWriter, paths: ShortPaths, on_trial: Callable[[int], None]
+        self,
+        packs: PackWriter,
+        paths: ShortPaths,
+        judgements: Judgements,
+        on_trial: Callable[[int], None],
     ) -> None:
         self.rows: list[RowEntry] = []
         self.cases: list[CaseEntry] = []
@@ -35,7 +39,7 @@ class Indexer:
         self._packs = packs
         self._paths = paths
         self._on_trial = on_trial
-        self._judgements = Judgements()
+        self._judgements = judgements
         self._trial_places: dict[str, int] = {}
         self._case_places: dict[tuple[str, ...], int] = {}
 
@@ -82,7 +86,11 @@ class Indexer:
         if facts := trial.match:
             acpl = acpl_by_judge(trial, self._judgements)
             game = GameEntry(
-                trial.model, facts.side, facts.opponent, facts.round.get("round"), acpl
+                trial.model,
+                facts.side,
+                facts.opponent,
+                facts.tournament.round.round if facts.tournament else None,
+                acpl,
             )
         self.trials.append(
             TrialEntry(

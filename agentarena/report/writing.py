@@ -21,6 +21,7 @@ from agentarena.report.page import write_page
 from agentarena.report.short_paths import ShortPaths
 from agentarena.running.pace import pace_logger
 from agentarena.storage.files import replacing, writing
+from agentarena.storage.judgements import Judgements
 from agentarena.storage.summary import Summaries
 
 
@@ -40,11 +41,16 @@ def write_report(named: list[Path], records: Summaries, output: Path, limits: Li
         artwork.add(load_game(game))
     # The file is opened first, so that a bad path is refused before the slow part.
     with _replacing(output) as file:
-        rows, damaged_judgements = figures(records.trials, limits)
+        rows, damaged = figures(records, limits)
         with writing(output), tempfile.TemporaryFile(dir=Path(file.name).parent) as opened:
             spool: Any = opened  # On Windows it is a wrapper, which is not typed as a file.
             packs, progress = PackWriter(spool), pace_logger("trials packed")
-            indexer = Indexer(packs, paths, lambda done: progress(done, len(records.trials)))
+            indexer = Indexer(
+                packs,
+                paths,
+                Judgements(records.copies_of),
+                lambda done: progress(done, len(records.trials)),
+            )
             for row in rows:
                 indexer.add(row)
             packs.flush()
@@ -56,7 +62,7 @@ def write_report(named: list[Path], records: Summaries, output: Path, limits: Li
                 trials=indexer.trials,
                 without_verdict=records.without_verdict,
                 duplicates=records.copies,
-                damaged=paths.causes(records.damaged | damaged_judgements),
+                damaged=paths.causes(damaged),
                 not_replayed=paths.causes(indexer.not_replayed),
             )
             write_page(file, contents, artwork, spool)

@@ -56,7 +56,7 @@ class _Loop(Generic[_T]):
         try:
             self.outcome.set_result(anyio.run(main))
         except BaseException as error:
-            self.outcome.set_exception(_sole(error))
+            self.outcome.set_exception(sole_error(error))
         finally:
             self._started.set()
 
@@ -75,7 +75,7 @@ class _Loop(Generic[_T]):
         wait([self.outcome], timeout=_CLEAN_UP_SECONDS)
 
 
-def _sole(error: BaseException) -> BaseException:
+def sole_error(error: BaseException) -> BaseException:
     """Task groups wrap errors; callers are promised the plain one."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]

@@ -15,7 +15,8 @@ from agentarena.agents.base import (
     RequestAdaptedError,
     TransientCallError,
 )
-from agentarena.config.schema import ModelConfig, RunConfig
+from agentarena.config.model_schema import ModelConfig
+from agentarena.config.schema import RunConfig
 from agentarena.core.messages import Message
 from agentarena.running.halt import Halt
 from agentarena.running.log import log
@@ -141,9 +142,8 @@ class Caller:
             self._admission.total_tokens = math.inf
 
     def _count_failure(self, error: CallError, prompt: Prompt) -> None:
-        is_under_way = any(message.role == "assistant" for message in prompt.messages)
         about_one_trial = isinstance(error, ContextTooLongError) or (
-            isinstance(error, RejectedCallError) and is_under_way
+            isinstance(error, RejectedCallError) and not prompt.is_first
         )
         if self._has_answered or self.given_up or about_one_trial:
             return

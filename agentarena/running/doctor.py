@@ -8,19 +8,20 @@ from msgspec.structs import replace
 
 from agentarena.agents.base import Prompt, RequestAdaptedError
 from agentarena.agents.providers import endpoint_player
-from agentarena.config.schema import ENDPOINT_PROVIDERS, Config, ModelConfig
+from agentarena.config.model_schema import ENDPOINT_PROVIDERS, ModelConfig
+from agentarena.config.schema import Config
 from agentarena.core.engine import Engine, EngineNotFoundError, EngineOptions
 from agentarena.core.errors import ArenaError
 from agentarena.core.game import Game, Position
 from agentarena.core.messages import Message
 from agentarena.core.plugins import load_game
+from agentarena.core.settings import differences
 from agentarena.running.engines.choosing import SOLVER, candidates, engines_for, find_engine
 from agentarena.running.engines.defender import Defender
 from agentarena.running.engines.pool import EnginePool
 from agentarena.running.engines.searcher import EngineUnusableError, PooledEngine
 from agentarena.running.players import configured_entrant, with_implied_provider
 from agentarena.storage.record import EngineIdentity
-from agentarena.tasks.settings import differences
 from agentarena.tasks.terms import Terms
 
 Status = Literal["ok", "missing", "failed"]

@@ -11,20 +11,13 @@ from agentarena.config.schema import Config
 from agentarena.config.secrets import public_config
 from agentarena.core.cases import Case
 from agentarena.core.digest import digest
+from agentarena.core.settings import Settings
 from agentarena.running.caller import Caller
 from agentarena.running.engines.defender import Defender
 from agentarena.running.halt import Halt
 from agentarena.running.players import Entrant
-from agentarena.storage.record import (
-    FORMAT,
-    Context,
-    Heading,
-    Participant,
-    Record,
-    SuitePlace,
-    build_record,
-)
-from agentarena.tasks.settings import Settings
+from agentarena.storage.record import FORMAT, Heading, Record, SuitePlace
+from agentarena.storage.recording import Context, Participant, build_record
 from agentarena.tasks.terms import Terms
 from agentarena.tasks.trial import Input, Trial
 
@@ -108,7 +101,14 @@ class Driver:
         reply_number = sum(message.role == "assistant" for message in trial.messages(side))
         seed = digest([self._seed, self.name, heading.case.id, heading.trial, reply_number])
         position = trial.referee.position
-        return Prompt(trial.context(side), self.terms.game, position, trial.protocols[side], seed)
+        return Prompt(
+            trial.context(side),
+            self.terms.game,
+            position,
+            trial.protocols[side],
+            seed,
+            not reply_number,
+        )
 
 
 @cache

@@ -11,7 +11,8 @@ from typing import Self
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from agentarena.analysis.centipawns import losses
-from agentarena.config.schema import ENDPOINT_PROVIDERS, Config
+from agentarena.config.model_schema import ENDPOINT_PROVIDERS
+from agentarena.config.schema import Config
 from agentarena.core.cases import Case
 from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.game import Position

@@ -1,7 +1,7 @@
 """The folder of one model in one mode: who may write to it, and what it already holds."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from agentarena.config.shards import Shard
 from agentarena.core.cases import Case
 from agentarena.core.errors import StorageError, UserError
 from agentarena.core.game import Position
+from agentarena.core.settings import Settings, differences
 from agentarena.core.text import one_line
 from agentarena.storage.files import (
     TEMPORARY_SUFFIX,
@@ -19,11 +20,11 @@ from agentarena.storage.files import (
     records_under,
     writing,
 )
+from agentarena.storage.games import TournamentSettings, typed
 from agentarena.storage.journal import Journal
 from agentarena.storage.layout import JOURNAL_SUFFIX
 from agentarena.storage.reading import NotARecordError, read_head
 from agentarena.storage.record import Heading, RecordHead
-from agentarena.tasks.settings import Settings, differences
 
 TrialKey = tuple[str, int]
 
@@ -61,15 +62,16 @@ def claimed(folder: Path, shard: Shard | None = None) -> Iterator[None]:
 
 @dataclass(frozen=True, slots=True)
 class StoredGame:
+    path: Path
     case: Case
     played: Position
     players: tuple[str, str | None]
     winner: str | None
 
     @classmethod
-    def of(cls, head: RecordHead) -> "StoredGame":
+    def of(cls, path: Path, head: RecordHead) -> "StoredGame":
         played = Position(head.case.fen, tuple(head.moves))
-        return cls(head.case, played, (head.model, head.case.opponent), head.result.winner)
+        return cls(path, head.case, played, (head.model, head.case.opponent), head.result.winner)
 
 
 @dataclass
@@ -79,7 +81,7 @@ class Contents:
     passed: dict[TrialKey, bool] = field(default_factory=dict)
     under_way: dict[TrialKey, Case] = field(default_factory=dict)
     damaged: dict[Path, str] = field(default_factory=dict)
-    games: dict[Path, StoredGame] = field(default_factory=dict)
+    games: dict[TrialKey, StoredGame] = field(default_factory=dict)
     """The records of a match or tournament."""
 
     @classmethod
@@ -102,7 +104,7 @@ class Contents:
                 _check(folder, head, settings_of(head.model), cases)
                 contents.passed[head.case.id, head.trial] = head.result.status == "pass"
                 if head.settings.match:
-                    contents.games[path] = StoredGame.of(head)
+                    contents.games[head.case.id, head.trial] = StoredGame.of(path, head)
         for path in files_under(folder, (JOURNAL_SUFFIX,)):
             try:
                 heading = Journal(path).heading
@@ -112,6 +114,18 @@ class Contents:
                 _check(folder, heading, settings_of(heading.model), cases)
                 contents.under_way[heading.case.id, heading.trial] = heading.case
         return contents
+
+
+def stored_seeding(folder: Path) -> list[str] | None:
+    """The entrants of the tournament that has begun in this folder, if one has."""
+    for path in files_under(folder, (".json", ".gz", JOURNAL_SUFFIX)) if folder.is_dir() else ():
+        with suppress(DamagedFileError, StorageError):
+            stored = Journal(path).heading if path.suffix == JOURNAL_SUFFIX else read_head(path)
+            if isinstance(stored, RecordHead | Heading):
+                return list(
+                    typed("settings", stored.settings.tournament, TournamentSettings).seeding
+                )
+    return None
 
 
 def _check(

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
-from agentarena.config.schema import ENDPOINT_PROVIDERS, Config
+from agentarena.config.model_schema import ENDPOINT_PROVIDERS
+from agentarena.config.schema import Config
 from agentarena.core.cases import Case
 from agentarena.core.errors import UserError
 from agentarena.core.messages import Usage

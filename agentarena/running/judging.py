@@ -130,8 +130,9 @@ class Judge:
 
     def stored(self, record: Path, digest: str) -> Judgement | None:
         """This judge's judgement of the game with this digest, if a sound one is beside it."""
+        path = judgement_path(record, self.identity)
         try:
-            found = read_judgement(judgement_path(record, self.identity), digest)
+            found = read_judgement(path if path.exists() else Path(f"{path}.gz"), digest)
         except DamagedFileError:
             return None
         return found if found.judge == self.identity else None

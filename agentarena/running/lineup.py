@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from agentarena.config.schema import Config
 from agentarena.core.errors import UserError
 from agentarena.core.plugins import load_game
+from agentarena.core.settings import Settings
 from agentarena.running.driver import Driver
 from agentarena.running.engines.choosing import AUTO
 from agentarena.running.engines.defender import Defender
@@ -17,7 +18,6 @@ from agentarena.running.players import Entrant, configured_entrant
 from agentarena.tasks import get_task
 from agentarena.tasks.base import CaseSet
 from agentarena.tasks.match import opponents
-from agentarena.tasks.settings import Settings
 from agentarena.tasks.terms import Terms
 
 

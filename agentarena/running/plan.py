@@ -14,6 +14,7 @@ from agentarena.config.shards import Shard
 from agentarena.core.cases import Case
 from agentarena.core.digest import digest
 from agentarena.core.errors import UserError
+from agentarena.core.settings import Settings
 from agentarena.running.driver import Driver
 from agentarena.running.engines.choosing import AUTO
 from agentarena.running.engines.defender import Defender
@@ -28,7 +29,6 @@ from agentarena.storage.record import SuitePlace
 from agentarena.tasks import case_set, given_case_set
 from agentarena.tasks.base import CaseSet
 from agentarena.tasks.match import run_departures
-from agentarena.tasks.settings import Settings
 
 
 @dataclass(eq=False, slots=True)
@@ -58,7 +58,7 @@ class Plan:
     fresh: list[Job] = field(default_factory=list)
     blocked: list[Job] = field(default_factory=list)
     """Trials whose record is damaged. Playing them again is the user's decision."""
-    games: dict[Path, StoredGame] = field(default_factory=dict)
+    games: list[StoredGame] = field(default_factory=list)
     """The finished ones of a match."""
     folders: list[Path] = field(default_factory=list)
     drivers: list[Driver] = field(default_factory=list)
@@ -73,8 +73,8 @@ class Plan:
         self.cells.add((job.driver, job.case.id))
         if key in contents.passed:
             self.passes += contents.passed[key]
-            if contents.games and (game := contents.games.get(job.path)):
-                self.games[job.path] = game
+            if game := contents.games.get(key):
+                self.games.append(game)
             if tidy and key in contents.under_way:
                 journal_path(job.path).unlink(missing_ok=True)
         elif key in contents.under_way:
@@ -149,9 +149,7 @@ async def make_plan(
     for number in range(1, 2 if config.plays_whole_games else config.run.trials + 1):
         for case in to_play.chosen:
             for driver, folder, contents in held:
-                if not shard or shard.holds(
-                    [driver.name, driver.settings.setting, case.id, number]
-                ):
+                if not shard or shard.holds(driver.name, driver.settings.setting, case.id, number):
                     job = Job(driver, folder, case, places[case.id], number)
                     plan.add(job, contents, tidy=locks is not None)
     return plan

@@ -11,7 +11,8 @@ from agentarena.agents.base import Player
 from agentarena.agents.baselines import EnginePlayer, RandomPlayer
 from agentarena.agents.providers import endpoint_player
 from agentarena.agents.python import Agent, AgentFactory, PythonPlayer, import_factory, make_agent
-from agentarena.config.schema import Config, ModelConfig
+from agentarena.config.model_schema import ModelConfig
+from agentarena.config.schema import Config
 from agentarena.config.secrets import Secrets
 from agentarena.core.engine import EngineOptions
 from agentarena.core.errors import UserError

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from agentarena.config.schema import BASELINES, ENDPOINT_PROVIDERS, ModelConfig, Price
+from agentarena.config.model_schema import BASELINES, ENDPOINT_PROVIDERS, ModelConfig, Price
 from agentarena.config.secrets import public_url
 from agentarena.core.messages import Usage
 

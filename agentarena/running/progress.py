@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agentarena.core.messages import Message
 from agentarena.running.judging import JudgingProgress
-from agentarena.storage.record import Totals
+from agentarena.storage.totals import Totals
 
 
 @dataclass

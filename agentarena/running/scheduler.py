@@ -12,6 +12,7 @@ import msgspec
 
 from agentarena.agents.base import CallError, TransientCallError
 from agentarena.config.schema import RunConfig
+from agentarena.config.shards import Shard
 from agentarena.core.errors import EngineError
 from agentarena.core.messages import Message
 from agentarena.core.text import one_line
@@ -82,11 +83,12 @@ class Scheduler:
         if self._spending is None:
             models, run = [agent.entrant.model for agent in agents], self._run
             self._spending = await anyio.to_thread.run_sync(Spending, models, run.max_cost)
-            await anyio.to_thread.run_sync(self._spending.count_folder, run.output_dir)
+            shard = Shard.parse(run.shard) if run.shard else None
+            await anyio.to_thread.run_sync(self._spending.count_folder, run.output_dir, shard)
         queue = deque(plan.jobs)
         for job in queue:
             for agent in job.driver.agents(job.case):
-                self._prepare(agent.entrant)
+                self.prepare(agent.entrant)
 
         progress, left = self.progress, [*plan.blocked, *queue]
         self._on_record = on_record
@@ -106,7 +108,8 @@ class Scheduler:
             for _ in range(workers):
                 tasks.start_soon(self._work, queue, self._spending)
 
-    def _prepare(self, entrant: Entrant) -> None:
+    def prepare(self, entrant: Entrant) -> None:
+        """Raises `UserError` if it could not be called, for want of a key or the like."""
         if entrant.model.name not in self._callers:
             player = entrant.make_player()
             self._players.push_async_callback(_close, player.aclose)

@@ -5,9 +5,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from agentarena.config.schema import ModelConfig
+from agentarena.config.model_schema import ModelConfig
+from agentarena.config.shards import Shard
 from agentarena.core.errors import InfrastructureError, StorageError, UserError
 from agentarena.core.messages import Message, Usage
+from agentarena.core.settings import Settings
 from agentarena.core.text import counted, dollars
 from agentarena.protocols import protocol_class
 from agentarena.running.log import log
@@ -16,9 +18,8 @@ from agentarena.storage.files import DamagedFileError, files_under, records_unde
 from agentarena.storage.journal import Journal
 from agentarena.storage.layout import JOURNAL_SUFFIX
 from agentarena.storage.reading import read_head, read_record
-from agentarena.storage.record import Record, RecordHead
+from agentarena.storage.record import Heading, Record, RecordHead
 from agentarena.storage.totals import Totals
-from agentarena.tasks.settings import Settings
 
 # Half of what English takes, since boards and FENs tokenize badly and a cap should err high.
 _BYTES_A_TOKEN = 2
@@ -47,17 +48,21 @@ class Spending:
             if pricing and pricing.source not in ("free", "model.price"):
                 log.info(f"{name}: costs are at {pricing.source}; model.price overrides it")
 
-    def count_folder(self, folder: Path) -> None:
-        """Add what every model's records and journals under `folder` have cost."""
+    def count_folder(self, folder: Path, shard: Shard | None = None) -> None:
+        """Add what the records and journals under `folder` have cost: all, or one shard's."""
         if self.cap is None or not folder.is_dir():
             return
-        recorded = self._count_records(folder)
+        recorded = self._count_records(folder, shard)
         for path in files_under(folder, (JOURNAL_SUFFIX,)):
             try:
                 journal = Journal(path)
             except StorageError:
                 continue
-            if journal.heading and journal.heading.id not in recorded:
+            if (
+                journal.heading
+                and journal.heading.id not in recorded
+                and _holds(shard, journal.heading)
+            ):
                 for model, replies in journal.replies.items():
                     self._count_conversation(model, replies, journal.heading.settings)
         if self._unpriced:
@@ -80,12 +85,12 @@ class Spending:
             f"the cap of {dollars(self.cap)} is reached, with {dollars(self.spent)} spent"
         )
 
-    def _count_records(self, folder: Path) -> set[str]:
+    def _count_records(self, folder: Path, shard: Shard | None) -> set[str]:
         seen: set[str] = set()
         for path in records_under(folder):
             try:
                 head = read_head(path)
-                if not isinstance(head, RecordHead) or head.id in seen:
+                if not isinstance(head, RecordHead) or head.id in seen or not _holds(shard, head):
                     continue
                 totals = Totals.sum([head.totals, *(seat.totals for seat in head.seats[1:])])
                 whole = read_record(path) if totals.without_cost else None
@@ -125,3 +130,9 @@ class Spending:
         read = sum(len(message.content.encode()) for message in history)
         written = len(reply.content.encode()) + len((reply.reasoning or "").encode())
         return Usage(read // _BYTES_A_TOKEN, written // _BYTES_A_TOKEN)
+
+
+def _holds(shard: Shard | None, stored: RecordHead | Heading) -> bool:
+    return not shard or shard.holds(
+        stored.model, stored.settings.setting, stored.case.id, stored.trial
+    )

@@ -8,6 +8,7 @@ from agentarena.config.schema import Config
 from agentarena.core.errors import UserError
 from agentarena.core.game import Position
 from agentarena.core.plugins import load_game
+from agentarena.running.blocking import sole_error
 from agentarena.running.engines.executors import open_pool
 from agentarena.running.engines.pool import EnginePool
 from agentarena.running.halt import Halt
@@ -42,7 +43,12 @@ class Suite:
 
     async def run(self) -> SuiteReport:
         """If the run was stopped early, `halt.cause` says why."""
-        config = self._config
+        try:
+            return await self._run(self._config)
+        except BaseExceptionGroup as group:
+            raise sole_error(group) from None
+
+    async def _run(self, config: Config) -> SuiteReport:
         async with AsyncExitStack() as stack:
             pool = await stack.enter_async_context(open_pool(config.run.executor))
             locks = stack.enter_context(ExitStack())
@@ -78,8 +84,8 @@ class Suite:
             stage.add(path, Position(record.case.fen, tuple(record.moves)))
 
         async with stage.running():
-            for path, stored in plan.games.items():
-                stage.add(path, stored.played)
+            for stored in plan.games:
+                stage.add(stored.path, stored.played)
             await scheduler.play(plan, judge_later)
             # Judging is free, so it goes on past the cap.
             if (cause := scheduler.halt.cause) and not isinstance(cause, CapReachedError):
@@ -101,7 +107,7 @@ class Suite:
             plan, judge = await self._play_suite(match, entrants, pool, locks, scheduler)
             if not judge or self._unjudged or not scheduler.is_finished:
                 return
-            fields = qualifiers(plan, judge.identity, config.tournament.baseline)
+            fields = qualifiers(config, plan, judge.identity)
         tournaments = [Tournament(config, mode, field) for mode, field in fields.items() if field]
         for tournament in tournaments:
             tournament.read_folder(locks)

@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import anyio.to_thread
 import msgspec
 from msgspec.structs import replace
 
 from agentarena.analysis.pairing import Round, most_rounds, round_robin_round, swiss_round
-from agentarena.analysis.tournament_scores import RoundFacts, bye_points, points_of
+from agentarena.analysis.tournament_scores import points_of
 from agentarena.config.schema import Config
 from agentarena.core.cases import Case
 from agentarena.core.digest import digest
@@ -25,6 +26,7 @@ from agentarena.running.log import log
 from agentarena.running.plan import Job, Plan, announce
 from agentarena.running.players import Entrant
 from agentarena.running.scheduler import Scheduler
+from agentarena.storage.games import RoundFacts, TournamentSettings, typed
 from agentarena.storage.layout import tournament_folder
 from agentarena.storage.record import RecordHead, SuitePlace
 from agentarena.tasks.match import Book
@@ -91,12 +93,11 @@ class Tournament:
             (entrant, own, game_settings(config, own, entrant, self._book.selection))
             for entrant, own in zip(entrants, terms, strict=True)
         ]
-        shared = {
-            "system": wanted.system,
-            "games_per_pairing": wanted.games_per_pairing,
-            "seeding": self._names,
-            "entrants": {e.model.name: digest(agent_settings(s))[:12] for e, _, s in seated},
-        }
+        digests = {e.model.name: digest(agent_settings(s))[:12] for e, _, s in seated}
+        self._rules = TournamentSettings(
+            wanted.system, wanted.games_per_pairing, tuple(self._names), digests
+        )
+        shared = _as_stored(self._rules)
         everyone: dict[str | None, Defender | Driver] = {}
         drivers = {
             entrant.model.name: Driver(
@@ -132,6 +133,8 @@ class Tournament:
             )
             for job in jobs:
                 plan.add(job, self._contents, tidy=True)
+            for driver in drivers if plan.jobs else ():
+                scheduler.prepare(driver.entrant)  # Also whoever has the bye.
             await scheduler.play(plan, self._note)
             if any(job.case.id not in self.finished for job in jobs):
                 return
@@ -140,7 +143,7 @@ class Tournament:
                 points[job.driver.name] += earned
                 points[str(job.case.opponent)] += 1 - earned
             if paired.bye is not None:
-                points[paired.bye] += bye_points(self._settings.tournament)
+                points[paired.bye] += self._rules.bye_points
             played.append(paired)
 
     @property
@@ -148,7 +151,7 @@ class Tournament:
         return math.ceil(self._wanted.games_per_pairing / 2)
 
     def _note(self, path: Path, record: RecordHead) -> None:
-        self.finished[record.case.id] = StoredGame.of(record)
+        self.finished[record.case.id] = StoredGame.of(path, record)
 
     def _stored(self, number: int) -> Round | None:
         """Each game carries its round's pairings, so a round once begun is never paired anew."""
@@ -158,7 +161,7 @@ class Tournament:
         ]
         for case in begun:
             if case.extra.get("round") == number:
-                facts = RoundFacts.read(case.extra)
+                facts = typed("case.extra", case.extra, RoundFacts)
                 return Round(facts.pairs, facts.bye)
         return None
 
@@ -168,9 +171,7 @@ class Tournament:
         return round_robin_round(self._names, len(played) + 1)
 
     def _jobs(self, number: int, paired: Round) -> Iterator[Job]:
-        facts = msgspec.json.decode(
-            msgspec.json.encode(RoundFacts(number, self.rounds, paired.pairs, paired.bye))
-        )
+        facts = _as_stored(RoundFacts(number, self.rounds, paired.pairs, paired.bye))
         per_pairing = self._wanted.games_per_pairing
         for board, pair in enumerate(paired.pairs):
             for game in range(per_pairing):
@@ -181,3 +182,7 @@ class Tournament:
                 index = (number - 1) * self._games_a_round + board * per_pairing + game
                 place = SuitePlace(None, index, self.games, digest(self._names))
                 yield Job(self.drivers[first], self._folder, replace(case, extra=facts), place, 1)
+
+
+def _as_stored(value: object) -> Any:
+    return msgspec.json.decode(msgspec.json.encode(value))

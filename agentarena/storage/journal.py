@@ -10,11 +10,12 @@ import msgspec
 
 from agentarena.core.errors import EngineError, StorageError
 from agentarena.core.messages import Message
+from agentarena.core.results import OpponentMove
 from agentarena.storage.files import DamagedFileError, patiently, writing
 from agentarena.storage.reading import check_format
 from agentarena.storage.record import Heading
 from agentarena.storage.reserve import Reserve
-from agentarena.tasks.trial import Input, OpponentMove, Trial
+from agentarena.tasks.trial import Input, Trial
 
 _NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 

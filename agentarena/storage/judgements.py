@@ -3,7 +3,7 @@
 import codecs
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -80,16 +80,24 @@ def read_judgement(path: Path, game: str) -> Judgement:
 class Judgements:
     """Finds the judgements of many records, listing each folder once."""
 
-    def __init__(self) -> None:
+    def __init__(self, copies_of: Mapping[str, Sequence[str]] | None = None) -> None:
+        """A judgement may lie beside any copy of its record."""
         self.damaged: dict[str, str] = {}
+        self._copies_of = copies_of or {}
         self._folders: dict[Path, dict[str, list[str]]] = {}
 
-    def of(self, record: Path, game: str) -> Iterator[Judgement]:
-        for name in self._listing(record.parent).get(_stem(record), ()):
-            try:
-                yield read_judgement(record.with_name(name), game)
-            except DamagedFileError as error:
-                self.damaged[str(record.with_name(name))] = str(error)
+    def of(self, record: Path, game: str) -> Iterable[Judgement]:
+        """One for each judge."""
+        found: dict[str, Judgement] = {}
+        for copy in (record, *map(Path, self._copies_of.get(str(record), ()))):
+            for name in self._listing(copy.parent).get(_stem(copy), ()):
+                try:
+                    judgement = read_judgement(copy.with_name(name), game)
+                except DamagedFileError as error:
+                    self.damaged[str(copy.with_name(name))] = str(error)
+                else:
+                    found.setdefault(judge_key(judgement.judge), judgement)
+        return found.values()
 
     def _listing(self, folder: Path) -> dict[str, list[str]]:
         if folder not in self._folders:
@@ -99,8 +107,8 @@ class Judgements:
             except OSError as error:
                 raise UserError(f"{folder}: cannot be read: {error.strerror}") from None
             for name in names:
-                if name.endswith(SUFFIX):
-                    by_stem[name.rsplit(".", 2)[0]].append(name)
+                if (unpacked := name.removesuffix(".gz")).endswith(SUFFIX):
+                    by_stem[unpacked.rsplit(".", 2)[0]].append(name)
         return self._folders[folder]
 
 

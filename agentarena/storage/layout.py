@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from agentarena.core.digest import digest
-from agentarena.tasks.settings import Settings
+from agentarena.core.settings import Settings
 
 JOURNAL_SUFFIX = ".journal"
 

@@ -15,13 +15,13 @@ from agentarena.core.events import Event, Simulated
 from agentarena.core.game import DRAW, Board, Outcome
 from agentarena.core.messages import Message
 from agentarena.core.referee import FORFEIT_NO_COMMAND
+from agentarena.core.results import TURN_CAP, OpponentMove
 from agentarena.protocols.base import Protocol
 from agentarena.storage import reference
 from agentarena.storage.mismatch import MismatchError, compare
 from agentarena.storage.reference import ReferenceRecord, Response
-from agentarena.tasks.endgame import TURN_CAP
 from agentarena.tasks.terms import Terms, plain_terms
-from agentarena.tasks.trial import OpponentMove, Trial
+from agentarena.tasks.trial import Trial
 
 _REPROMPT = "No command detected."
 _NOT_THE_AGENT = "[environment:"

@@ -10,16 +10,11 @@ from msgspec.structs import replace
 from agentarena.core.digest import digest
 from agentarena.core.errors import ArenaError
 from agentarena.storage.files import Paths, record_files
+from agentarena.storage.games import game_facts
 from agentarena.storage.mismatch import MismatchError, compare
 from agentarena.storage.reading import NotARecordError, read_record, record_from_data
-from agentarena.storage.record import (
-    Context,
-    Heading,
-    Participant,
-    Record,
-    SeatRecord,
-    build_record,
-)
+from agentarena.storage.record import Heading, Record, SeatRecord
+from agentarena.storage.recording import Context, Participant, build_record
 from agentarena.storage.reference import ReferenceRecord
 from agentarena.storage.reference_replay import replay_reference
 from agentarena.tasks.terms import Terms, stored_terms
@@ -62,6 +57,8 @@ def replay_record(record: Record | ReferenceRecord) -> tuple[Trial, list[str]]:
     if isinstance(record, ReferenceRecord):
         return replay_reference(record)
     settings = record.settings
+    if settings.match:
+        _compare_players(record)
     agent = Participant(
         record.model, stored_terms(settings, record.templates), settings, record.config
     )
@@ -86,6 +83,23 @@ def replay_record(record: Record | ReferenceRecord) -> tuple[Trial, list[str]]:
     compare("config.budgets", record.config.get("budgets"), settings.budgets)
     compare("settings.own_templates", settings.own_templates, bool(record.templates))
     return trial, [] if is_same else [_REWORDED]
+
+
+def _compare_players(record: Record) -> None:
+    """Scores go by who played, which a game's record says more than once."""
+    opponent = game_facts(record).opponent
+    compare("model", record.model, _name_in(record.config.get("model")))
+    for place, seat in enumerate(record.seats):
+        compare(f"seats[{place}].model", seat.model, _name_in(seat.config))
+    if engine := record.opponent.engine:
+        described = record.settings.match.get("opponents", {}).get(opponent, {})
+        played = {"backend": engine.backend, **engine.options}
+        for key in played.keys() & described.keys():
+            compare(f"settings.match.opponents.{opponent}.{key}", described[key], played[key])
+
+
+def _name_in(section: object) -> object:
+    return section.get("name") if isinstance(section, dict) else None
 
 
 def _rival(record: Record) -> Participant | None:

@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from agentarena.core.digest import digest
 from agentarena.core.errors import UserError
+from agentarena.core.results import TURN_CAP
 from agentarena.storage import reference
 from agentarena.storage.files import DamagedFileError, Paths, record_files
-from agentarena.storage.judgements import game_digest
+from agentarena.storage.games import GameFacts, game_facts
 from agentarena.storage.reading import NotARecordError, read_head
-from agentarena.storage.record import RecordHead, SuitePlace, Totals
+from agentarena.storage.record import RecordHead, SuitePlace
 from agentarena.storage.reference import ReferenceHead
-from agentarena.tasks.conduct import Conduct
-from agentarena.tasks.endgame import TURN_CAP
+from agentarena.storage.totals import Totals
 
 
 class PuzzleFacts(Struct, frozen=True):
@@ -25,22 +25,6 @@ class PuzzleFacts(Struct, frozen=True):
     rating: int | None
     themes: tuple[str, ...]
     rewards: dict[str, float]
-
-
-class GameFacts(Struct, frozen=True):
-    """Of a game in a match or tournament."""
-
-    side: str
-    opponent: str
-    digest: str
-    """Equal for games with the same start and moves."""
-    conduct: Conduct
-    rival_totals: Totals | None
-    event: str
-    """Equal for the games of one tournament."""
-    tournament: dict[str, Any]
-    """Its settings."""
-    round: dict[str, Any]
 
 
 class TrialSummary(Struct, frozen=True):
@@ -104,23 +88,7 @@ def summarize(record: RecordHead, path: str) -> TrialSummary:
         puzzle=PuzzleFacts(source, case.rating, case.themes, result.rewards)
         if result.rewards
         else None,
-        match=_game_facts(record) if record.settings.match else None,
-    )
-
-
-def _game_facts(record: RecordHead) -> GameFacts:
-    case = record.case
-    if not (record.conduct and case.opponent):
-        raise DamagedFileError("it is a game, but lacks its conduct or its opponent")
-    return GameFacts(
-        side=record.side,
-        opponent=case.opponent,
-        digest=game_digest(case.fen, record.moves),
-        conduct=record.conduct,
-        rival_totals=record.seats[-1].totals if record.seats else None,
-        event=digest(replace(record.settings, model={}, wording="", own_templates=False)),
-        tournament=record.settings.tournament,
-        round=case.extra,
+        match=game_facts(record) if record.settings.match else None,
     )
 
 
@@ -161,6 +129,8 @@ class Summaries:
     trials: list[TrialSummary] = field(default_factory=list)
     without_verdict: int = 0
     copies: int = 0
+    copies_of: dict[str, list[str]] = field(default_factory=dict)
+    """The other paths of each trial that was found more than once."""
     damaged: dict[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -174,6 +144,7 @@ class Summaries:
                 loaded.trials.append(trial)
             elif replace(trial, path=first.path) == first:
                 loaded.copies += 1
+                loaded.copies_of.setdefault(first.path, []).append(trial.path)
             else:
                 loaded.damaged[trial.path] = f"it is a changed copy of {first.path}, or the reverse"
         return loaded

@@ -5,9 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from agentarena.config.schema import CasesConfig, Config
@@ -16,15 +15,8 @@ from agentarena.core.cases import Case
 from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.game import Game, Outcome
 from agentarena.core.referee import StopRule
-from agentarena.tasks.settings import Settings
-
-
-class Result(Struct, frozen=True, omit_defaults=True):
-    status: Literal["pass", "fail"]
-    winner: str | None
-    reason: str
-    rewards: dict[str, float] = {}
-    """Where the task has more to say than pass or fail."""
+from agentarena.core.results import Result
+from agentarena.core.settings import Settings
 
 
 @dataclass(frozen=True)

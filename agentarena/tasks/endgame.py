@@ -9,10 +9,9 @@ from agentarena.core.cases import MAIN_SPLIT, Case
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game, Outcome
 from agentarena.core.referee import StopRule
+from agentarena.core.results import TURN_CAP
+from agentarena.core.settings import Settings, differences
 from agentarena.tasks.base import CaseSet, Task
-from agentarena.tasks.settings import Settings, differences
-
-TURN_CAP = "turn_cap"
 
 
 class Endgame(Task):

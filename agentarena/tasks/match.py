@@ -1,6 +1,6 @@
 """Whole games: a match against a list of opponents, or a tournament's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from agentarena.config.match_schema import MatchConfig, OpponentConfig
@@ -12,9 +12,10 @@ from agentarena.core.digest import digest
 from agentarena.core.errors import UserError
 from agentarena.core.game import DRAW, Game, Outcome
 from agentarena.core.referee import StopRule
+from agentarena.core.settings import Settings
+from agentarena.core.standard_match import is_standard_judge, standard_games
 from agentarena.core.text import counted
 from agentarena.tasks.base import CaseSet, Task
-from agentarena.tasks.settings import Settings
 
 PLY_CAP = "ply_cap"
 
@@ -28,16 +29,6 @@ def opponents(game: Game, config: MatchConfig) -> list[OpponentConfig]:
     return config.opponents or [OpponentConfig(**keys) for keys in listed]
 
 
-def standard_games(game: Game) -> int:
-    return sum(keys["games"] for keys in game.standard_match.get("opponents", ()))
-
-
-def is_standard_judge(game: Game, engine: str, settings: Mapping[str, Any]) -> bool:
-    standard = game.standard_match.get("judge", {})
-    judge = {"engine": engine, **settings}
-    return bool(standard) and all(judge.get(key) == value for key, value in standard.items())
-
-
 def run_departures(game: Game, config: MatchConfig, games: int) -> list[str]:
     """What makes a match's score non-standard, although each of its games may be standard."""
     judge = config.judge.model_dump(include={"depth", "hash_mb"})
@@ -45,8 +36,9 @@ def run_departures(game: Game, config: MatchConfig, games: int) -> list[str]:
     if engine == "auto":
         engine = game.standard_match.get("judge", {}).get("engine", engine)
     found = {
-        "number of games": games != standard_games(game),
-        "match.judge": not (config.judge.enabled and is_standard_judge(game, engine, judge)),
+        "number of games": games != sum(standard_games(game)),
+        "match.judge": not (config.judge.enabled and is_standard_judge(game, engine, judge))
+        or bool(config.judge.nnue),
     }
     return [key for key in found if found[key]]
 
@@ -118,7 +110,7 @@ class Match(Task):
         """A template of one's own is part of the challenge, so it is standard."""
         played = [_as_configured(each) for each in settings.match.get("opponents", {}).values()]
         standard = [
-            {key: value for key, value in keys.items() if key != "games"}
+            {key: str(value) for key, value in keys.items() if key != "games"}
             for keys in game.standard_match.get("opponents", ())
         ]
         is_standard = bool(standard) and sorted(map(digest, played)) == sorted(
@@ -142,8 +134,9 @@ def _as_configured(engine: dict[str, Any]) -> dict[str, Any]:
     keys = {"backend": "engine", "options.Skill Level": "skill"}
     defaults = OpponentConfig().model_dump(include={"threads", "hash_mb"})
     # Which build of the engine it is goes on record, but is not part of the standard.
-    return {
-        keys.get(key, key): int(value) if keys.get(key) == "skill" else value
+    own_network = {"nnue": ""} if "network" in str(engine.get("sha256")) else {}
+    return own_network | {
+        keys.get(key, key): str(value)
         for key, value in engine.items()
         if key != "sha256" and defaults.get(key) != value
     }

@@ -8,11 +8,10 @@ from agentarena.core.cases import MAIN_SPLIT, Case
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game, Outcome
 from agentarena.core.referee import StopRule
+from agentarena.core.results import REWARD_WEIGHTS
+from agentarena.core.settings import Settings, differences
 from agentarena.tasks.base import CaseSet, Task
 from agentarena.tasks.puzzle_sets import BUILT_IN, choose_puzzles
-from agentarena.tasks.settings import Settings, differences
-
-REWARD_WEIGHTS = {"correct_move_reward": 1.0, "legal_move_reward": 0.5, "completion_reward": 2.0}
 
 
 class Puzzle(Task):

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from agentarena.config.schema import Config, ModelConfig
+from agentarena.config.model_schema import ModelConfig
+from agentarena.config.schema import Config
 from agentarena.config.template_files import read_templates
 from agentarena.core.budgets import Budgets
 from agentarena.core.cases import Case
@@ -14,11 +15,12 @@ from agentarena.core.messages import Message
 from agentarena.core.modes import get_mode
 from agentarena.core.plugins import load_game
 from agentarena.core.referee import Referee, Seat
+from agentarena.core.results import OpponentMove
+from agentarena.core.settings import Settings
 from agentarena.protocols import protocol_class
 from agentarena.protocols.templating import SUFFIX
 from agentarena.tasks import get_task
-from agentarena.tasks.settings import Settings
-from agentarena.tasks.trial import OpponentMove, Trial
+from agentarena.tasks.trial import Trial
 
 
 class Terms:

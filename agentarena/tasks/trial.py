@@ -3,21 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from agentarena.core.commands import Command
 from agentarena.core.events import Event
 from agentarena.core.messages import Message
 from agentarena.core.referee import Referee
+from agentarena.core.results import OpponentMove
 from agentarena.protocols.base import Narrator, Protocol
-
-
-class OpponentMove(Struct, frozen=True):
-    move: str
-    backend: str
-    """The engine that chose it."""
-
 
 Input = Message | OpponentMove
 """All that a trial takes from outside. The same inputs always give the same trial."""

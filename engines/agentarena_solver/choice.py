@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 
-from agentarena.core.engine import Answer, Score
+from agentarena.core.engine import Answer
 from agentarena.core.game import Board, Game
+from agentarena.core.scoresheets import Score
 from agentarena_solver.search import MateSearch, OutOfNodesError, all_quiet, quiet_levels
 
 _MOST_NODES_FOR_DEFENCE = 20_000

@@ -10,10 +10,12 @@ from agentarena.core.engine import (
     Engine,
     EngineOptions,
     PositionRefusedError,
-    Score,
+    names_files,
+    public_option,
 )
 from agentarena.core.errors import EngineError, UserError, unknown_name
 from agentarena.core.game import DRAW, Game, Position
+from agentarena.core.scoresheets import Score
 from agentarena.core.text import one_line
 from agentarena_uci.locating import find_program, named_network
 from agentarena_uci.options import Option
@@ -55,7 +57,7 @@ class UciEngine(Engine):
             **limits,
             "threads": options.threads,
             "hash_mb": options.hash_mb,
-            **{f"options.{name}": value for name, value in own.items()},
+            **{f"options.{name}": public_option(name, value) for name, value in own.items()},
         }
         if options.threads > 1 or any(_is_unrepeatable(*option) for option in own.items()):
             self.deterministic = False
@@ -178,5 +180,5 @@ def _is_unrepeatable(name: str, value: str) -> bool:
             return value != _FULL_SKILL
         case "uci_limitstrength":
             return value != "false"
-        case other:
-            return "path" in other or "file" in other
+        case _:
+            return names_files(name)

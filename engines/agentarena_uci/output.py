@@ -2,8 +2,9 @@
 
 import re
 
-from agentarena.core.engine import Channel, Score
+from agentarena.core.engine import Channel
 from agentarena.core.errors import EngineError
+from agentarena.core.scoresheets import Score
 from agentarena.core.text import one_line
 
 _SCORE = re.compile(r" score (cp|mate) ([-+]?[0-9]{1,9})\b( (?:lower|upper)bound)?")

@@ -7,9 +7,10 @@ import sys
 import pytest
 
 from agentarena.config.folders import cache_folder
-from agentarena.core.engine import Answer, Score
+from agentarena.core.engine import Answer
 from agentarena.core.errors import EngineError
 from agentarena.core.game import Position
+from agentarena.core.scoresheets import Score
 from agentarena.running.engines import searcher
 from agentarena.running.engines.cache import AnswerCache
 from agentarena.running.engines.pool import EnginePool

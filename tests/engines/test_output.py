@@ -3,8 +3,8 @@
 import pytest
 from agentarena_uci.output import UnsupportedPositionError, read_search
 
-from agentarena.core.engine import Score
 from agentarena.core.errors import EngineError
+from agentarena.core.scoresheets import Score
 from tests.support.needs import shared
 
 

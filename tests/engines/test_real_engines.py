@@ -8,10 +8,11 @@ from agentarena_uci import UciEngine
 
 from agentarena import load_config, replay, run_suite
 from agentarena.config.folders import cache_folder
-from agentarena.core.engine import Answer, EngineOptions, Score
+from agentarena.core.engine import Answer, EngineOptions
 from agentarena.core.errors import UserError
 from agentarena.core.game import Position
 from agentarena.core.plugins import engine_class
+from agentarena.core.scoresheets import Score
 from agentarena.running.engines.searcher import PooledEngine
 from tests.engines.helpers import CASES, CHESS, GAME_OF, REFUSED, XIANGQI, installed, opened
 from tests.support.chat_server import chat_server

@@ -21,6 +21,7 @@ from agentarena.core.commands import Command, Verb
 from agentarena.core.errors import InvalidPositionError, StorageError
 from agentarena.core.messages import Message
 from agentarena.core.plugins import load_game
+from agentarena.core.results import OpponentMove
 from agentarena.core.scoresheets import Score, Scoresheet
 from agentarena.core.text import encodable
 from agentarena.storage import judgements
@@ -29,7 +30,6 @@ from agentarena.storage.journal import Journal
 from agentarena.storage.reading import read_record
 from agentarena.storage.record import FORMAT, EngineIdentity, Heading
 from agentarena.tasks.terms import plain_terms, stored_terms
-from agentarena.tasks.trial import OpponentMove
 from tests.files.mangling import as_bytes, mangled
 from tests.files.test_cases import FORMS
 from tests.puzzles.helpers import BACK_RANK, HEADER, TWO_MATES

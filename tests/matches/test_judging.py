@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 from statistics import fmean
@@ -6,7 +7,7 @@ import chess
 import chess.engine
 import pytest
 
-from agentarena import UserError, run_suite, score
+from agentarena import UserError, arun_suite, run_suite, score
 from agentarena.analysis.centipawns import acpl, losses
 from agentarena.config.match_schema import JudgeConfig
 from agentarena.core.errors import EngineError
@@ -142,3 +143,24 @@ def test_stronger_entrants_get_lower_acpl_and_higher_ratings(tmp_path):
     best, middle, worst = score(tmp_path / "t").rows
     assert (best.model, middle.model, worst.model) == ("depth-8", "depth-1", "random")
     assert 4000 > best.elo_95ci[1] > best.elo > middle.elo > worst.elo > worst.elo_95ci[0] > -1000
+
+
+def test_judgements_are_found_gzipped_or_beside_any_copy(tmp_path):
+    runs, bare = tmp_path / "runs", tmp_path / "bare"
+    run_suite(match_config(runs, opponents=TWO_GAMES, judge=judge(2)), agent=InTurn())
+    [row] = score(runs).rows
+    shutil.copytree(runs, bare, ignore=shutil.ignore_patterns("*.judgement"))
+    assert score([bare, runs]).rows == [row]
+
+    for path in [*runs.rglob("*.json"), *runs.rglob("*.judgement")]:
+        path.with_name(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
+        path.unlink()
+    run_suite(match_config(runs, opponents=TWO_GAMES, judge=judge(3)), agent=InTurn())
+    deeper, same = score(runs).rows
+    assert (deeper.unjudged_games, same) == (0, row)
+
+
+async def test_a_mistake_in_a_judged_match_is_raised_plainly(tmp_path):
+    model = {"name": "m", "api_key_env": "NO_SUCH_VARIABLE"}
+    with pytest.raises(UserError, match="NO_SUCH_VARIABLE"):
+        await arun_suite(match_config(tmp_path, {"model": model}, judge=judge(1)))

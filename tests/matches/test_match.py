@@ -104,6 +104,7 @@ def test_two_models_each_see_only_their_own_conversation(tmp_path):
         ("red", "red-one", "fail"),
         ("black", "black-one", "fail"),
     ]
+    assert score(tmp_path).rows[0].opponent_cost == pytest.approx(0.003)
     assert record["seats"][0]["messages"] == record["messages"]
     assert "red-one" not in json.dumps(record["seats"][1]["messages"])
     assert replay(record)[0].ok
@@ -176,3 +177,39 @@ def test_a_match_section_without_its_task_does_not_run_the_endgames():
     with pytest.raises(UserError, match="add task: match"):
         case_set(load_config({"match": {"max_plies": 20}}))
     assert case_set(load_config({"task": "endgame", "match": {"max_plies": 20}})).chosen
+
+
+def test_a_game_that_was_played_twice_counts_once(tmp_path):
+    run_suite(match_config(tmp_path / "z"), agent=InTurn(tagged("resign")))
+    run_suite(match_config(tmp_path / "a"), agent=InTurn())
+    [row] = score(tmp_path).rows
+    assert (row.games, row.losses, row.repeats_left_out) == (1, 1, 1)
+
+
+def test_a_records_config_loads_and_holds_no_folder(tmp_path):
+    engine = {
+        "engine": "stockfish",
+        "depth": 1,
+        "games": 1,
+        "options": {"SyzygyPath": str(tmp_path)},
+    }
+    installed("stockfish")
+    run_suite(
+        match_config(tmp_path, opponents=[engine, {"model": "random", "games": 1}]), agent=InTurn()
+    )
+    for record in records_in(tmp_path):
+        assert str(tmp_path.parent) not in json.dumps(record)
+        assert load_config(record["config"]).match.opponents[1].model.name == "random"
+
+
+def test_rejected_prompts_in_games_under_way_do_not_give_up_on_the_model(tmp_path):
+    def respond(request):
+        prompt = request["messages"][0]["content"]
+        is_stuck = "as White" in prompt and "start of game" not in prompt
+        return (400, {"error": {"message": "no"}}) if is_stuck else first_legal(prompt)
+
+    with chat_server(respond) as server:
+        keys = {"model": {"name": "m", "base_url": server.url}}
+        for games, played in ((6, 3), (8, 1)):
+            config = match_config(tmp_path, keys, opponents={"engine": "random", "games": games})
+            assert run_suite(config).trials_played == played

@@ -6,7 +6,7 @@ import pytest
 
 from agentarena import UserError
 from agentarena.agents.address import VENDORS, find_address
-from agentarena.config.schema import ModelConfig
+from agentarena.config.model_schema import ModelConfig
 from tests.providers.bench import RESIGN
 from tests.providers.server import Response, serve
 

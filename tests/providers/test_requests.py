@@ -4,7 +4,7 @@ import pytest
 
 from agentarena import UserError
 from agentarena.agents.providers import endpoint_player
-from agentarena.config.schema import ModelConfig
+from agentarena.config.model_schema import ModelConfig
 from tests.providers.bench import LOOK, RESIGN
 from tests.providers.formats import Said
 

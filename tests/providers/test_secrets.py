@@ -10,7 +10,7 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from agentarena import UserError, replay
-from agentarena.config.schema import ModelConfig
+from agentarena.config.model_schema import ModelConfig
 from agentarena.config.secrets import HIDDEN, Secrets
 from tests.providers.bench import LOOK
 from tests.providers.formats import Said

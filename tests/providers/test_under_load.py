@@ -16,7 +16,8 @@ from agentarena import UserError, arun_suite, load_cases
 from agentarena.agents.base import Prompt
 from agentarena.agents.failures import EndpointFailure
 from agentarena.agents.providers import endpoint_player
-from agentarena.config.schema import ModelConfig, RunConfig
+from agentarena.config.model_schema import ModelConfig
+from agentarena.config.schema import RunConfig
 from agentarena.core.messages import Message
 from agentarena.core.plugins import load_game
 from agentarena.running.caller import Caller

@@ -5,7 +5,7 @@ import random
 from agentarena import Completion
 from agentarena.core.messages import Message
 from agentarena.core.plugins import load_game
-from agentarena.tasks.trial import OpponentMove
+from agentarena.core.results import OpponentMove
 from tests.support.running import fenced
 
 _QUERIES = [

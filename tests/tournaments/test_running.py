@@ -146,3 +146,48 @@ def test_mistakes_are_found_before_anything_is_played(tmp_path, count, change, c
     with pytest.raises(UserError, match=cause):
         run_suite(match_config(tmp_path, keys))
     assert list(tmp_path.iterdir()) == []
+
+
+def test_all_qualify_on_the_same_games_and_a_tournament_keeps_its_field(tmp_path, caplog):
+    quitter = {"name": "quitter", "provider": "python", "model": f"{__name__}:Quitter"}
+
+    def config(games, entrants=3):
+        keys = {"task": "tournament", "models": [quitter, *randoms(entrants)]}
+        opponents = {"model": "random", "games": games}
+        keys["tournament.baseline"] = "quitter"
+        return match_config(tmp_path, keys, opponents=opponents, max_plies=6, judge=judge(1))
+
+    caplog.set_level("INFO", "agentarena")
+    run_suite(config(1))
+    [said] = [line for line in caplog.messages if line.startswith("qualified")]
+    played = games_in(tmp_path / "tournament-chess-tags-sighted")
+    assert run_suite(config(2, entrants=4)).finished
+    assert "keeps its entrants" in caplog.text
+    caplog.clear()
+    assert run_suite(config(1)).finished
+    assert said in caplog.messages
+    assert games_in(tmp_path / "tournament-chess-tags-sighted") == played
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda record: record.update(model="anonymous"),
+        lambda record: record["case"].update(opponent=record["case"]["extra"]["bye"]),
+        lambda record: record["case"]["extra"].update(bye=record["model"]),
+        lambda record: record["case"].pop("extra"),
+        lambda record: record["seats"][1].update(model="another"),
+        lambda record: record["settings"]["tournament"].pop("seeding"),
+        lambda record: record["settings"]["match"].update(max_plies=7),
+        lambda record: record["settings"]["match"].update(opponents=[]),
+    ],
+)
+def test_a_record_that_disagrees_with_itself_is_named_and_not_scored(tmp_path, change):
+    run_suite(tournament_config(tmp_path, randoms(3)))
+    path = next(tmp_path.rglob("round-01*.json"))
+    record = json.loads(path.read_text())
+    change(record)
+    path.write_text(json.dumps(record))
+    scores = score(tmp_path)
+    assert (list(scores.damaged), scores.rows[0].partial) == ([str(path)], True)
+    assert not replay(path)[0].ok

@@ -6,7 +6,8 @@ import anyio
 
 from agentarena.agents.base import Player, Prompt
 from agentarena.agents.replies import make_reply
-from agentarena.config.schema import Config, ModelConfig, Price
+from agentarena.config.model_schema import ModelConfig, Price
+from agentarena.config.schema import Config
 from agentarena.core.commands import Command
 from agentarena.core.errors import UserError
 from agentarena.core.messages import Message

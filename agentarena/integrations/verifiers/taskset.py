@@ -7,7 +7,8 @@ from typing import Any
 import verifiers.v1 as vf
 
 from agentarena.config.loading import load_config
-from agentarena.config.schema import Config, ModelConfig
+from agentarena.config.model_schema import ModelConfig
+from agentarena.config.schema import Config
 from agentarena.core.errors import UserError
 from agentarena.integrations.seeding import with_fixed_draw
 from agentarena.running.environment import make_env

@@ -10,11 +10,11 @@ from agentarena.config.schema import DefenderConfig
 from agentarena.core.engine import Engine, EngineOptions, PositionRefusedError
 from agentarena.core.errors import EngineError
 from agentarena.core.game import Game, Position
+from agentarena.core.results import OpponentMove
 from agentarena.running.engines.choosing import SOLVER, find_engine
 from agentarena.running.engines.pool import EnginePool
 from agentarena.running.engines.searcher import PooledEngine
 from agentarena.storage.record import EngineIdentity
-from agentarena.tasks.trial import OpponentMove
 
 _FALLBACK_DEPTH = 5
 
