@@ -7,7 +7,7 @@ from pathlib import Path
 from agentarena.analysis.diagnosis import Diagnosis
 from agentarena.analysis.grouping import Group, group_trials
 from agentarena.analysis.match_scores import MatchRow
-from agentarena.analysis.scoring import AnyRow, Row, score_loaded
+from agentarena.analysis.scoring import AnyRow, Row, score, score_loaded
 from agentarena.analysis.tournament_scores import TournamentRow
 from agentarena.running.diagnosing import diagnose_within
 from agentarena.storage.summary import Summaries, TrialSummary
