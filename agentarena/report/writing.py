@@ -27,7 +27,7 @@ from agentarena.storage.summary import Summaries
 
 @dataclass(frozen=True)
 class Written:
-    damaged: dict[str, str]
+    damaged_judgements: dict[str, str]
     not_replayed: dict[str, str]
     """Why, by path."""
     is_fully_searched: bool
@@ -67,7 +67,8 @@ def write_report(named: list[Path], records: Summaries, output: Path, limits: Li
             )
             write_page(file, contents, artwork, spool)
     is_fully_searched = all(row.is_fully_searched for row in rows)
-    return Written(damaged, indexer.not_replayed, is_fully_searched)
+    of_judgements = {path: cause for path, cause in damaged.items() if path not in records.damaged}
+    return Written(of_judgements, indexer.not_replayed, is_fully_searched)
 
 
 @contextmanager
