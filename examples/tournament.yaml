@@ -1,6 +1,7 @@
 # A qualifying match, then a Swiss among those whose ACPL is below the baseline's. It needs Stockfish.
 task: tournament
 models:
+  # - {name: my-model, base_url: "http://localhost:8000/v1", template: prompt.jinja}
   - random
   - {name: depth-1, model: stockfish, depth: 1}
   - {name: depth-3, model: stockfish, depth: 3}
