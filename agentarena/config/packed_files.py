@@ -12,7 +12,7 @@ from typing import IO
 
 from agentarena.core.errors import UserError
 
-CHUNK = 1 << 20
+CHUNK = 1 << 18
 PARQUET_MARK = b"PAR1"
 
 _MAX_RATIO, _ANY_RATIO_BELOW_MB = 200, 2048
@@ -86,19 +86,19 @@ def _zstandard(path: Path, file: IO[bytes]) -> Iterator[bytes]:
     """The library's own reader takes a file that is cut short for a whole one."""
     import zstandard
 
-    frame, ready = None, bytearray()
+    frame, ready, size = None, list[bytes](), 0
     # Small reads bound how much one step can unpack.
-    while packed := file.read(1 << 12):
+    while packed := file.read(1 << 13):
         while packed:
             frame = frame or zstandard.ZstdDecompressor(max_window_size=1 << 31).decompressobj()
             try:
-                ready += frame.decompress(packed)
+                ready.append(frame.decompress(packed))
             except zstandard.ZstdError as error:
                 raise damaged(path, error) from None
             packed, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
-            while len(ready) >= CHUNK:
-                yield bytes(ready[:CHUNK])
-                del ready[:CHUNK]
+            if (size := size + len(ready[-1])) >= CHUNK:
+                whole, ready, size = b"".join(ready), [], 0
+                yield from (whole[at : at + 2 * CHUNK] for at in range(0, len(whole), 2 * CHUNK))
     if frame:
         raise damaged(path, "it ends in the middle of a frame")
-    yield bytes(ready)
+    yield b"".join(ready)

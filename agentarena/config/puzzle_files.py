@@ -28,6 +28,7 @@ from agentarena.core.text import counted
 _SAMPLE_ROWS = 50
 _MOST_UNPLAYABLE_SHARE = 0.25
 _MOST_NAMED = 10
+_HIGHEST_DRAW = 2**64 - 1
 _RATINGS_REMEMBERED = 8192
 _ROWS_SEARCHED_FOR_THEMES = 200_000
 
@@ -122,8 +123,10 @@ class _Draw:
         for numbers, raw in self._batches:
             self.rows += len(numbers)
             draws = generator.random_raw(len(numbers))
-            places = np.flatnonzero(draws < -best[0][0]) if len(best) == size else np.argsort(draws)
-            for place in self._rated_in_range(raw, self._mentioning_themes(raw, places.tolist())):
+            worst = -best[0][0] if len(best) == size else _HIGHEST_DRAW
+            places = np.flatnonzero(draws <= np.uint64(worst)).tolist()
+            places = self._rated_in_range(raw, self._mentioning_themes(raw, places))
+            for place in sorted(places, key=draws.item):
                 if len(best) == size and draws[place] >= -best[0][0]:
                     continue
                 for number, row in self._decoded((numbers, raw), [place]):

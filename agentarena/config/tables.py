@@ -6,9 +6,10 @@ The format is told by content, never by the file's name.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
+from operator import contains
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,7 +33,6 @@ MAX_UNPACKED_GB = 20
 MAX_JSON_MB = 512
 MAX_LINE_MB = 16
 
-_BLANK_LINE = re.compile(f"\n[{FILLER}]*+\n")
 _COMMENTS_ABOVE_JSON = re.compile(r"\A(?:\s*+(?:#|//).*+)++(?=\s*+[{\[])")
 
 Batch = tuple[Sequence[int], Sequence[Any]]
@@ -115,8 +115,8 @@ def _lines(path: Path, blocks: Iterator[str], *, may_quote: bool) -> Iterator[Ba
             join_quoted(lines)
         numbers: Sequence[int] = range(done + 1, done + len(lines) + 1)
         done += len(lines)
-        # Blank rows must not shift the draw.
-        if not all(lines) or _BLANK_LINE.search(f"\n{text}"):
+        # Blank rows must not shift the draw. They are quickest told by having no FEN.
+        if not all(map(contains, lines, repeat("/"))):
             numbers = [n for n, line in zip(numbers, lines, strict=True) if line.strip(FILLER)]
             lines = [line for line in lines if line.strip(FILLER)]
         if lines:
@@ -166,6 +166,10 @@ def _delimited(path: Path, batches: Iterator[Batch], is_data: IsData) -> Table:
         index, apart = names.index(column), re.escape(delimiter)
         before = f'(?:(?:[^"{apart}]*+|"[^"]*+"){apart}){{{index}}}'
         match = re.compile(f'{before}("?)([^"{apart}]*+)\\1(?:{apart}|$)').match
-        return [cell[2] if (cell := match(rows[at])) else None for at in places]
+        picked = [rows[at] for at in places]
+        if not any('"' in line for line in picked):
+            with suppress(IndexError):
+                return [line.split(delimiter, index + 1)[index] for line in picked]
+        return [cell[2] if (cell := match(line)) else None for line in picked]
 
     return Table(chain([(numbers[place:], lines[place:])], batches), decode, glance)
