@@ -13,7 +13,9 @@ from agentarena import Completion, play_trial, replay, run_suite, score
 from agentarena.core.digest import digest
 from agentarena.core.events import Event, event_name
 from agentarena.core.modes import MODES
+from agentarena.storage.journal import Journal
 from agentarena.storage.schema import record_schema
+from agentarena.tasks.terms import stored_terms
 from tests.support.needs import ROOT, shared
 from tests.support.running import MATE_IN_TWO, Scripted, arena, fenced, quick_config, records_in
 
@@ -52,11 +54,31 @@ def test_the_archive_replays_and_covers_every_mode_ending_and_event():
     assert told == set(map(event_name, get_args(Event)))
 
 
+def test_the_samples_of_format_1_open_whole():
+    folders = [path for path in (ROOT / "records").iterdir() if path.is_dir()]
+    assert all(result.ok for result in replay(folders))
+    scores = score(folders)
+    rows = {(row.task, row.model): row for row in scores.rows}
+    assert (scores.damaged, rows["puzzle", "solver"].reward) == ({}, 4.5)
+    assert rows["match", "smollm2-135m"].acpl == pytest.approx(597.9, abs=0.05)
+    standings = [(row.model, row.points) for row in scores.rows if row.task == "tournament"]
+    assert standings == [("solver", 2.5), ("random", 2.5), ("quitter", 1)]
+
+    journal = Journal(ROOT / "records" / "unfinished" / "two-agents.journal")
+    terms = stored_terms(journal.heading.settings, {})
+    trial = journal.resume(terms.start(journal.heading.case, terms))
+    assert {model: len(replies) for model, replies in journal.replies.items()} == {
+        "halting": 2,
+        "random": 2,
+    }
+    assert len(trial.referee.position.moves) == 4
+
+
 def test_the_published_schema_is_current_and_holds_for_records():
     schema = json.loads((ROOT / "records" / "record.schema.json").read_text(encoding="utf-8"))
     assert schema == json.loads(json.dumps(record_schema()))
     validator = jsonschema.Draft202012Validator(schema)
-    for record in records_in(ARCHIVE):
+    for record in (r for r in records_in(ROOT / "records") if "format" in r):
         validator.validate(record)
     assert not validator.is_valid(changed(archived(), "result/status", "won"))
 

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from agentarena.analysis.centipawns import acpl, losses
-from agentarena.analysis.reply_scores import AboutReplies, about_replies
+from agentarena.analysis.rows import BaseRow, about_replies
 from agentarena.analysis.statistics import Interval, mean_with_interval
 from agentarena.core.game import DRAW
 from agentarena.core.plugins import game_names, load_game
@@ -59,14 +59,7 @@ class Figures(Struct, frozen=True):
     rationale_rate: float | None
 
 
-class MatchRow(AboutReplies, frozen=True):
-    task: str
-    game: str
-    model: str
-    setting: str
-    standard: bool
-    partial: bool
-    settings_digest: str
+class MatchRow(BaseRow, frozen=True):
     judge: JudgeName | None
     # As in `Figures`.
     games: int

@@ -10,7 +10,7 @@ from msgspec import Struct
 from agentarena.analysis.grouping import Group, group_trials
 from agentarena.analysis.match_scores import MatchRow, match_rows
 from agentarena.analysis.puzzle_scores import SolveRate, puzzle_scores
-from agentarena.analysis.reply_scores import AboutReplies, about_replies
+from agentarena.analysis.rows import BaseRow, about_replies
 from agentarena.analysis.selection import mode_label
 from agentarena.analysis.statistics import Interval, mean_with_interval, pass_at_k, pass_hat_k
 from agentarena.analysis.tournament_scores import TournamentRow, tournament_rows
@@ -26,18 +26,9 @@ _PASS_AT_SEED, _PASS_HAT_SEED, _SEED_STEP = 2027, 2427, 100
 _MODE_ORDER = {mode.label: place for place, mode in enumerate(MODES)}
 
 
-class Row(AboutReplies, frozen=True):
+class Row(BaseRow, frozen=True):
     """One model in one setting. Rates are fractions, and the `_k` fields are keyed "1", "2", ..."""
 
-    task: str
-    game: str
-    model: str
-    setting: str
-    standard: bool
-    partial: bool
-    """The split or the run has cases of which no trial is scored."""
-    settings_digest: str
-    """Tells apart rows of one model and setting whose other settings differ."""
     n_cases: int
     n_trials: int
     trials_per_case: int

@@ -8,7 +8,7 @@ import msgspec
 
 from agentarena.analysis.pairing import Round, swiss_round
 from agentarena.analysis.ratings import ratings
-from agentarena.analysis.reply_scores import AboutReplies, about_replies
+from agentarena.analysis.rows import BaseRow, about_replies
 from agentarena.analysis.standings import GameResult, standings
 from agentarena.core.game import DRAW
 from agentarena.storage.games import GameFacts, RoundFacts, TournamentPlace, TournamentSettings
@@ -16,16 +16,7 @@ from agentarena.storage.summary import TrialSummary
 from agentarena.storage.totals import Totals
 
 
-class TournamentRow(AboutReplies, frozen=True):
-    task: str
-    game: str
-    model: str
-    setting: str
-    standard: bool
-    partial: bool
-    """Some games are still to be played."""
-    settings_digest: str
-    """The same in all the rows of one tournament."""
+class TournamentRow(BaseRow, frozen=True):
     system: str
     rounds: int
     rank: int

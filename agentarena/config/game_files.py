@@ -1,12 +1,11 @@
 """Reads a user's file of games, in the format that the game's plug-in knows."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from agentarena.config.text_files import Guess, read_text
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
-from agentarena.core.scoresheets import GameFiles, Scoresheet
+from agentarena.core.scoresheets import GameFiles
 
 MAX_MB = 512
 
@@ -15,10 +14,6 @@ def files_of(game: Game) -> GameFiles:
     if files := game.game_files():
         return files
     raise UserError(f"{game.name} has no file format for its games")
-
-
-def read_games(path: Path, game: Game) -> Iterator[Scoresheet]:
-    return files_of(game).read(read_game_text(path), str(path))
 
 
 def read_game_text(path: Path) -> str:

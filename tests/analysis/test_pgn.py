@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from agentarena.config.game_files import read_games
+from agentarena.config.game_files import read_game_text
 from agentarena.core.errors import UserError
 from agentarena.core.scoresheets import Score, Scoresheet
 from tests.analysis.helpers import HOSTILE, passed_by_pgn_extract
@@ -55,7 +55,7 @@ def by_python_chess(text):
 )
 def test_a_game_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
     (tmp_path / "f").write_bytes(text.encode(encoding))
-    [sheet] = read_games(tmp_path / "f", Chess())
+    [sheet] = Chess().game_files().read(read_game_text(tmp_path / "f"), "f")
     assert sheet.moves == ("f2f3", "e7e5", "g2g4", "d8h4")
     assert sheet.scores == (Score(50), None, Score(mate=1), None)
     assert (sheet.tags["White"], sheet.comments[0], sheet.winner) == ("Grünfeld", "weak", "black")
@@ -109,10 +109,10 @@ def test_no_game_is_shortened_in_silence(text, said):
 
 def test_a_packed_file_is_read_and_a_huge_one_refused(tmp_path, monkeypatch):
     (tmp_path / "f").write_bytes(gzip.compress(GAME.encode()))
-    assert list(read_games(tmp_path / "f", Chess())) == read(GAME)
+    assert list(Chess().game_files().read(read_game_text(tmp_path / "f"), "f")) == read(GAME)
     monkeypatch.setattr("agentarena.config.game_files.MAX_MB", 0)
     with pytest.raises(UserError, match="limit of 0 MB"):
-        read_games(tmp_path / "f", Chess())
+        Chess().game_files().read(read_game_text(tmp_path / "f"), "f")
 
 
 def test_lichesss_games_read_as_in_python_chess():
@@ -168,7 +168,7 @@ def test_xiangqi_in_any_notation(tmp_path, moves):
     (tmp_path / "f").write_bytes(
         f'[Game "Chinese Chess"]\n[Red "许银川"]\n1. {moves} *'.encode("gbk")
     )
-    [sheet] = read_games(tmp_path / "f", Xiangqi())
+    [sheet] = Xiangqi().game_files().read(read_game_text(tmp_path / "f"), "f")
     written = Xiangqi().game_files().write(sheet)
     assert written.startswith('[Game "Chinese Chess"]\n[Format "ICCS"]\n')
     assert '[Red "许银川"]' in written

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from agentarena import UserError, load_config, replay, run_suite
 from agentarena.config.case_files import read_cases
-from agentarena.config.game_files import read_games
+from agentarena.config.game_files import read_game_text
 from agentarena.config.openings import read_openings
 from agentarena.config.puzzle_files import draw_puzzles
 from agentarena.config.schema import PuzzlesConfig
@@ -150,7 +150,7 @@ READERS = {
         lambda path: draw_puzzles(path, CHESS, ANY_RATING, 0).puzzles,
         [PUZZLES, json.dumps(PUZZLE_ROW), json.dumps([PUZZLE_ROW])],
     ),
-    "games": (lambda path: list(read_games(path, CHESS)), [PGN]),
+    "games": (lambda path: list(CHESS.game_files().read(read_game_text(path), "f")), [PGN]),
     "openings": (
         lambda path: read_openings(path, CHESS),
         [PGN, EPD, 'name,pgn\n"a, b",1. e4 e5\n', "e2e4 e7e5\n", '[{"uci": ["e2e4"]}]'],

@@ -1,4 +1,4 @@
-"""What a row's replies add up to."""
+"""What the rows of every task share."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,7 @@ from msgspec import Struct
 from agentarena.storage.totals import Totals
 
 
-class AboutReplies(Struct, frozen=True, kw_only=True):
+class _AboutReplies(Struct, frozen=True, kw_only=True):
     """Each is null where it is not known for every reply."""
 
     truncated_rate: float | None = None
@@ -21,6 +21,18 @@ class AboutReplies(Struct, frozen=True, kw_only=True):
     served_by: tuple[str, ...] = ()
     mixed_serving: bool = False
     """More than one model or provider served the replies."""
+
+
+class BaseRow(_AboutReplies, frozen=True):
+    task: str
+    game: str
+    model: str
+    setting: str
+    standard: bool
+    partial: bool
+    """Some of its cases or games have no scored trial."""
+    settings_digest: str
+    """Tells apart the rows of a model whose settings differ. A tournament's rows share one."""
 
 
 def about_replies(parts: Sequence[Totals | None]) -> dict[str, Any]:
