@@ -119,3 +119,11 @@ def test_export_moves_a_command_out_of_the_reasoning_and_leaves_out_a_forged_win
 def test_the_papers_wins_are_exported(tmp_path):
     chats, _ = exported(tmp_path, shared("reference-records"))
     assert [chat[-1]["role"] for chat in chats] == ["assistant"] * 4
+
+
+def test_arguments_of_the_wrong_kind_are_named():
+    for use in (make_env, run_suite):
+        with pytest.raises(UserError, match="not a dict; load_config"):
+            use(PUZZLE)
+    with make_env(load_config(PUZZLE)) as env, pytest.raises(UserError, match="not int"):
+        env.reset(0)

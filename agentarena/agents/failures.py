@@ -54,7 +54,7 @@ _ACCESS_FIXES = {
     401: "check the API key ({key})",
     402: "the account has no credit left",
     403: "this key ({key}) may not use this model",
-    404: "check the model's id and base_url",
+    404: "check the model's id and base_url, which usually ends in /v1",
     405: "check base_url",
     407: "check the proxy's login",
 }

@@ -109,7 +109,7 @@ def as_message(result: object) -> Message:
     # Another package's Completion will do, so this goes by attributes.
     text = getattr(result, "text", 0)
     if not isinstance(text, str | None):
-        raise UserError(f"complete() must return a Completion or a str, not {type(result)}")
+        raise UserError(f"a reply must be a Completion or a str, not {type(result)}")
     reasoning, finish_reason, usage = (
         getattr(result, name, None) for name in ("reasoning", "finish_reason", "usage")
     )

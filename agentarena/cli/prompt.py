@@ -35,6 +35,8 @@ def prompt(
             write_file(export / f"{name}{SUFFIX}", source, replace=False)
         tell(f"Wrote {export}. Keep the files that you change, and set model.template to it.")
         return
+    if config.task == "tournament":
+        config.task = "match"  # Its games have the same prompts.
     first = case_set(config).chosen[0]
     terms = Terms.from_config(config, config.modes[0], (config.entrants or [config.model])[0])
     trial = terms.start(first)

@@ -8,6 +8,7 @@ import typer
 from agentarena.cli import options
 from agentarena.cli.options import TextOrJson
 from agentarena.cli.output import UNFINISHED, as_json, as_table, show
+from agentarena.core.errors import UserError
 
 if TYPE_CHECKING:
     from agentarena.analysis.proving import ProofReport
@@ -52,8 +53,11 @@ def prove(
         "cases.limit": limit,
         "run.executor": executor and executor.value,
     }
+    config = options.config_from(config_file, flags, assignments)
+    if config.plays_whole_games and not fen:
+        raise UserError(f"a {config.task} has no mates to prove; name endgames, puzzles or --fen")
     reports = proofs.prove(
-        options.config_from(config_file, flags, assignments),
+        config,
         fen or (),
         max_plies=max_plies,
         nodes=nodes,

@@ -24,8 +24,10 @@ class Table:
 
 
 def tables(rows: Sequence[AnyRow]) -> Iterator[Table]:
-    for (title, _), group in groupby(rows, _block):
-        block = list(group)
+    titles = Counter(title for title, _ in set(map(_block, rows)))
+    for (name, key), group in groupby(rows, _block):
+        # Two builds of a judge, or two tournaments, may otherwise look the same.
+        title, block = name if titles[name] == 1 else f"{name} ({key})", list(group)
         if of_cases := [row for row in block if isinstance(row, Row)]:
             yield _pass_table(title, of_cases)
             yield from _puzzle_tables(of_cases)

@@ -61,6 +61,14 @@ def _plug_ins(config: Config) -> Iterator[tuple[KeyPath, str, str, list[str]]]:
         yield ("match", "opponents", index, "engine"), "engine", opponent.engine, engines
 
 
+def checked(config: object) -> Config:
+    if not isinstance(config, Config):
+        raise UserError(
+            f"this takes a Config, not a {type(config).__name__}; load_config makes one"
+        )
+    return config
+
+
 def parse_assignment(assignment: str) -> tuple[str, Any]:
     """The key and value of `key.path=value`, where the value is YAML."""
     key, equals, text = assignment.partition("=")

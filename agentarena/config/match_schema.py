@@ -24,7 +24,6 @@ class OpponentConfig(EngineKeys):
 
     name: str | None = None
     engine: Name = "auto"
-    skill: int | None = None
     hash_mb: PositiveInt = 16
     model: ModelConfig | None = None
     games: PositiveInt | None = None
@@ -54,8 +53,7 @@ class OpponentConfig(EngineKeys):
         return "-".join([engine, *(f"{key}{n}" for key, n in limits.items() if n is not None)])
 
     def engine_options(self) -> EngineOptions:
-        skill = {} if self.skill is None else {"Skill Level": str(self.skill)}
-        return replace(super().engine_options(), options=self.options | skill, history=True)
+        return replace(super().engine_options(), history=True)
 
 
 class JudgeConfig(Section):

@@ -103,11 +103,13 @@ class EngineKeys(Section):
     nnue: FilePath | None = None
     depth: PositiveInt | None = None
     nodes: PositiveInt | None = None
+    skill: int | None = None
     threads: PositiveInt = 1
     hash_mb: PositiveInt = 256
     options: dict[str, Text] = {}
 
     def engine_options(self) -> EngineOptions:
+        skill = {} if self.skill is None else {"Skill Level": str(self.skill)}
         return EngineOptions(
             engine_path=str(self.engine_path) if self.engine_path else None,
             nnue=str(self.nnue) if self.nnue else None,
@@ -115,5 +117,5 @@ class EngineKeys(Section):
             nodes=self.nodes,
             threads=self.threads,
             hash_mb=self.hash_mb,
-            options=self.options,
+            options=self.options | skill,
         )

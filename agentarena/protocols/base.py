@@ -31,6 +31,8 @@ class Protocol(ABC):
     """Whether a reply with no command has its reasoning read instead."""
     keeps_history: ClassVar[bool] = True
     """If not, the agent is sent only the latest message, and there is no system message."""
+    shows_position: bool = True
+    """False where a user's template is seen to leave it out."""
 
     def __init__(self, task: str, game: Game, seat: Seat, overrides: Mapping[str, str]) -> None:
         self._game = game

@@ -48,6 +48,7 @@ class Tags(Protocol):
         super().__init__(task, game, seat, overrides)
         used = self._templates.used_by(self.main_template)
         self._wanted = used.intersection(self._variables(seat)[self.main_template])
+        self.shows_position = bool(self._wanted - {"side_to_move"})
 
     def parse(self, text: str) -> Command | None:
         word = _first_tagged(text, "uci_move")

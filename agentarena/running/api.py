@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from agentarena.agents.python import Agent, AgentFactory
-from agentarena.config.loading import load_config
+from agentarena.config.loading import checked, load_config
 from agentarena.config.schema import Config
 from agentarena.core.cases import MAIN_SPLIT, Case
 from agentarena.running.blocking import run_blocking
@@ -78,6 +78,7 @@ def _suite(
     factory: AgentFactory | None,
     on_trial: OnTrial | None,
 ) -> Suite:
+    config = checked(config)
     entrant = None if agent is None and factory is None else given_entrant(config, agent, factory)
     return Suite(config, entrant, cases, on_trial)
 

@@ -1,5 +1,7 @@
 """Checks that a run could start: its engines, its defender and its models."""
 
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Literal
 
 import anyio
@@ -8,6 +10,7 @@ from msgspec.structs import replace
 
 from agentarena.agents.base import Prompt, RequestAdaptedError
 from agentarena.agents.providers import endpoint_player
+from agentarena.config.match_schema import JudgeConfig, OpponentConfig
 from agentarena.config.model_schema import ENDPOINT_PROVIDERS, ModelConfig
 from agentarena.config.schema import Config
 from agentarena.core.engine import Engine, EngineNotFoundError, EngineOptions
@@ -20,8 +23,10 @@ from agentarena.running.engines.choosing import SOLVER, candidates, engines_for,
 from agentarena.running.engines.defender import Defender
 from agentarena.running.engines.pool import EnginePool
 from agentarena.running.engines.searcher import EngineUnusableError, PooledEngine
+from agentarena.running.judging import Judge
 from agentarena.running.players import configured_entrant, with_implied_provider
 from agentarena.storage.record import EngineIdentity
+from agentarena.tasks.match import opponents
 from agentarena.tasks.terms import Terms
 
 Status = Literal["ok", "missing", "failed"]
@@ -88,7 +93,12 @@ async def check_up(config: Config, games: list[str], depth: int) -> Checkup:
                 options = replace(options, depth=depth, nodes=None)
                 engines.append(await _check_engine(pool, each, kind, options, defender.timeout))
         defended = await _check_defender(pool, game, config)
-        models = [await _check_model(pool, game, config, model) for model in config.entrants]
+        agents = list(config.entrants)
+        if config.task == "match" or (config.task == "tournament" and config.tournament.baseline):
+            listed = opponents(game, config.match)
+            agents += [each.model for each in listed if each.model]
+            engines += await _match_failures(pool, game, listed, config.match.judge)
+        models = [await _check_model(pool, game, config, model) for model in agents]
     statuses = [defended.status, *(e.status for e in engines), *(m.status for m in models)]
     return Checkup("failed" not in statuses, engines, defended, models)
 
@@ -107,6 +117,25 @@ async def _check_engine(
         return EngineCheck(game.name, kind.name, "failed", _problem(error), install=install)
     files = {role: str(path) for role, path in found.files.items()}
     return EngineCheck(game.name, kind.name, "ok", None, engine.identity, files, answer.move)
+
+
+async def _match_failures(
+    pool: EnginePool, game: Game, listed: list[OpponentConfig], judge: JudgeConfig
+) -> list[EngineCheck]:
+    openers: dict[str, Callable[[], Awaitable[object]]] = {
+        f"the opponent {each.label}": partial(Defender.as_opponent, pool, game, each)
+        for each in listed
+        if not each.model
+    }
+    if judge.enabled:
+        openers["the judge"] = partial(Judge.open, pool, game, judge)
+    failures = []
+    for role, open_it in openers.items():
+        try:
+            await open_it()
+        except ArenaError as error:
+            failures.append(EngineCheck(game.name, role, "failed", _problem(error)))
+    return failures
 
 
 async def _check_defender(pool: EnginePool, game: Game, config: Config) -> DefenderCheck:

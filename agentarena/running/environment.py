@@ -11,6 +11,7 @@ from typing import Self
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from agentarena.analysis.centipawns import losses
+from agentarena.config.loading import checked
 from agentarena.config.model_schema import ENDPOINT_PROVIDERS
 from agentarena.config.schema import Config
 from agentarena.core.cases import Case
@@ -84,7 +85,9 @@ class Environment:
         await asyncio.to_thread(self.close)
 
     def _new_episode(self, case: Case | str | None) -> Episode:
-        case = case or next(self._in_turn)
+        case = next(self._in_turn) if case is None else case
+        if not isinstance(case, Case | str):
+            raise UserError(f"reset takes one of env.cases or its id, not {type(case).__name__}")
         case_id = case if isinstance(case, str) else case.id
         if case_id not in self._by_id:
             raise UserError(unknown_name("case", case_id, self._by_id))
@@ -111,7 +114,7 @@ class Environment:
 
 def make_env(config: Config, *, cases: Iterable[object] | None = None) -> Environment:
     """The step-by-step environment of a config's task. It writes nothing to the output folder."""
-    return Environment(config, cases)
+    return Environment(checked(config), cases)
 
 
 class _Engines:

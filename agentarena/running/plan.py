@@ -168,7 +168,9 @@ def _shard(config: Config, *, has_given_cases: bool) -> Shard | None:
 
 
 def announce(config: Config, drivers: Sequence[Driver], cases: Sequence[Case]) -> None:
-    said = ""
+    for name in dict.fromkeys(d.name for d in drivers if not d.terms.protocol.shows_position):
+        log.warning(f"{name}: its template uses no variable that shows the position, such as FEN")
+    said, what = "", config.task if config.plays_whole_games else "run"
     if isinstance(defender := drivers[0].opponents.get(None), Defender):
         identity = defender.main.identity
         how = "auto chose " if config.defender.backend == AUTO else ""
@@ -182,6 +184,6 @@ def announce(config: Config, drivers: Sequence[Driver], cases: Sequence[Case]) -
     if config.task == "match":
         departures |= dict.fromkeys(run_departures(drivers[0].terms.game, config.match, len(cases)))
     if departures:
-        log.warning(f"{said}this run is non-standard, by its {', '.join(departures)}")
+        log.warning(f"{said}this {what} is non-standard, by its {', '.join(departures)}")
     else:
-        log.info(f"{said}this run is standard")
+        log.info(f"{said}this {what} is standard")

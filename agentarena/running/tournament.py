@@ -38,6 +38,8 @@ def check_tournament(config: Config) -> None:
     names, wanted = [model.name for model in config.entrants], config.tournament
     if config.run.shard:
         raise UserError("a tournament cannot be split by --shard: each round needs the one before")
+    if len(names) < 2:
+        raise UserError("a tournament needs at least two entries under models; --model leaves one")
     if wanted.baseline is None and (config.cases.ids or config.cases.limit):
         raise UserError("a tournament has no cases to choose from; set tournament.rounds")
     if wanted.baseline is not None:
@@ -46,9 +48,10 @@ def check_tournament(config: Config) -> None:
         if not config.match.judge.enabled:
             raise UserError("tournament.baseline needs ACPL, but match.judge is off")
         names.remove(wanted.baseline)
-    if len(names) < 2:
-        beside = " beside its baseline" if wanted.baseline else ""
-        raise UserError(f"a tournament needs at least two entries under models{beside}")
+        if len(names) < 2:
+            raise UserError(
+                "a tournament needs at least two entries under models beside its baseline"
+            )
     if (wanted.rounds or 0) > (most := most_rounds(len(names))):
         raise UserError(
             f"tournament.rounds is {wanted.rounds}, but {len(names)} entrants can play "

@@ -56,6 +56,7 @@ class Puzzle(Task):
     def departures(self, game: Game, settings: Settings, case: Case) -> list[str]:
         changed = differences(Budgets(**PUZZLE_BUDGETS), settings.budgets)
         others = {
+            "game": not game.puzzle_databases,
             "puzzles.path": settings.puzzles.get("source") == BUILT_IN,
             "model.template": settings.own_templates,
             "cases.mirror": settings.mirror,

@@ -150,7 +150,7 @@ READERS = {
         lambda path: draw_puzzles(path, CHESS, ANY_RATING, 0).puzzles,
         [PUZZLES, json.dumps(PUZZLE_ROW), json.dumps([PUZZLE_ROW])],
     ),
-    "games": (lambda path: list(CHESS.game_files().read(read_game_text(path), "f")), [PGN]),
+    "games": (lambda path: list(CHESS.game_files().read(read_game_text(path), str(path))), [PGN]),
     "openings": (
         lambda path: read_openings(path, CHESS),
         [PGN, EPD, 'name,pgn\n"a, b",1. e4 e5\n', "e2e4 e7e5\n", '[{"uci": ["e2e4"]}]'],

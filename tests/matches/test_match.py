@@ -213,3 +213,19 @@ def test_rejected_prompts_in_games_under_way_do_not_give_up_on_the_model(tmp_pat
         for games, played in ((6, 3), (8, 1)):
             config = match_config(tmp_path, keys, opponents={"engine": "random", "games": games})
             assert run_suite(config).trials_played == played
+
+
+def test_other_commands_know_a_match(tmp_path):
+    installed("stockfish")
+    match = {
+        "judge": {"engine_path": "./absent"},
+        "opponents": [{"engine": "stockfish", "skill": 99}],
+    }
+    config = tmp_path / "t.yaml"
+    keys = {"task": "tournament", "tournament": {"baseline": "random"}, "model": "random"}
+    config.write_text(json.dumps(keys | {"match": match}))
+    checkup = json.loads(arena("doctor", "-c", config, "--depth", 1, "--format", "json").stdout)
+    failed = [each["backend"] for each in checkup["engines"] if each["status"] == "failed"]
+    assert (checkup["ok"], failed) == (False, ["the opponent stockfish-skill99", "the judge"])
+    assert "<uci_move>" in arena("prompt", "-c", config).stdout
+    assert "no mates to prove" in arena("prove", "-c", config).stderr

@@ -176,3 +176,8 @@ def test_puzzles_take_tags_too(tmp_path):
     assert run_suite(config).passes == 2
     assert all(result.ok for result in replay(tmp_path))
     assert not any("Legal moves" in json.dumps(r["messages"]) for r in records_in(tmp_path))
+
+
+def test_a_template_that_never_shows_the_position_is_warned_of(tmp_path, caplog):
+    run_suite(with_template(tmp_path, "Move, {{ side_to_move }}."), agent=InTurn(tagged("resign")))
+    assert "no variable that shows the position" in caplog.text
