@@ -6,20 +6,27 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # Lower limits than the defaults, so that a first `make run` is short.
 QUICK_SEARCH := --case-nodes 100000 --nodes 2000 --search-seconds 60
 
-.PHONY: run test lint test-verifiers test-trl
+# The tests start hundreds of processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run test lint lint-platforms test-verifiers test-trl
 
 run: .venv/.installed
 	$(BIN)/arena run -c examples/baselines.yaml -o runs
 	$(BIN)/arena report runs -o runs/report.html $(QUICK_SEARCH)
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest -n 2 --dist worksteal
+	$(BIN)/python -m pytest -n 3 --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+lint-platforms: .venv/.installed-dev
+	$(BIN)/mypy --strict --platform win32
+	$(BIN)/mypy --strict --platform darwin
 
 test-verifiers: .venv/.installed
 test-verifiers test-trl: test-%: .venv-%/.installed

@@ -13,7 +13,7 @@ from tests.manual.pages import PAGES, snippets
 from tests.matches.helpers import tagged
 from tests.support.chat_server import chat_server
 from tests.support.needs import ROOT
-from tests.support.running import fenced
+from tests.support.running import MATE_IN_TWO, fenced
 
 FEN = "3k1p3/4P4/9/9/6CCR/3n4c/2Pn5/8B/5p3/4K4 w"
 FILES = {
@@ -55,6 +55,7 @@ def cut_down(command, url):
         plays_games = "match" in command or "tournament" in command
         words += SHORT_GAMES if plays_games else ["--set", "budgets.max_turns=4"]
         words += ["--limit", "1", "--trials", "1", "--set", "model.price={input: 1, output: 1}"]
+        words += ["--case", MATE_IN_TWO] * ("--model solver" in command)
         words += [] if "-o" in words else ["-o", f"runs-{abs(hash(command))}"]
     return words + ["--limit", "1"] * (words[0] == "prove" and "--fen" not in words)
 
