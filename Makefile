@@ -3,8 +3,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
-# Lower limits than the defaults, so that a first `make run` is short.
-QUICK_SEARCH := --case-nodes 100000 --nodes 2000 --search-seconds 60
+# Lower limits than the defaults, so that a first `make run` is short. Another goes on searching.
+QUICK_SEARCH := --case-nodes 100000 --nodes 2000 --search-seconds 15
 
 # The tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
