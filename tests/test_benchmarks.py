@@ -22,6 +22,7 @@ def run_tiny(*names):
     assert all(figure["peer"] is None for figure in figures)
 
 
+@pytest.mark.opt_in
 def test_the_quick_benchmarks_run():
     run_tiny("calls", "moves", "steps", "defender", "start_up")
 

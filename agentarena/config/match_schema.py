@@ -13,7 +13,15 @@ from pydantic import (
 )
 
 from agentarena.config.model_schema import ModelConfig
-from agentarena.config.sections import EngineKeys, FilePath, MistakeError, Name, Section, lower
+from agentarena.config.sections import (
+    EngineKeys,
+    FilePath,
+    MistakeError,
+    Name,
+    Section,
+    as_list,
+    lower,
+)
 from agentarena.core.engine import EngineOptions
 
 _SWITCH = {"true": True, "on": True, "false": False, "off": False, "no": False, "none": False}
@@ -77,12 +85,8 @@ def _as_switch(value: Any) -> Any:
     return {"enabled": _SWITCH[word]} if word in _SWITCH else value
 
 
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | dict) else value
-
-
 class MatchConfig(Section):
-    opponents: Annotated[list[OpponentConfig], BeforeValidator(_as_list)] = []
+    opponents: Annotated[list[OpponentConfig], BeforeValidator(as_list)] = []
     """None listed means the game's standard ones."""
     judge: Annotated[JudgeConfig, BeforeValidator(_as_switch)] = Field(default_factory=JudgeConfig)
     retries: NonNegativeInt = 3

@@ -23,6 +23,7 @@ from agentarena.config.sections import (
     MistakeError,
     Name,
     Section,
+    as_list,
     as_location,
     lower,
 )
@@ -42,10 +43,6 @@ _SET_BY_MATCH = {
     "max_invalid_actions_per_turn": "retries",
     "max_no_command_per_turn": "retries",
 }
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 def _as_words(value: Any) -> Any:
@@ -80,7 +77,7 @@ class DefenderConfig(EngineKeys):
 
 class CasesConfig(Section):
     split: Name = MAIN_SPLIT
-    ids: Annotated[list[str], BeforeValidator(_as_list)] = []
+    ids: Annotated[list[str], BeforeValidator(as_list)] = []
     path: FilePath | None = None
     limit: PositiveInt | None = None
     mirror: bool = False
@@ -136,7 +133,7 @@ class Config(Section):
     protocol: Annotated[Literal["repl", "tags", "plain"], BeforeValidator(lower)] = "repl"
     mode: Annotated[
         list[Annotated[str, AfterValidator(_mode_name)]],
-        BeforeValidator(_as_list),
+        BeforeValidator(as_list),
         Field(min_length=1),
     ] = ["sighted"]
     model: ModelConfig = Field(default_factory=ModelConfig)

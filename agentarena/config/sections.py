@@ -30,6 +30,11 @@ def lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def as_list(value: Any) -> Any:
+    """A list of one may be given without its brackets."""
+    return [value] if isinstance(value, str | dict) else value
+
+
 def _as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 

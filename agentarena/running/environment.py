@@ -27,7 +27,7 @@ from agentarena.running.halt import Halt
 from agentarena.running.judging import Judge
 from agentarena.running.lineup import configured_entrants, line_up
 from agentarena.running.plan import choose_cases, suite_places
-from agentarena.running.players import policy_entrant
+from agentarena.running.players import caller_entrant
 from agentarena.running.spending import Spending
 from agentarena.storage.record import Heading
 from agentarena.tasks.base import CaseSet
@@ -139,7 +139,7 @@ class _Engines:
     @classmethod
     async def open(cls, config: Config, pool: EnginePool, cases: CaseSet) -> "_Engines":
         entrants = (
-            await configured_entrants(config, pool) if config.entrants else [policy_entrant(config)]
+            await configured_entrants(config, pool) if config.entrants else [caller_entrant(config)]
         )
         [driver] = await line_up(config, pool, entrants, cases)
         if not config.plays_whole_games:

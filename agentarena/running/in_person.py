@@ -5,14 +5,13 @@ from contextlib import ExitStack
 
 from anyio.from_thread import start_blocking_portal
 
-from agentarena.agents.base import Player
 from agentarena.config.schema import Config
 from agentarena.core.messages import Message
 from agentarena.running.caller import Caller
 from agentarena.running.engines.pool import EnginePool
 from agentarena.running.halt import Halt
 from agentarena.running.lineup import line_up
-from agentarena.running.players import Entrant
+from agentarena.running.players import caller_entrant
 from agentarena.tasks.base import CaseSet
 from agentarena.tasks.trial import Trial
 
@@ -24,7 +23,7 @@ def play_in_person(
     reply: Callable[[Trial], Message],
 ) -> Trial:
     """The first case, in the first mode. `watch` is called at the start and after each input."""
-    person, case, halt = Entrant(config.model, {}, _no_player), cases.chosen[0], Halt()
+    person, case, halt = caller_entrant(config), cases.chosen[0], Halt()
     with ExitStack() as stack:
         portal = stack.enter_context(start_blocking_portal())
         pool = stack.enter_context(portal.wrap_async_context_manager(EnginePool()))
@@ -45,7 +44,3 @@ def play_in_person(
                 trial.take(portal.call(driver.next_input, heading, trial, callers, halt)[0])
             watch(trial)
     return trial
-
-
-def _no_player() -> Player:
-    raise RuntimeError("a person's replies come from the keyboard")

@@ -110,11 +110,11 @@ def given_entrant(config: Config, agent: Agent | None, factory: AgentFactory | N
     return Entrant(model, settings, partial(PythonPlayer, make, first, Secrets(model)))
 
 
-def policy_entrant(config: Config) -> Entrant:
-    """Whoever steps an environment whose config names no model."""
+def caller_entrant(config: Config) -> Entrant:
+    """An agent that is never called: whoever drives the trial supplies its replies."""
 
     def no_player() -> Player:
-        raise UserError("an environment's replies come from its caller")
+        raise RuntimeError("this agent's replies come from the caller")
 
     model = config.model.model_copy(update={"name": "policy", "provider": "python"})
     return Entrant(model, {"provider": "python"}, no_player)

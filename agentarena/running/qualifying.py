@@ -38,12 +38,10 @@ def qualifiers(config: Config, plan: Plan, judge: EngineIdentity) -> dict[str, l
 
 
 def _field(config: Config, acpl: dict[Driver, float]) -> list[Entrant]:
-    entrants, baseline = (
-        {driver.name: driver.entrant for driver in acpl},
-        config.tournament.baseline,
-    )
+    entrants = {driver.name: driver.entrant for driver in acpl}
+    baseline = str(config.tournament.baseline)
     figures = {driver.name: figure for driver, figure in acpl.items()}
-    bar = figures[str(baseline)]
+    bar = figures[baseline]
     through = sorted((name for name in figures if figures[name] < bar), key=figures.__getitem__)
     listed = ", ".join(f"{name} ({figures[name]:.1f})" for name in through)
     log.info(f"qualified, with an ACPL below {baseline}'s {bar:.1f}: {listed or 'nobody'}")

@@ -130,10 +130,8 @@ class Tournament:
                     f"colours, so the tournament ends after {counted(len(played), 'round')}"
                 )
                 return
-            plan, jobs = (
-                Plan(drivers=drivers, folders=[self._folder]),
-                list(self._jobs(number, paired)),
-            )
+            plan = Plan(drivers=drivers, folders=[self._folder])
+            jobs = list(self._jobs(number, paired))
             for job in jobs:
                 plan.add(job, self._contents, tidy=True)
             for driver in drivers if plan.jobs else ():

@@ -47,7 +47,8 @@ def _match(tmp_path_factory):
             "openings": folder / "book.tsv",
             "max_plies": 16,
         },
-        "run": {"output_dir": folder / "runs", "seed": 1},
+        # One worker, so that one Talker remembers every position.
+        "run": {"output_dir": folder / "runs", "seed": 1, "workers": 1},
     }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ARENA_CACHE_DIR", str(folder / "cache"))

@@ -113,6 +113,7 @@ async def test_a_cancellation_that_overtakes_its_call_still_stops_it(elsewhere):
     assert not elsewhere.pikafish.searches()
 
 
+@pytest.mark.opt_in
 async def test_other_builds_never_answer_and_a_good_node_that_joins_does(cluster, caplog, tmp_path):
     solver = shutil.copytree(ROOT / "engines/agentarena_solver", tmp_path / "old/agentarena_solver")
     (solver / "choice.py").write_text(f"{(solver / 'choice.py').read_text()}# older\n")

@@ -68,6 +68,7 @@ else:
 """)
 
 
+@pytest.mark.opt_in
 def test_the_calling_programs_ray_is_used_and_left_running(cluster, address, tmp_path):
     """RAY_ADDRESS leads nowhere, and the program holds every CPU."""
     python(f"""

@@ -49,6 +49,7 @@ async def test_searches_fill_the_cluster_and_fail_as_they_do_locally(cluster, co
     assert not coordinator.pikafish.searches()
 
 
+@pytest.mark.opt_in
 async def test_a_host_that_dies_or_freezes_is_replaced(cluster, coordinator, caplog, monkeypatch):
     """Each engine reads nothing, and is a launcher's child, so only the reaper can end it."""
     for machine in (coordinator, *cluster.nodes):
@@ -105,6 +106,7 @@ time.sleep(60)
     assert (ended.returncode, ended.stderr) == (1, b"")
 
 
+@pytest.mark.opt_in
 async def test_losing_the_whole_cluster_is_an_error_that_this_process_survives(monkeypatch):
     monkeypatch.setattr(cluster_pool, "EMPTY_SECONDS", 1)
     with Cluster() as doomed:

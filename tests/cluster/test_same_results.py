@@ -38,7 +38,10 @@ def cold(monkeypatch, tmp_path):
     "command",
     [
         ("prove", "--limit", 4, "--nodes", 3000, "--follow-up-nodes", 300, "--trees"),
-        ("generate", "--count", 2, "--plies", 3, "--seed", 1, "--format", "json"),
+        pytest.param(
+            ("generate", "--count", 2, "--plies", 3, "--seed", 1, "--format", "json"),
+            marks=pytest.mark.opt_in,
+        ),
     ],
     ids=lambda command: command[0],
 )

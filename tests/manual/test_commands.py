@@ -29,6 +29,7 @@ STAND_INS = {
     "--executor ray": "--executor local",  # tests/cluster has a real cluster.
     "run.executor=ray": "run.executor=local",
     "--count 100 --plies 5": "--count 1 --plies 1",
+    "model.depth=12": "model.depth=1",
     "--depth 12": "--depth 1",
     "games.pgn --format": "games.pgn --depth 1 --format",
     "./pikafish": "engine/pikafish",
