@@ -35,6 +35,7 @@ class Suite:
     ) -> None:
         self.halt = Halt()
         self.progress = Progress()
+        self.is_only_judging = False
         self._config = config
         self._entrants = [entrant] if entrant else []
         self._cases = cases
@@ -90,6 +91,7 @@ class Suite:
             # Judging is free, so it goes on past the cap.
             if (cause := scheduler.halt.cause) and not isinstance(cause, CapReachedError):
                 self.halt.request(cause)
+            self.is_only_judging = self._config.task == "match"
         self._unjudged += stage.unjudged
         return plan, judge
 

@@ -25,6 +25,8 @@ from agentarena.integrations.mcp.session import NotRunError, Session
 from agentarena.tasks import case_set
 from agentarena.tasks.terms import Terms
 from tests.engines.helpers import ACCEPTED, CASES, XIANGQI, ScriptedPikafish
+from tests.matches.helpers import judge
+from tests.support.chat_server import chat_server
 from tests.support.running import (
     ARENA,
     MATE_IN_TWO,
@@ -334,6 +336,19 @@ async def test_a_client_plays_a_match_with_both_colours(tmp_path, opponent):
         assert "finished: 2 of 2" in await session.submit(move("g8f6"))
     assert [record["standard"] for record in records_in(tmp_path)] == [False, False]
     assert [checked.ok for checked in replay(tmp_path)] == [True, True]
+
+
+async def test_a_client_hears_of_the_cap_without_waiting_for_the_judge(tmp_path):
+    with chat_server(lambda _: fenced("move e7e5")) as server:
+        rival = {"name": "paid", "base_url": server.url, "price": {"input": 1, "output": 0}}
+        match = {"opponents": [{"model": rival, "games": 3}], "judge": judge(99), "max_plies": 2}
+        overrides = {"task": "match", "match": match, "cases": None, "cases.ids": None}
+        overrides |= {"defender": None, "run.max_cost": 0.0015}
+        async with sitting(tmp_path, overrides) as session:
+            await session.start_game()
+            assert "a draw" in await session.submit(move("g1f3"))
+            with anyio.fail_after(30):
+                assert "The run has stopped" in await session.start_game()
 
 
 def test_leaving_early_is_an_unfinished_run(tmp_path):

@@ -50,7 +50,7 @@ class Session:
         self._player = ClientPlayer(self.suite.halt, self._wake)
         self._changed = anyio.Event()
         self._one_call = anyio.Lock()
-        self._has_stopped = False
+        self._has_ended = False
         self._untold_endings: dict[int, str] = {}
         self._shown: _Turn | None = None
         """The turn that the client last heard of; None between games."""
@@ -61,7 +61,7 @@ class Session:
             self.report = await self.suite.run()
         except Exception as error:
             self.suite.halt.request(error)
-        self._has_stopped = True
+        self._has_ended = True
 
     async def planned(self) -> bool:
         """Waits until the suite is checked and its folder is claimed. False if that failed."""
@@ -108,6 +108,11 @@ class Session:
         if self._has_stopped:
             return f"{counts} The run has stopped, and the server's log says why."
         return counts if self._shown else f"{counts} Call start_game to go on."
+
+    @property
+    def _has_stopped(self) -> bool:
+        """Judging goes on past the cap, and may take hours."""
+        return self._has_ended or self.suite.is_only_judging
 
     @property
     def _game(self) -> int:
