@@ -9,6 +9,7 @@ from agentarena.cli import options
 from agentarena.cli.options import TextOrJson
 from agentarena.cli.output import UNFINISHED, as_json, as_table, show
 from agentarena.core.errors import UserError
+from agentarena.core.text import counted
 
 if TYPE_CHECKING:
     from agentarena.analysis.proving import ProofReport
@@ -77,16 +78,12 @@ def prove(
 
 def _verdict(report: "ProofReport") -> str:
     if report.plies:
-        return f"mate in {'' if report.exact else 'at most '}{_plies(report.plies)}"
+        return f"mate in {'' if report.exact else 'at most '}{counted(report.plies, 'ply')}"
     if report.rejected:
         return f"not proven: {report.rejected}"
     if report.ruled_out_plies == report.max_plies:
-        return f"no forced mate within {_plies(report.max_plies)}"
+        return f"no forced mate within {counted(report.max_plies, 'ply')}"
     return "not proven: out of nodes"
-
-
-def _plies(count: int) -> str:
-    return "1 ply" if count == 1 else f"{count} plies"
 
 
 def _winning_moves(report: "ProofReport") -> str:

@@ -29,6 +29,7 @@ from agentarena.storage.record import SuitePlace
 from agentarena.tasks import case_set, given_case_set
 from agentarena.tasks.base import CaseSet
 from agentarena.tasks.match import run_departures
+from agentarena.tasks.stored_puzzles import stored_bytes
 
 
 @dataclass(eq=False, slots=True)
@@ -104,14 +105,15 @@ def choose_cases(config: Config, given: Iterable[object] | None, store: bool = F
         return given_case_set(config, given)
     cases = case_set(config)
     if store and cases.to_store:
-        path = cases.to_store[0]
+        path = cases.to_store.path
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with filelock.FileLock(path.with_name(".puzzles.lock")):
                 # Another process may have drawn its own puzzles meanwhile. The first draw holds.
-                cases = case_set(config) if path.exists() else cases
+                if stored_bytes(path) != cases.to_store.replaces:
+                    cases = case_set(config)
                 if cases.to_store:
-                    write_atomically(*cases.to_store)
+                    write_atomically(path, cases.to_store.data)
     for notice in cases.notices:
         log.warning(notice)
     return cases

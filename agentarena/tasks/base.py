@@ -20,6 +20,15 @@ from agentarena.core.settings import Settings
 
 
 @dataclass(frozen=True)
+class ToStore:
+    """A file that a run must write, so that the next one gets the same cases."""
+
+    path: Path
+    data: bytes
+    replaces: bytes | None
+
+
+@dataclass(frozen=True)
 class CaseSet:
     """The cases to play, and the split or file that they were chosen from."""
 
@@ -29,8 +38,7 @@ class CaseSet:
     selection: dict[str, Any] = field(default_factory=dict)
     """How puzzles were drawn, or which openings are played: settings that affect results."""
     notices: tuple[str, ...] = ()
-    to_store: tuple[Path, bytes] | None = None
-    """A file that a run must write, so that the next one gets the same cases."""
+    to_store: ToStore | None = None
 
     def narrowed(self, wanted: CasesConfig, where: str) -> "CaseSet":
         known, ids = {case.id for case in self.chosen}, set(wanted.ids)

@@ -1,4 +1,4 @@
-"""Chooses a run's puzzles, once: they are stored with it, and outlast their source."""
+"""Chooses a run's puzzles: those that are stored with it, or else a new draw."""
 
 import secrets
 from pathlib import Path
@@ -13,18 +13,16 @@ from agentarena.core.digest import digest
 from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.game import Game
 from agentarena.core.text import counted
-from agentarena.tasks.base import CaseSet
+from agentarena.tasks.base import CaseSet, ToStore
+from agentarena.tasks.stored_puzzles import (
+    FORMAT,
+    SourceFile,
+    StoredPuzzles,
+    decode_stored,
+    stored_bytes,
+)
 
 BUILT_IN = "built-in (generated, not Lichess)"
-
-_FORMAT = 1
-
-
-class _Stored(msgspec.Struct, frozen=True):
-    format: int
-    seed: int
-    asked_for: int
-    puzzles: tuple[Case, ...]
 
 
 def choose_puzzles(game: Game, config: Config) -> CaseSet:
@@ -37,8 +35,15 @@ def choose_puzzles(game: Game, config: Config) -> CaseSet:
         "themes": sorted(theme.lower() for theme in wanted.themes),
     }
     path = config.run.output_dir / f"{game.name}-{digest(asked)[:12]}.puzzles"
-    stored, to_store = _read_stored(path), None
-    notices = []
+    found, source = stored_bytes(path), SourceFile.at(wanted.path) if wanted.path else None
+    stored = None if found is None else decode_stored(path, found)
+    if stored and stored.source_file and source and not source.may_be(stored.source_file):
+        raise UserError(
+            f"{path} holds puzzles from another file named {asked['source']}. To play "
+            f"{wanted.path}, rename it or use another output folder. To go on with the stored "
+            "puzzles, set puzzles.path to their file, even if that is gone"
+        )
+    to_store, notices = None, []
     if stored and stored.asked_for >= wanted.num_puzzles:
         notices.append(f"the puzzles are those stored in {path}, drawn with seed {stored.seed}")
     else:
@@ -50,26 +55,15 @@ def choose_puzzles(game: Game, config: Config) -> CaseSet:
         # If the source has changed, those already played still come first.
         by_id = {puzzle.id: puzzle for puzzle in (stored.puzzles if stored else ())}
         merged = (*by_id.values(), *(puzzle for puzzle in drawn if puzzle.id not in by_id))
-        stored = _Stored(_FORMAT, seed, wanted.num_puzzles, merged[: wanted.num_puzzles])
-        to_store = path, msgspec.json.encode(stored)
+        count = wanted.num_puzzles
+        stored = StoredPuzzles(FORMAT, seed, count, merged[:count], source)
+        to_store = ToStore(path, msgspec.json.encode(stored), replaces=found)
     if not wanted.path:
         switch = "".join(f"; for rated ones: --set puzzles.path={n}" for n in game.puzzle_databases)
         notices.append(f"these puzzles are {BUILT_IN}, and have no ratings{switch}")
     puzzles = stored.puzzles[: wanted.num_puzzles]
     selection = asked | {"seed": stored.seed, "show_legal_moves": wanted.show_legal_moves}
     return CaseSet(puzzles, puzzles, None, selection, tuple(notices), to_store)
-
-
-def _read_stored(path: Path) -> _Stored | None:
-    try:
-        stored = msgspec.json.decode(path.read_bytes(), type=_Stored)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except (OSError, ValueError, msgspec.DecodeError) as error:
-        raise UserError(f"{path}: the stored puzzles cannot be read ({error})") from None
-    if stored.format != _FORMAT:
-        raise UserError(f"{path}: has format {stored.format}, which this version cannot read")
-    return stored
 
 
 def _draw(game: Game, wanted: PuzzlesConfig, seed: int, notices: list[str]) -> list[Case]:

@@ -5,10 +5,12 @@ import chess
 import pytest
 
 from agentarena import UserError, make_env, replay, run_suite, score
+from agentarena.config import puzzle_files
 from agentarena.core.modes import MODES
 from agentarena.core.plugins import load_game
+from agentarena.tasks import case_set
 from tests.puzzles.helpers import BACK_RANK, TWO_MATES, drawn, numbered_rows, puzzle_config, save
-from tests.support.needs import shared
+from tests.support.needs import ROOT, shared
 from tests.support.running import Scripted, arena, fenced, records_in
 
 SAMPLE_OR_ALL = pytest.mark.parametrize("every", [40, pytest.param(1, marks=pytest.mark.opt_in)])
@@ -196,6 +198,41 @@ def test_a_run_keeps_its_puzzles_and_seed_when_the_source_changes(tmp_path):
     for changed in ({"seed": 1}, {"max_rating": 700}, {"show_legal_moves": False}):
         with pytest.raises(UserError, match=rf"puzzles\.{next(iter(changed))}"):
             run(num_puzzles=8, **changed)
+
+
+def test_stored_puzzles_follow_a_moved_file_but_never_stand_in_for_a_namesake(tmp_path):
+    def config(folder):
+        return puzzle_config(tmp_path / folder / "all.csv", num_puzzles=3, seed=0)
+
+    rows = numbered_rows(20)
+    for folder, own in (("test", rows[:10]), ("train", rows[10:])):
+        (tmp_path / folder).mkdir()
+        save(tmp_path / folder / "all.csv", *own)
+    run_suite(config("test"), agent=Scripted("d2d8", "d1d8"))
+    with pytest.raises(UserError, match=r"another file named all\.csv"):
+        make_env(config("train"))
+    (tmp_path / "test").rename(tmp_path / "moved")
+    for folder in ("test", "moved"):
+        report = run_suite(config(folder), agent=Scripted("d2d8", "d1d8"))
+        assert (report.completed_cells, report.trials_played) == (3, 0)
+
+
+def test_raising_num_puzzles_reads_the_source_once(tmp_path, monkeypatch):
+    path, draws = save(tmp_path / "p.csv", *numbered_rows(20)), []
+    draw = puzzle_files.draw_puzzles
+    monkeypatch.setattr(puzzle_files, "draw_puzzles", lambda *a: draws.append(a) or draw(*a))
+    for count in (2, 4):
+        run_suite(puzzle_config(path, num_puzzles=count), agent=Scripted("d2d8", "d1d8"))
+    assert (len(draws), len(records_in("runs"))) == (2, 4)
+
+
+def test_the_archived_draw_is_still_found_and_read():
+    archive = {"run.output_dir": ROOT / "records" / "unfinished"}
+    cases = case_set(puzzle_config("gone.csv", archive, num_puzzles=1))
+    assert [(case.id, case.solution) for case in cases.chosen] == [
+        ("back", ("d2d8", "b8d8", "d1d8"))
+    ]
+    assert (cases.selection["seed"], cases.to_store) == (651656210, None)
 
 
 def test_a_changed_reward_does_not_replay(mate_in_two):
