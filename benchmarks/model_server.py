@@ -58,7 +58,10 @@ def _serve(delay: float) -> None:
 
     async def complete(request: web.Request) -> web.Response:
         nonlocal in_flight
-        body = await request.read()
+        try:
+            body = await request.read()
+        except ConnectionResetError:  # The peer is stopped in the middle of its run.
+            return web.Response()
         due, messages = time.monotonic() + delay, msgspec.json.decode(body)["messages"]
         message = {"role": "assistant", "content": games.reply(messages)}
         in_flight += 1

@@ -94,7 +94,9 @@ class Endpoint(Player):
         # The SDKs' notes on this machine are most of the headers, which are slow to merge.
         notes = [name.lower() for name in self._client.default_headers] + list(_PER_CALL_NOTES)
         unsent = {name: self.sdk.omit for name in notes if name.startswith("x-stainless-")}
-        self._headers = unsent | private | {"content-type": "application/json"}
+        headers = unsent | private | {"content-type": "application/json"}
+        # The SDK makes a deep copy of the default of each option that a call leaves out.
+        self._options = {"headers": headers, "max_retries": 0, "timeout": self._client.timeout}
         # Given only the path, the SDK would join and parse the address anew for each call.
         self._url = str(self._client.base_url).removesuffix("/") + self.path
         self._log_guard = LogGuard(self._secrets)
@@ -175,7 +177,7 @@ class Endpoint(Player):
                 self._url,
                 content=msgspec.json.encode(body),
                 cast_to=httpx2.Response,
-                options={"headers": self._headers},
+                options=self._options,
                 stream=True,
             )
             try:

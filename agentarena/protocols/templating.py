@@ -66,6 +66,7 @@ class Templates:
         # Random text would not replay.
         del self._environment.globals["lipsum"], self._environment.filters["random"]
         self._environment.globals.update(shared)
+        self._template = cache(self._environment.get_template)
         for name in overrides:
             if name not in built_in_templates(protocol):
                 raise UserError(unknown_name("template", name, built_in_templates(protocol)))
@@ -76,7 +77,7 @@ class Templates:
 
     def render(self, name: str, variables: Mapping[str, Any]) -> str:
         try:
-            text = self._environment.get_template(name).render(variables)
+            text = self._template(name).render(variables)
         except TemplateNotFound as error:
             raise UserError(
                 f"the {name} template asks for {error.name!r}; a template cannot read files"

@@ -28,7 +28,7 @@ class Progress:
     judging: JudgingProgress = field(default_factory=JudgingProgress)
 
     def count(self, reply: Message) -> None:
-        self.totals = Totals.sum([self.totals, Totals.of([reply])])
+        self.totals = Totals.sum([self.totals, Totals.of_reply(reply)])
 
     def seconds_left(self) -> float | None:
         left = self.total - self.done - self.unscored

@@ -25,6 +25,7 @@ from agentarena.running.plan import Job, Plan
 from agentarena.running.players import Entrant
 from agentarena.running.progress import Progress, SuiteReport, Unscored
 from agentarena.running.spending import CapReachedError, Spending
+from agentarena.running.syncer import Syncer
 from agentarena.running.watch import ReplyWatch
 from agentarena.storage.files import write_atomically
 from agentarena.storage.journal import DamagedJournalError, Journal
@@ -67,6 +68,8 @@ class Scheduler:
         self._report = SuiteReport()
         self._reserve = Reserve()
         players.callback(self._reserve.close)
+        self._syncer = Syncer()
+        players.callback(self._syncer.close)
 
     @property
     def is_finished(self) -> bool:
@@ -169,7 +172,7 @@ class Scheduler:
             self._watch.see(model, history, reply)
             self._mind_the_cap(spending)
             if self._callers[model].player.is_paid:
-                await anyio.to_thread.run_sync(journal.sync)
+                await self._syncer.sync(journal)
             return reply
 
         await driver.play(heading, trial, self._callers, self.halt, keep)

@@ -3,7 +3,8 @@
 import codecs
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -18,6 +19,7 @@ from agentarena.storage.reserve import Reserve
 from agentarena.tasks.trial import Input, Trial
 
 _NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_TO_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 class DamagedJournalError(StorageError):
@@ -112,18 +114,32 @@ class Journal:
             raise
 
     def _write(self, heading: Heading, data: bytes) -> None:
-        # Opened for each line: a thousand trials in flight would run out of descriptors.
-        with writing(self.path), self.path.open("ab") as file:
-            if file.tell() != self._whole_bytes:
-                file.truncate(self._whole_bytes)
-            file.write(data)
+        with self._opened() as file:
+            if os.lseek(file, 0, os.SEEK_END) != self._whole_bytes:
+                os.ftruncate(file, self._whole_bytes)
+            written = 0
+            while written < len(data):
+                written += os.write(file, data[written:])
         self.heading, self._ends_in_newline = heading, True
         self._whole_bytes += len(data)
 
     def sync(self) -> None:
         """Once this returns, it survives a power cut too."""
-        with writing(self.path), self.path.open("ab") as file:
-            os.fsync(file.fileno())
+        with self._opened() as file:
+            os.fsync(file)
+
+    @contextmanager
+    def _opened(self) -> Iterator[int]:
+        """Anew each time, or a thousand trials in flight would run out of descriptors.
+
+        A file object would make twice the system calls.
+        """
+        with writing(self.path):
+            file = os.open(self.path, _TO_APPEND, 0o666)
+            try:
+                yield file
+            finally:
+                os.close(file)
 
     def discard(self) -> None:
         with writing(self.path):

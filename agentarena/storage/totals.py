@@ -23,10 +23,10 @@ class Totals(Struct, frozen=True):
 
     @classmethod
     def of(cls, messages: Iterable[Message]) -> "Totals":
-        return cls.sum(cls._of_reply(reply) for reply in messages if reply.role == "assistant")
+        return cls.sum(cls.of_reply(reply) for reply in messages if reply.role == "assistant")
 
     @classmethod
-    def _of_reply(cls, reply: Message) -> "Totals":
+    def of_reply(cls, reply: Message) -> "Totals":
         served_by = " via ".join(filter(None, (reply.served_model, reply.served_provider)))
         return cls(
             replies=1,

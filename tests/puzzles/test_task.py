@@ -229,9 +229,8 @@ def test_raising_num_puzzles_reads_the_source_once(tmp_path, monkeypatch):
 def test_the_archived_draw_is_still_found_and_read():
     archive = {"run.output_dir": ROOT / "records" / "unfinished"}
     cases = case_set(puzzle_config("gone.csv", archive, num_puzzles=1))
-    assert [(case.id, case.solution) for case in cases.chosen] == [
-        ("back", ("d2d8", "b8d8", "d1d8"))
-    ]
+    [case] = cases.chosen
+    assert (case.id, case.solution) == ("back", ("d2d8", "b8d8", "d1d8"))
     assert (cases.selection["seed"], cases.to_store) == (651656210, None)
 
 
