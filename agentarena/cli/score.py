@@ -1,5 +1,6 @@
 """`arena score`."""
 
+import gc
 import os
 from pathlib import Path
 from typing import Annotated
@@ -31,6 +32,7 @@ def score(
     from agentarena.cli import leaderboard
 
     scores = scoring.score(paths, split=split, settings=setting or (), trials=trials)
+    gc.freeze()  # Or Python would search all that was imported for garbage on its way out.
     leaderboard.warn_of_damage(scores)
     text = leaderboard.render(scores, form)
     if out:

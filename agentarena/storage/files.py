@@ -30,16 +30,16 @@ class DamagedFileError(ArenaError):
     """A file is not a record that can be read. The message gives the cause, not the path."""
 
 
-def record_files(paths: Paths) -> list[Path]:
+def record_files(paths: Paths) -> list[str]:
     """The files named, and the records under the folders named, each once and in a fixed order."""
     named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    found: dict[str, Path] = {}
+    found: dict[str, str] = {}
     for path in map(user_path, named):
         if not os.path.exists(path):  # noqa: PTH110 (Path's may raise)
             raise UserError(f"{path}: no such file or folder")
-        for file in records_under(path) if path.is_dir() else [path]:
+        for file in _names_under(path, _RECORD_SUFFIXES) if path.is_dir() else [str(path)]:
             # One path cannot give a file twice. resolve() would be slower still.
-            name = os.path.abspath(file) if len(named) > 1 else str(file)  # noqa: PTH100
+            name = os.path.abspath(file) if len(named) > 1 else file  # noqa: PTH100
             found.setdefault(name, file)
     if not found:
         raise UserError(f"no records (.json or .json.gz) in {', '.join(map(str, named))}")
@@ -52,31 +52,36 @@ def records_under(folder: Path) -> Iterator[Path]:
 
 def files_under(folder: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
     """Depth first, by name. Links are followed, but no folder is entered twice."""
+    return map(Path, _names_under(folder, suffixes))
+
+
+def _names_under(folder: Path, suffixes: tuple[str, ...]) -> Iterator[str]:
+    """As text, spelled as a `Path` would be. Making one costs as much as reading a record."""
     visited: set[str] = set()
-    waiting = [(folder, os.path.realpath(folder))]
+    waiting = [(str(folder / "_").removesuffix("_"), os.path.realpath(folder))]
     while waiting:
         parent, real = waiting.pop()
         if real in visited:
             continue
         visited.add(real)
         inner = []
-        for entry in _visible_entries(parent):
+        for entry in _visible_entries(parent or os.curdir):
             if _is_folder(entry):
                 # Resolving every folder would cost as much as reading the records in it.
                 below = os.path.join(real, entry.name)  # noqa: PTH118
                 below = os.path.realpath(below) if entry.is_symlink() else below
-                inner.append((parent / entry.name, below))
+                inner.append((parent + entry.name + os.sep, below))
             elif entry.name.lower().endswith(suffixes):
-                yield parent / entry.name
+                yield parent + entry.name
         waiting += reversed(inner)
 
 
-def _visible_entries(folder: Path) -> list[os.DirEntry[str]]:
+def _visible_entries(folder: str) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
             return sorted((e for e in entries if e.name[0] != "."), key=lambda entry: entry.name)
     except OSError as error:
-        raise UserError(f"{error.filename}: cannot be read: {error.strerror}") from None
+        raise UserError(f"{Path(folder)}: cannot be read: {error.strerror}") from None
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
@@ -86,9 +91,9 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def read_record_bytes(path: Path) -> bytes:
+def read_record_bytes(path: PathArgument) -> bytes:
     try:
-        with path.open("rb", buffering=0) as file:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             if os.fstat(file.fileno()).st_size > _MAX_RECORD_BYTES:
                 raise DamagedFileError("it is over the 1 GB limit for a record")
             data = file.readall()

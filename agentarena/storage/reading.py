@@ -1,13 +1,12 @@
 """Decodes a record of either format, and says what is wrong with one that is damaged."""
 
 import json
-from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from agentarena.core.text import encodable
-from agentarena.storage.files import DamagedFileError, read_record_bytes
+from agentarena.storage.files import DamagedFileError, PathArgument, read_record_bytes
 from agentarena.storage.record import FORMAT, Record, RecordHead
 from agentarena.storage.reference import ReferenceHead, ReferenceRecord
 
@@ -30,11 +29,11 @@ class _WholeHead(RecordHead, frozen=True, kw_only=True):
     events: msgspec.Raw
 
 
-def read_head(path: Path) -> RecordHead | ReferenceHead:
+def read_head(path: PathArgument) -> RecordHead | ReferenceHead:
     return _decode(read_record_bytes(path), _WholeHead, ReferenceHead)
 
 
-def read_record(path: Path) -> Record | ReferenceRecord:
+def read_record(path: PathArgument) -> Record | ReferenceRecord:
     return _decode(read_record_bytes(path), Record, ReferenceRecord)
 
 

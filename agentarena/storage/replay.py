@@ -1,7 +1,6 @@
 """Verifies records by playing their inputs again."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -39,10 +38,10 @@ def replay(source: Paths | Mapping[str, Any]) -> list[ReplayResult]:
     return [result for path in record_files(source) for result in _verify(path)]
 
 
-def _verify(source: Path | dict[str, Any]) -> Iterator[ReplayResult]:
-    name = str(source) if isinstance(source, Path) else ""
+def _verify(source: str | dict[str, Any]) -> Iterator[ReplayResult]:
+    name = source if isinstance(source, str) else ""
     try:
-        record = read_record(source) if isinstance(source, Path) else record_from_data(source)
+        record = read_record(source) if isinstance(source, str) else record_from_data(source)
         _, notes = replay_record(record)
     except NotARecordError:
         return

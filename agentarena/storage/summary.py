@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -149,17 +148,17 @@ class Summaries:
                 loaded.damaged[trial.path] = f"it is a changed copy of {first.path}, or the reverse"
         return loaded
 
-    def _read(self, files: list[Path]) -> Iterator[TrialSummary]:
+    def _read(self, files: list[str]) -> Iterator[TrialSummary]:
         for path in files:
             try:
                 head = read_head(path)
                 if isinstance(head, RecordHead):
-                    yield summarize(head, str(path))
-                elif trial := _summarize_reference(head, str(path)):
+                    yield summarize(head, path)
+                elif trial := _summarize_reference(head, path):
                     yield trial
                 else:
                     self.without_verdict += 1
             except NotARecordError:
                 continue
             except DamagedFileError as error:
-                self.damaged[str(path)] = str(error)
+                self.damaged[path] = str(error)
