@@ -15,6 +15,13 @@ from tests.support.running import Scripted, arena, quick_config
 CHECKMATE = ROOT / "records" / "endgames" / "sighted-checkmate.json"
 
 
+def test_a_phone_shows_the_tab_of_the_task_that_is_open(visit, tmp_path):
+    folders = [path for path in (ROOT / "records").iterdir() if path.is_dir()]
+    report = written(tmp_path / "report.html", *folders, "--no-search")
+    page = visit(report, "#/task/chess-tournament", viewport={"width": 360, "height": 700})
+    expect(page.get_by_role("link", name="Chess tournament")).to_be_in_viewport(ratio=0.95)
+
+
 def test_xiangqi_needs_no_chinese_font(visit, tmp_path):
     report = written(tmp_path / "report.html", CHECKMATE, "--no-search")
     page = visit(report, address_of(report, "scripted"))

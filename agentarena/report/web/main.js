@@ -55,6 +55,7 @@ async function navigate() {
   const tab = (task) =>
     html("a", { href: links.task(task), "aria-current": task === page.task && "page" }, task.title);
   fill(byId("sections"), report.tasks.map(tab));
+  document.querySelector("#sections [aria-current]")?.scrollIntoView({ block: "nearest" });
   fill(byId("view"), page.content);
 
   const left = visits.get(visit);
