@@ -6,4 +6,4 @@ match:
   opponents:
     - {engine: stockfish, skill: 0, depth: 1, games: 2}
     - {engine: stockfish, skill: 0, depth: 5, games: 2}
-  judge: {depth: 6}
+  judge: {depth: 10}

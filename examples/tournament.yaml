@@ -5,11 +5,11 @@ models:
   - random
   - {name: depth-1, model: stockfish, depth: 1}
   - {name: depth-3, model: stockfish, depth: 3}
-  - {name: depth-6, model: stockfish, depth: 6}
+  - {name: depth-7, model: stockfish, depth: 7}
+  - {name: depth-9, model: stockfish, depth: 9}
 match:
   opponents:
     - {engine: stockfish, depth: 2, games: 2}
-  judge: {depth: 6}
-  max_plies: 80
+  judge: {depth: 10}
 tournament:
   baseline: random

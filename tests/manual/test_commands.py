@@ -7,6 +7,7 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
+from agentarena import load_config, run_suite, score
 from agentarena.cli import app
 from tests.engines.helpers import ACCEPTED, ScriptedPikafish, installed
 from tests.manual.pages import PAGES, snippets
@@ -101,3 +102,12 @@ def test_the_commands_succeed(server, page):
 def test_the_examples_run(server, example):
     succeed(*cut_down(f"arena run -c examples/{example} -o runs", server.url))
     succeed("replay", "runs")
+
+
+@pytest.mark.parametrize("plies", [24, pytest.param(200, marks=pytest.mark.opt_in)])
+def test_the_tournament_example_gets_past_its_qualifying_match(tmp_path, plies):
+    installed("stockfish")
+    overrides = {"run.output_dir": tmp_path, "match.max_plies": plies}
+    run_suite(load_config(ROOT / "examples" / "tournament.yaml", overrides))
+    entrants = {row.model for row in score(tmp_path).rows if row.task == "tournament"}
+    assert entrants == {"depth-1", "depth-3", "depth-7", "depth-9"}
