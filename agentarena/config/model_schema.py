@@ -67,12 +67,12 @@ class ModelConfig(EngineKeys):
     reasoning_effort: Name | None = None
     extra_body: dict[str, JsonValue] = {}
     headers: dict[str, Text] = Field(default={}, repr=False)
-    timeout: PositiveFloat = 600
+    timeout: PositiveFloat = _DEFAULT_DEADLINE
     deadline: PositiveFloat | None = None
     workers: PositiveInt | None = None
     max_retries: NonNegativeInt | None = None
     stream: bool | None = None
-    prompt_cache: bool = False
+    prompt_cache: bool = True
     template: FilePath | None = None
     protocol: ProtocolName | None = None
     observation: ObservationConfig | None = None
