@@ -1,8 +1,6 @@
-# Both baselines on 100 mates in two. Uncomment `path` for rated Lichess puzzles.
+# Both baselines on 100 mates in two. Uncomment `puzzles` for rated Lichess puzzles.
 task: puzzle
 models: [random, solver]
-puzzles:
-  # path: lichess
-  seed: 0
+# puzzles: {path: lichess}
 run:
   trials: 1

@@ -17,7 +17,9 @@ from agentarena.core.rewards import PARTS, Weights
 _USUAL = Weights()
 _MOST_TOP_MOVES = 100
 
-SplitName = Annotated[Literal["train", "test"] | None, BeforeValidator(lower)]
+SplitName = Annotated[
+    Literal["test-first", "train-first", "test", "train", "all"], BeforeValidator(lower)
+]
 
 
 class QuickJudgeConfig(JudgeConfig):

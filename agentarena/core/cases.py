@@ -1,10 +1,12 @@
 """Starting positions, and the published sets that games ship."""
 
+import gzip
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 from msgspec import Struct
 
 from agentarena.core.errors import UserError, unknown_name
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from importlib.resources.abc import Traversable
 
 MAIN_SPLIT = "main"
+TRAIN_SPLIT, TEST_SPLIT = "train", "test"
 
 
 class LeadIn(Struct, frozen=True):
@@ -51,6 +54,17 @@ class Case(Struct, frozen=True, omit_defaults=True):
     """Under `cases.from_mate`, the id of the case on whose line it stands."""
     fork: Fork | None = None
     """Set by `arena fork` alone."""
+    trainable: bool = False
+    """Whether it fills up a test draw from a small file, and a training draw takes it too."""
+
+
+@cache
+def packed_cases(package: str, name: str) -> tuple[Case, ...]:
+    """Return the cases in a package's gzipped file of JSON Lines."""
+    from importlib.resources import files
+
+    lines = gzip.decompress((files(package) / name).read_bytes())
+    return tuple(msgspec.json.Decoder(Case).decode_lines(lines))
 
 
 class SuitePlace(Struct, frozen=True):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from agentarena.core import events
 from agentarena.core.commands import Command, Verb
-from agentarena.core.digest import digest
+from agentarena.core.digest import digests_after
 from agentarena.core.errors import EngineError
 from agentarena.core.events import Event, IllegalPly, Material, Ply, Simulated, SimulatedPly
 from agentarena.core.game import Board, Game, Outcome, Position, double_move
@@ -65,8 +65,7 @@ class SeatRules:
         """Return them in the order shown. A shuffle depends on the seed and the position alone."""
         if self.shuffle_seed is None:
             return tuple(board.legal_moves())
-        fen = board.fen()
-        return tuple(sorted(board.legal_moves(), key=lambda m: digest([self.shuffle_seed, fen, m])))
+        return tuple(sorted(board.legal_moves(), key=digests_after(self.shuffle_seed, board.fen())))
 
 
 @dataclass

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from agentarena.core.modes import Budgets, get_mode
 from agentarena.core.rewards import Weights
 
-FIRST_EDITION, NEWEST_EDITION = 1, 2
+FIRST_EDITION, NEWEST_EDITION = 1, 3
 
 
 def _nothing() -> dict[str, Any]:

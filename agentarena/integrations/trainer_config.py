@@ -4,7 +4,6 @@ from agentarena.config.loading import checked
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.schema import Config
 from agentarena.core.errors import UserError
-from agentarena.tasks.base import task_of
 from agentarena.tasks.setup import TrialSetup
 
 
@@ -20,4 +19,4 @@ def trainer_config(config: Config) -> Config:
         raise UserError("a trainer takes protocol and observation from the config, not its model")
     TrialSetup.from_config(config, config.modes[0], None).protocol.check_is_text("a trainer")
     without_model = {"model": ModelConfig(template=templates.pop()), "models": []}
-    return task_of(config).with_fixed_draw(config.model_copy(update=without_model))
+    return config.model_copy(update=without_model)

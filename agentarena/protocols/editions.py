@@ -27,6 +27,8 @@ class Edition:
     """Whether a case's `lead_in` is shown as the game so far."""
     alternates_colours: bool = True
     """Whether a match's games are in an order that gives even a short match both colours."""
+    shuffles_moves: bool = True
+    """Whether legal moves are shuffled unless the config says otherwise."""
 
     def split_at_endpoint(self, text: str) -> tuple[str, str]:
         """Return an endpoint's text and thinking, split only if the trial will not do that."""
@@ -45,7 +47,9 @@ _EDITIONS = {
         keeps_replies_as_given=True,
         tells_lead_ins=False,
         alternates_colours=False,
+        shuffles_moves=False,
     ),
+    2: Edition(shuffles_moves=False),
     NEWEST_EDITION: Edition(),
 }
 

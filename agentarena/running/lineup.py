@@ -1,13 +1,13 @@
 """Sets a config's models against the opponents that its task names."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
 from agentarena.config.match_schema import DefenderConfig, LadderConfig, OpponentConfig
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.schema import Config
+from agentarena.core.engine import EngineNotFoundError
 from agentarena.core.errors import UserError
 from agentarena.core.plugins import load_game
 from agentarena.core.settings import FIRST_EDITION, differences
@@ -15,13 +15,13 @@ from agentarena.engine_pool.choosing import AUTO
 from agentarena.engine_pool.defender import Defender
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.protocols.images import check_can_draw
-from agentarena.running.entrants import Entrant, configured_entrant, with_implied_provider
+from agentarena.running.entrants import Entrant, configured_entrant
 from agentarena.running.ladders import open_rungs
 from agentarena.running.trial_runner import Opponents, TrialRunner
 from agentarena.storage.builds import by_behaviour
 from agentarena.system.log import log
 from agentarena.tasks.base import CaseSet, task_of
-from agentarena.tasks.setup import TrialSetup
+from agentarena.tasks.setup import TrialSetup, seat_config
 
 _Keys = dict[str, Any]
 
@@ -38,19 +38,22 @@ async def line_up(
     pool: EnginePool,
     entrants: Sequence[Entrant],
     cases: CaseSet,
-    edition_of: Callable[[str, str], int | None] | None = None,
+    seat_configs: Mapping[tuple[str, str], Config] | None = None,
 ) -> list[TrialRunner]:
-    """Return a runner for each entrant in each mode. `edition_of` takes a name and a mode."""
-    edition_of = edition_of or (lambda name, mode: config.edition)
-    seats = [(entrant, mode) for entrant in entrants for mode in config.modes]
-    if all(edition_of(each.model.name, mode) != FIRST_EDITION for each, mode in seats):
+    """Return a runner for each entrant in each mode.
+
+    `seat_configs`, by name and mode, may differ from `config` in their edition and observation.
+    """
+    seats = [
+        (entrant, mode, seat_configs[entrant.model.name, mode] if seat_configs else config)
+        for entrant in entrants
+        for mode in config.modes
+    ]
+    if all(own.edition != FIRST_EDITION for _, _, own in seats):
         pool.refuse_ignored_settings()
     task, opened = task_of(config), await _open_opponents(config, pool, entrants)
 
-    @cache
-    def seating(mode: str, edition: int | None) -> Callable[[Entrant], TrialRunner]:
-        own = config.model_copy(update={"edition": edition})
-
+    def seating(mode: str, own: Config) -> Callable[[Entrant], TrialRunner]:
         def setup_of(entrant: Entrant) -> TrialSetup:
             return checked_setup(own, mode, entrant.model)
 
@@ -70,7 +73,8 @@ async def line_up(
             alike = task.settings(setup.settings(_by_behaviour(entrant)), own, cases, behaving)
             behaviours = {key: behaviour for key, _, behaviour in differences(settings, alike)}
             settings = task.rival_settings(settings) if against is None else settings
-            return TrialRunner(own, entrant, setup, settings, against or {}, behaviours)
+            shown = seat_config(own, entrant.model)
+            return TrialRunner(shown, entrant, setup, settings, against or {}, behaviours)
 
         opponents = {
             label: each if isinstance(each, Defender) else seat(each, None)
@@ -78,7 +82,10 @@ async def line_up(
         }
         return lambda entrant: seat(entrant, opponents)
 
-    return [seating(mode, edition_of(each.model.name, mode))(each) for each, mode in seats]
+    # Seats with one config share their rivals, which in a tournament are all the entrants.
+    distinct = {(mode, id(own)): own for _, mode, own in seats}
+    seatings = {key: seating(key[0], own) for key, own in distinct.items()}
+    return [seatings[mode, id(own)](entrant) for entrant, mode, own in seats]
 
 
 def checked_setup(config: Config, mode: str, model: ModelConfig) -> TrialSetup:
@@ -101,13 +108,22 @@ async def _open_opponents(
 ) -> dict[str | None, Defender | Entrant]:
     game = load_game(config.game)
     agents = {entrant.model.name: entrant for entrant in entrants}
+    listed = {name: each.model for name, each in agents.items()} | {
+        model.name: model for model in config.entrants
+    }
     opened: dict[str | None, Defender | Entrant] = {}
     for label, keys in task_of(config).opponents(game, config).items():
         if isinstance(keys, LadderConfig):
             opened.update((await open_rungs(pool, game, keys)).items())
             continue
         if isinstance(keys, DefenderConfig) or keys.model is None:
-            opened[label] = engine = await Defender.open(pool, game, keys)
+            try:
+                opened[label] = engine = await Defender.open(pool, game, keys)
+            except EngineNotFoundError as error:
+                if isinstance(keys, DefenderConfig) and keys != config.defender:
+                    why = "The published results need it; to play without, name another --defender"
+                    raise EngineNotFoundError(f"{str(error).rstrip('.')}. {why}") from None
+                raise
             if isinstance(keys, OpponentConfig) and keys.engine == AUTO:
                 log.info(
                     "{label}: auto chose {engine}", label=label, engine=engine.main.identity.name
@@ -117,7 +133,7 @@ async def _open_opponents(
         if name not in agents:
             agents[name] = await configured_entrant(keys.model, config, game, pool)
         # A model's calls and costs go by its name.
-        if agents[name].model != with_implied_provider(keys.model):
+        if listed.setdefault(name, keys.model) != keys.model:
             raise UserError(f"match.opponents: two different models are named {name!r}; rename one")
         opened[label] = agents[name]
     return opened

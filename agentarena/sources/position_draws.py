@@ -9,7 +9,6 @@ import heapq
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
@@ -24,7 +23,7 @@ from agentarena.core.scoresheets import Scoresheet
 from agentarena.core.text import counted
 from agentarena.sources import splits
 from agentarena.sources.case_files import position_id
-from agentarena.sources.downloads import local_file
+from agentarena.sources.downloads import check_can_read_again, local_file
 from agentarena.sources.position_sources import (
     PositionSource,
     SourceEntry,
@@ -35,7 +34,7 @@ from agentarena.sources.position_sources import (
 _MOST_NAMED = 5
 _HIGHEST_DRAW = 2**64 - 1
 _SPARE_ENTRIES = 200
-_ENTRIES_FOR_A_POSITION = {None: 1.2, "train": 1.8, "test": 6}
+_ENTRIES_FOR_A_POSITION = {None: 1.2, "train": 1.8, splits.NEITHER: 1.8, "test": 6}
 """About how many are held, so that one pass is enough for games. Further passes hold more."""
 _GROWTH = 5
 _KEPT_OF_A_CASE = ("title", "mate_plies", "first_move", "rating", "themes", "lead_in")
@@ -49,26 +48,35 @@ class PositionFilter(Protocol):
     @property
     def seed(self) -> int: ...
     @property
-    def split(self) -> str | None: ...
+    def split(self) -> str: ...
     @property
     def columns(self) -> Sequence[str]: ...
 
 
 def draw_positions(game: Game, wanted: PositionFilter, notices: list[str]) -> list[Case]:
     """Return distinct positions, and add to `notices`. Raises `UserError` if there is none."""
-    if wanted.path:
-        path = local_file(wanted.path, game)
-        draw = _Draw(game, wanted, path, partial(open_positions, path, game, wanted.columns))
-    else:
-        draw = _Draw(game, wanted, None, lambda: nullcontext(built_in_positions(game)))
-    cases = list(islice(draw.positions(), wanted.count))
-    name = draw.path or "the built-in set"
-    in_split = f" in the {wanted.split} split" if wanted.split else ""
+    path = local_file(wanted.path, game) if wanted.path else None
+    draws: list[_Draw] = []
+
+    def open_source() -> AbstractContextManager[PositionSource]:
+        if path is None:
+            return nullcontext(built_in_positions(game))
+        if any(draw.has_read for draw in draws):
+            check_can_read_again(path)
+        return open_positions(path, game, wanted.columns)
+
+    def draw_side(side: str | None) -> list[Case]:
+        draws.append(_Draw(game, wanted, side, path, open_source))
+        return list(islice(draws[-1].positions(), wanted.count))
+
+    cases = splits.draw_split(wanted.split, wanted.count, draw_side, notices)
+    name, faults = path or "the built-in set", list({f: 0 for draw in draws for f in draw.faults})
+    in_split = f" in the {wanted.split} split" * splits.is_one_side(wanted.split)
     if not cases:
-        raise UserError(next(iter(draw.faults), f"{name} has no {game.name} position{in_split}"))
-    notices += draw.notices
-    notices += [f"left out: {fault}" for fault in draw.faults[:_MOST_NAMED]]
-    if (more := len(draw.faults) - _MOST_NAMED) > 0:
+        raise UserError(next(iter(faults), f"{name} has no {game.name} position{in_split}"))
+    notices += draws[0].notices
+    notices += [f"left out: {fault}" for fault in faults[:_MOST_NAMED]]
+    if (more := len(faults) - _MOST_NAMED) > 0:
         notices.append(f"{name}: {more:,} more are left out")
     if len(cases) < wanted.count:
         found = counted(len(cases), "position")
@@ -81,17 +89,18 @@ class _Draw:
         self,
         game: Game,
         wanted: PositionFilter,
+        side: str | None,
         path: Path | None,
         open_source: Callable[[], AbstractContextManager[PositionSource]],
     ) -> None:
-        self.path = path
+        self.path, self.has_read, self._side = path, False, side
         self.faults: list[str] = []
         self.notices: list[str] = []
         self._game, self._wanted, self._open_source = game, wanted, open_source
         self._seen: set[str] = set()
 
     def positions(self) -> Iterator[Case]:
-        """Yield every position of the split once, in the order of the draw."""
+        """Yield every position of the side once, in the order of the draw."""
         entries: Iterator[Iterator[Case]] = map(self._positions_of, self._entries())
         while True:
             with_more = []
@@ -105,12 +114,12 @@ class _Draw:
 
     def _entries(self) -> Iterator[SourceEntry]:
         """Yield the entries by their random numbers, with another pass whenever those held end."""
-        size = round(self._wanted.count * _ENTRIES_FOR_A_POSITION[self._wanted.split])
+        size = round(self._wanted.count * _ENTRIES_FOR_A_POSITION[self._side])
         size, lowest = size + _SPARE_ENTRIES, 0
         while True:
             with self._open_source() as source:
                 held = self._hold(source, lowest, size)
-            self.notices, is_the_last = source.notices, len(held) < size
+            self.has_read, self.notices, is_the_last = True, source.notices, len(held) < size
             while held:
                 negated, number, kept = held.pop()
                 lowest = 1 - negated
@@ -123,8 +132,6 @@ class _Draw:
                     self.faults.append(f"{self.path}{place}: {error}")
             if is_the_last:
                 return
-            if self.path and not (self.path.is_file() or self.path.is_dir()):
-                raise UserError(f"{self.path}: this draw must read it twice; save it as a file")
             size *= _GROWTH
 
     def _hold(self, source: PositionSource, lowest: int, size: int) -> list[tuple[int, int, Any]]:
@@ -147,8 +154,10 @@ class _Draw:
         if isinstance(entry, Scoresheet):
             moves = tuple(map(sys.intern, entry.moves))  # A large draw keeps millions.
             return self._of_game(entry.fen, moves, entry.opening_plies)
+        if not splits.may_be_on(self._side, entry.game_key):
+            return iter(())
         case, board = entry.case, self._game.board(entry.case.fen)
-        if not (splits.is_in(self._wanted.split, entry.game_key) and self._takes(board)):
+        if not self._takes(board, entry.game_key):
             return iter(())
         kept = {name: getattr(case, name) for name in _KEPT_OF_A_CASE}
         return iter([Case(position_id(board), board.fen(), **kept)])
@@ -158,21 +167,21 @@ class _Draw:
         key, seed = splits.game_key(self._game.board(fen), moves), self._wanted.seed
         is_set_up = given_plies or fen != self._game.start_fen
         plies = range(given_plies, len(moves)) or range(given_plies, given_plies + bool(is_set_up))
-        if splits.is_in(self._wanted.split, key):
+        if splits.may_be_on(self._side, key):
             shuffled = sorted(plies, key=lambda ply: digest([seed, key, ply]))
-            yield from filter(None, (self._at(fen, moves, ply) for ply in shuffled))
+            yield from filter(None, (self._at(fen, moves, ply, key) for ply in shuffled))
 
-    def _at(self, fen: str, moves: tuple[str, ...], ply: int) -> Case | None:
+    def _at(self, fen: str, moves: tuple[str, ...], ply: int, game_key: str) -> Case | None:
         board = Position(fen, moves[:ply]).board(self._game)
-        if not self._takes(board):
+        if not self._takes(board, game_key):
             return None
         played, lead_in = next(iter(moves[ply:]), None), LeadIn(fen, moves[:ply]) if ply else None
         return Case(position_id(board), board.fen(), first_move=played, lead_in=lead_in)
 
-    def _takes(self, board: Board) -> bool:
-        """Tell whether a position is new, in the split and still to be played, and note it."""
+    def _takes(self, board: Board, game_key: str | None) -> bool:
+        """Tell whether a position is new, on the side and still to be played, and note it."""
         key = splits.position_key(board)
-        if key in self._seen or not splits.is_in(self._wanted.split, key) or board.outcome():
+        if key in self._seen or not splits.is_on(self._side, key, game_key) or board.outcome():
             return False
         self._seen.add(key)
         return True

@@ -13,7 +13,7 @@ from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import Any
 
-from agentarena.core.cases import MAIN_SPLIT, Case
+from agentarena.core.cases import Case
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
 from agentarena.core.registry import RECORDED_GAMES
@@ -61,9 +61,8 @@ class PositionSource:
 
 
 def built_in_positions(game: Game) -> PositionSource:
-    """Return the starts of a game's own puzzles, or else of its endgames."""
-    benchmark = game.benchmark()
-    cases = game.built_in_puzzles() or (benchmark.split(MAIN_SPLIT) if benchmark else ())
+    """Return the starts of a game's own puzzles."""
+    cases = game.built_in_puzzles()
     if not cases:
         raise UserError(f"{game.name} has no built-in positions; set positions.path")
     notice = "these are the built-in positions, each a forced mate; for others set positions.path"

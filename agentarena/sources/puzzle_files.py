@@ -19,6 +19,7 @@ from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.game import Game
 from agentarena.core.text import counted
 from agentarena.sources import splits
+from agentarena.sources.downloads import check_can_read_again
 from agentarena.sources.puzzle_columns import Columns, as_rating
 from agentarena.sources.puzzle_rows import stream_rows
 from agentarena.sources.tables import RowStream
@@ -46,7 +47,7 @@ class PuzzleFilter(Protocol):
     @property
     def any_themes(self) -> Sequence[str]: ...
     @property
-    def split(self) -> str | None: ...
+    def split(self) -> str: ...
     @property
     def columns(self) -> Sequence[str]: ...
 
@@ -69,20 +70,29 @@ def has_themes(own: Iterable[str], all_of: Iterable[str], any_of: Iterable[str])
 
 def draw_puzzles(path: Path, game: Game, wanted: PuzzleFilter, seed: int) -> Drawn:
     """Return a file's puzzles for this seed. Raises `UserError` if it has none that match."""
-    path = user_path(path)
-    with stream_rows(path, game) as stream:
-        draw = _Draw(path, stream, game, wanted)
-        puzzles = draw.run(seed)
-    notices, filters = [], [f"themes {' '.join(wanted.themes)}"] if draw.themes else []
+    path, draws, notices = user_path(path), list[_Draw](), list[str]()
+
+    def draw_side(side: str | None) -> list[Case]:
+        if draws:
+            check_can_read_again(path)
+        with stream_rows(path, game) as stream:
+            draws.append(_Draw(path, stream, game, wanted, side))
+            return draws[-1].run(seed)
+
+    puzzles = splits.draw_split(wanted.split, wanted.num_puzzles, draw_side, notices)
+    draw = draws[0]
+    for later in draws[1:]:
+        draw.unplayable |= later.unplayable
+    filters = [f"themes {' '.join(wanted.themes)}"] if draw.themes else []
     filters += [f"any_themes {' '.join(wanted.any_themes)}"] * bool(draw.any_themes)
-    filters += [f"split {wanted.split}"] * bool(wanted.split)
+    filters += [f"split {wanted.split}"] * splits.is_one_side(wanted.split)
     if draw.columns.rating:
         filters.append(f"ratings {wanted.min_rating} to {wanted.max_rating}")
     else:
         notices.append(f"{path} has no ratings, so min_rating and max_rating are skipped")
     if (wanted.themes or wanted.any_themes) and not draw.columns.themes:
         notices.append(f"{path} has no themes, so that filter is skipped")
-    if stream.unit == "game" and draw.columns.reading.has_setup_move:
+    if draw.unit == "game" and draw.columns.reading.has_setup_move:
         notices.append(f"{path}: its lines have an even length, so the opponent moves first")
     for number in sorted(draw.unplayable)[:_MOST_NAMED]:
         notices.append(f"{draw.where(number)} is left out: {draw.unplayable[number]}")
@@ -106,8 +116,10 @@ def draw_puzzles(path: Path, game: Game, wanted: PuzzleFilter, seed: int) -> Dra
 
 
 class _Draw:
-    def __init__(self, path: Path, stream: RowStream, game: Game, wanted: PuzzleFilter) -> None:
-        self.rows = 0
+    def __init__(
+        self, path: Path, stream: RowStream, game: Game, wanted: PuzzleFilter, side: str | None
+    ) -> None:
+        self.rows, self.unit, self._side = 0, stream.unit, side
         self.unplayable: dict[int, str] = {}
         self._path, self._stream, self._wanted = path, stream, wanted
         self._may_be_in_range = lru_cache(_RATINGS_REMEMBERED)(self._is_not_out_of_range)
@@ -197,13 +209,13 @@ class _Draw:
             return None
         if not has_themes(columns.themes_of(row), self.themes, self.any_themes):
             return None
-        if not (split := self._wanted.split):
+        if self._side is None:
             return columns.puzzle(row)
-        if not splits.is_in(split, splits.linked_game_key(row)):
+        if not splits.may_be_on(self._side, game_key := splits.linked_game_key(row)):
             return None
         puzzle = columns.puzzle(row)
-        board = columns.reading.game.board(puzzle.fen)
-        return puzzle if splits.is_in(split, splits.position_key(board)) else None
+        key = splits.position_key(columns.reading.game.board(puzzle.fen))
+        return puzzle if splits.is_on(self._side, key, game_key) else None
 
 
 def _themes_in(path: Path, columns: Columns) -> list[str]:

@@ -1,26 +1,85 @@
 """Divides positions between training and testing, the same way whatever the seed or the file.
 
 A position and its source game are each given a side by a hash, and a case belongs to a split
-only if both fall on that side. So neither can be in both splits.
+only if both fall on that side. So neither can be in both splits. Any other case is on neither side.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
+from msgspec.structs import replace
+
+from agentarena.core.cases import TEST_SPLIT, TRAIN_SPLIT, Case
 from agentarena.core.digest import digest
 from agentarena.core.game import Board
+from agentarena.core.text import counted
 
+TEST_FIRST, TRAIN_FIRST, ALL = "test-first", "train-first", "all"
+NEITHER = "neither"
+
+_SIDES_IN_TURN: dict[str, Sequence[str | None]] = {
+    TEST_FIRST: (TEST_SPLIT, NEITHER, TRAIN_SPLIT),
+    TRAIN_FIRST: (TRAIN_SPLIT, NEITHER, TEST_SPLIT),
+    TEST_SPLIT: (TEST_SPLIT,),
+    TRAIN_SPLIT: (TRAIN_SPLIT,),
+    ALL: (None,),
+}
 _ONE_TEST_IN = 5
 # A copy of a game that was cut short, or played on, is still that game.
 _PLIES_THAT_NAME_A_GAME = 30
 _GAME_LINK = re.compile(r"https?://(?:www\.)?([^\s#?]+?)(?:/(?:white|black))?/?(?:[#?]\S*)?")
 
 
-def is_in(split: str | None, key: str | None) -> bool:
-    """Tell whether a position's or a game's key falls in a split. None, for either, always does."""
-    if split is None or key is None:
+def own_side(split: str) -> str | None:
+    """Return the side that a config's `split` draws from first. None stands for every case."""
+    return _SIDES_IN_TURN[split][0]
+
+
+def is_one_side(split: str) -> bool:
+    return split in (TEST_SPLIT, TRAIN_SPLIT)
+
+
+def draw_split(
+    split: str, count: int, draw_side: Callable[[str | None], list[Case]], notices: list[str]
+) -> list[Case]:
+    """Return at most `count` cases, taking from each of the split's sides in turn."""
+    of_side = cache(draw_side)
+
+    def taken_by(name: str) -> list[Case]:
+        cases: dict[str, Case] = {}
+        for side in _SIDES_IN_TURN[name]:
+            if len(cases) < count:
+                cases |= {case.id: case for case in of_side(side) if case.id not in cases}
+        return list(cases.values())[:count]
+
+    cases, side = taken_by(split), own_side(split)
+    if borrowed := len(cases) - len(of_side(side)[:count]):
+        notices.append(
+            f"the {side} split is too small, so the draw takes {counted(borrowed, 'case')} from "
+            f"outside it; with split: {side}, it takes none"
+        )
+    if borrowed and side == TEST_SPLIT:
+        trained = {case.id for case in taken_by(TRAIN_FIRST)}
+        cases = [replace(case, trainable=case.id in trained) for case in cases]
+    return cases
+
+
+def is_on(side: str | None, position: str, game: str | None = None) -> bool:
+    """Tell whether a case is on a side, by the key of its position and any of its game."""
+    if side is None:
         return True
-    return (int(key, 16) % _ONE_TEST_IN == 0) == (split == "test")
+    sides = {_side_of(key) for key in (position, game) if key}
+    return side == (sides.pop() if len(sides) == 1 else NEITHER)
+
+
+def may_be_on(side: str | None, game: str | None) -> bool:
+    """Tell whether any position of the game with this key can be on a side."""
+    return side != NEITHER if game is None else side in (None, NEITHER, _side_of(game))
+
+
+def _side_of(key: str) -> str:
+    return TRAIN_SPLIT if int(key, 16) % _ONE_TEST_IN else TEST_SPLIT
 
 
 def position_key(board: Board) -> str:

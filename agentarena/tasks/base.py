@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from agentarena.core.cases import Case, LeadIn
 from agentarena.core.errors import UserError, unknown_name
@@ -22,10 +22,10 @@ from agentarena.core.events import Event
 from agentarena.core.game import DRAW, Game, Outcome
 from agentarena.core.modes import Budgets, Mode, get_mode
 from agentarena.core.referee import SeatRules, StopRule
-from agentarena.core.registry import TASKS, resolve
+from agentarena.core.registry import TASKS, is_published, resolve
 from agentarena.core.results import Result
 from agentarena.core.rewards import Weights
-from agentarena.core.settings import NEWEST_EDITION, Settings
+from agentarena.core.settings import Settings
 from agentarena.tasks.schedule import EveryCase, Schedule
 
 if TYPE_CHECKING:
@@ -93,8 +93,6 @@ class Play:
     """Both sides'."""
     events: Sequence[Event]
     outcome: Outcome | None
-    losses: Sequence[int] = ()
-    """The centipawns that each of its moves lost, in an environment with a judge."""
     well_formed: Sequence[bool] = ()
     """Under weights, whether each of its replies kept to the protocol's form."""
 
@@ -137,7 +135,7 @@ class Task(ABC):
     """Values for the config's shared keys, such as `game` and `protocol`."""
     sections: ClassVar[Mapping[str, type[Section]]] = {}
     """The config sections that it reads, by key, with its own last."""
-    first_edition: ClassVar[int] = NEWEST_EDITION
+    first_edition: ClassVar[int] = 2
     plays_whole_games: ClassVar[bool] = False
     """Whether each case is one game against a named opponent, played once."""
     is_scripted: ClassVar[bool] = False
@@ -150,8 +148,6 @@ class Task(ABC):
     """The weights without a `rewards` section. With None, `rewards` says what it pays then."""
     judge_setting: ClassVar[str] = "rewards.judge"
     """The config key that `judge` reads."""
-    reward_warning: ClassVar[str] = ""
-    """What whoever trains on `rewards` should know."""
     a_pass_is_a_win: ClassVar[bool] = True
     """Whether a trial that passes is good play, such as a model could learn from."""
     is_diagnosed: ClassVar[bool] = False
@@ -185,9 +181,13 @@ class Task(ABC):
         own = list(self.sections)[-1:] if "task" not in config.model_fields_set else []
         return next((key for key in own if getattr(config, key).model_fields_set), None)
 
-    def with_fixed_draw(self, config: Config) -> Config:
-        """Return a config under which every process gets the same cases."""
-        return config
+    def training_defaults(self, game: Game, config: Config) -> dict[str, Any]:
+        """Return the defaults, by dotted key, that keep a trainer off the cases of a run."""
+        return {}
+
+    def remembered(self, settings: Settings, config: Config) -> dict[str, Any]:
+        """Return the config's values, by dotted key, that gave a folder this task's settings."""
+        return {f"budgets.{key}": value for key, value in asdict(settings.budgets).items()}
 
     @abstractmethod
     def cases(self, game: Game, config: Config) -> CaseSet:
@@ -238,6 +238,10 @@ class Task(ABC):
             raise UserError(f"rewards.judge is not for a {self.name}; set {self.judge_setting}")
         return config.rewards.weights()
 
+    def has_published_move_order(self, game: Game, protocol: str) -> bool:
+        """Tell whether a published protocol fixes the order in which legal moves are listed."""
+        return is_published(protocol)
+
     def seat_rules(self, config: Config, mode: Mode) -> SeatRules:
         return SeatRules(mode, Budgets(**config.budgets.model_dump()))
 
@@ -270,7 +274,7 @@ class Task(ABC):
 
     def rewards(self, play: Play) -> dict[str, float]:
         """Return `reward`, and any parts of it, as earned so far."""
-        return {"reward": float(play.passed)}
+        return {"reward": self.outcome_reward(play)}
 
     def most_turns(self, game: Game, case: Case, budgets: Budgets) -> int:
         """Return how many moves the agent can have in a trial, which is at least 1."""

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from itertools import islice, zip_longest
+from typing import TYPE_CHECKING, Any
 
-from agentarena.core.cases import MAIN_SPLIT, Case
+from msgspec.structs import replace
+
+from agentarena.core.cases import MAIN_SPLIT, TRAIN_SPLIT, Case
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game, Outcome
 from agentarena.core.modes import Budgets, Mode
@@ -16,7 +20,28 @@ from agentarena.core.settings import FIRST_EDITION, Settings, differences
 from agentarena.tasks.base import CaseSet, Task, task_class
 
 if TYPE_CHECKING:
+    from agentarena.config.match_schema import DefenderConfig
     from agentarena.config.schema import Config
+
+_DEFENDER_KEYS = ("backend", "depth", "nodes", "threads", "hash_mb", "fallback_depth")
+_TRAINING_CASES_A_DISTANCE = 300
+
+
+@cache
+def _training_cases(game: Game) -> tuple[Case, ...]:
+    """Return built-in mates of the train side, with the distances taking turns."""
+    from agentarena.sources import splits
+
+    puzzles = [case for case in game.built_in_puzzles() if case.mate_plies]
+
+    def at(plies: int | None) -> Iterator[Case]:
+        for case in (case for case in puzzles if case.mate_plies == plies):
+            if splits.is_on(TRAIN_SPLIT, splits.position_key(game.board(case.fen))):
+                yield replace(case, solution=(), themes=())
+
+    distances = dict.fromkeys(case.mate_plies for case in puzzles)
+    rounds = islice(zip_longest(*map(at, distances)), _TRAINING_CASES_A_DISTANCE)
+    return tuple(case for each in rounds for case in each if case)
 
 
 class Endgame(Task):
@@ -39,6 +64,8 @@ class Endgame(Task):
             if wanted.split != MAIN_SPLIT:
                 raise UserError("cases.path and cases.split are both set; a file has no splits")
             source = read_cases(wanted.path, game, notices)
+        elif wanted.split == TRAIN_SPLIT and (source := _training_cases(game)):
+            split = TRAIN_SPLIT
         elif benchmark := game.benchmark():
             source, split = benchmark.split(wanted.split), wanted.split
         else:
@@ -47,6 +74,28 @@ class Endgame(Task):
             )
         listed = CaseSet(source, source, split, notices=tuple(notices))
         return listed.narrowed(wanted, str(wanted.path or f"split {split}"))
+
+    def training_defaults(self, game: Game, config: Config) -> dict[str, Any]:
+        benchmark = game.benchmark()
+        names_its_cases = benchmark and benchmark.cases.keys() & config.cases.ids
+        return {} if config.cases.path or names_its_cases else {"cases.split": TRAIN_SPLIT}
+
+    def remembered(self, settings: Settings, config: Config) -> dict[str, Any]:
+        values, stored = super().remembered(settings, config), settings.defender
+        if config.defender.backend not in ("auto", stored.get("backend")):
+            return values
+        return values | {f"defender.{key}": stored[key] for key in _DEFENDER_KEYS if key in stored}
+
+    def opponents(self, game: Game, config: Config) -> Mapping[str | None, DefenderConfig]:
+        """A published protocol has its benchmark's defender, unless the config names another."""
+        from agentarena.config.unset_keys import with_defaults
+
+        benchmark, defender = game.benchmark(), config.defender
+        models = config.entrants or [config.model]
+        protocols = (model.protocol or config.protocol for model in models)
+        if benchmark and not defender.engine_path and any(map(is_published, protocols)):
+            defender = with_defaults(defender, {"backend": benchmark.defender["backend"]})
+        return {None: defender}
 
     def goal(self, game: Game, mode: Mode) -> str:
         promise = (

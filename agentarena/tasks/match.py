@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self, TypeVar
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from agentarena.config.match_schema import JudgeConfig, OpponentConfig
@@ -15,24 +15,23 @@ from agentarena.config.sections import FilePath, MistakeError, Section, as_list
 from agentarena.core.cases import MAIN_SPLIT, Case
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError, unknown_name
-from agentarena.core.events import FAULTS
-from agentarena.core.game import DRAW, Game, Outcome
+from agentarena.core.game import DRAW, Game, Outcome, Position
 from agentarena.core.modes import Budgets, Mode, get_mode
 from agentarena.core.referee import SeatRules, StopRule
 from agentarena.core.results import Reason
 from agentarena.core.settings import FIRST_EDITION, NEWEST_EDITION, Settings
 from agentarena.core.text import counted
+from agentarena.protocols.base import protocol_class
 from agentarena.protocols.editions import get_edition
 from agentarena.sources.openings import Opening, read_openings
-from agentarena.tasks.base import CaseSet, Play, Task
-from agentarena.tasks.ladder import starting_positions
+from agentarena.tasks.base import CaseSet, Task
+from agentarena.tasks.ladder import openings, starting_positions
 
 _T = TypeVar("_T")
 
 _GAMES = 50
+_FULL_SKILL = 20
 _SHORT_GAME_MOVES = 15
-_WORTHLESS_LOSS = 1000
-_ENDINGS_WITHOUT_A_FAULT = (Reason.RESIGNATION, Reason.FORFEIT_ACTIONS, Reason.FORFEIT_REPLIES)
 _BUDGETS_SET_BY = {
     "max_turns": "max_plies",
     "max_invalid_actions_per_turn": "retries",
@@ -47,6 +46,8 @@ class MatchConfig(Section):
     retries: NonNegativeInt = 3
     max_plies: PositiveInt = 200
     openings: FilePath | None = None
+    seeded_openings: bool | None = None
+    """Whether games start from drawn openings. Unset, they do wherever they could repeat."""
 
     @model_validator(mode="after")
     def _opponents_are_distinct(self) -> Self:
@@ -65,27 +66,37 @@ class _StoredRules(msgspec.Struct, frozen=True):
 
 
 class Book:
-    """The openings of a match or tournament, in the file's order and then round again."""
+    """The openings of a match or tournament, in their order and then round again."""
 
-    def __init__(self, game: Game, config: Config) -> None:
+    def __init__(self, game: Game, config: Config, *, may_repeat: bool) -> None:
+        """`may_repeat` says that, from one position, two of the games could be the same."""
         if config.cases.path or config.cases.split != MAIN_SPLIT or config.cases.mirror:
             raise UserError(
                 f"a {config.task} takes its positions from match.openings, "
                 "not from cases.path, cases.split or cases.mirror"
             )
-        self._path = config.section(MatchConfig).openings
-        self._seed = config.run.seed
+        wanted = config.section(MatchConfig)
+        self._path, self._seed = wanted.openings, config.run.seed
         self._openings = [Opening(None, fen, ()) for fen in starting_positions(game, self._seed)]
         self._notices: list[str] = []
+        is_seeded = may_repeat if wanted.seeded_openings is None else wanted.seeded_openings
+        self._is_seeded = is_seeded and not self._path and len(self._openings) == 1
         if self._path:
             self._openings = read_openings(self._path, game, self._notices)
+        elif self._is_seeded:  # The first pair of games repeats none, and keeps the usual start.
+            lines = openings(game, self._seed)
+            self._openings += (Opening(None, line.fen, line.moves) for line in lines)
+        self._game = game
         self.games = 2 * len(self._openings) if self._path else _GAMES
         """How many an opponent plays, unless its `games` says."""
 
     def case(self, case_id: str, index: int, side: str, opponent: str | None = None) -> Case:
         start = self._openings[index % len(self._openings)]
+        fen = start.fen
+        if self._is_seeded:  # Of its many openings, only those that are used are played out.
+            fen = Position(fen, start.moves).board(self._game).fen()
         return Case(
-            case_id, start.fen, title=start.name, side=side, opponent=opponent, opening=start.moves
+            case_id, fen, title=start.name, side=side, opponent=opponent, opening=start.moves
         )
 
     def case_set(self, cases: tuple[Case, ...], used: int) -> CaseSet:
@@ -97,6 +108,8 @@ class Book:
         selection: dict[str, Any] = {"openings": digest(lines)} if self._path else {}
         if len(lines) > 1 and not self._path:
             selection["seed"] = self._seed
+        if self._is_seeded:
+            selection["seeded_openings"] = True
         return CaseSet(cases, cases, selection=selection, notices=tuple(notices))
 
 
@@ -110,6 +123,19 @@ class WholeGames(Task):
 
     def given(self, cases: tuple[Case, ...], config: Config) -> CaseSet:
         raise UserError(f"a {self.name} makes its own cases; set match.openings for its positions")
+
+    def remembered(self, settings: Settings, config: Config) -> dict[str, Any]:
+        stored = settings.match
+        values = {f"match.{key}": stored[key] for key in ("retries", "max_plies")}
+        values["match.seeded_openings"] = "seeded_openings" in stored
+        if "seed" in stored:
+            values["run.seed"] = stored["seed"]
+        budgets = asdict(settings.budgets)
+        return values | {f"budgets.{k}": budgets[k] for k in budgets if k not in _BUDGETS_SET_BY}
+
+    def has_published_move_order(self, game: Game, protocol: str) -> bool:
+        """The challenge's prompts list the moves of its own games in python-chess's order."""
+        return bool(game.standard_match) and not protocol_class(protocol).keeps_history
 
     def seat_rules(self, config: Config, mode: Mode) -> SeatRules:
         wanted, budgets = config.section(MatchConfig), config.budgets.model_dump()
@@ -147,17 +173,6 @@ class WholeGames(Task):
 
         return with_ply_cap
 
-    def rewards(self, play: Play) -> dict[str, float]:
-        """A legal move earns from 0 to 1, so none is worse than a failed reply or giving up."""
-        failures = sum(isinstance(event, FAULTS) and event.to == play.side for event in play.events)
-        if play.outcome and not play.passed:
-            failures += play.outcome.reason in _ENDINGS_WITHOUT_A_FAULT
-        parts = {
-            "move_reward": math.fsum(max(0.0, 1 - loss / _WORTHLESS_LOSS) for loss in play.losses),
-            "legality_reward": float(-failures),
-        }
-        return {"reward": sum(parts.values()), **parts}
-
     def departures(self, game: Game, settings: Settings, case: Case) -> list[str]:
         """A template of one's own is part of the challenge, so it is standard."""
         standard = MatchConfig.model_fields
@@ -167,6 +182,7 @@ class WholeGames(Task):
             "match.retries": settings.match.get("retries") != standard["retries"].default,
             "match.max_plies": settings.budgets.max_turns != standard["max_plies"].default,
             "match.openings": "openings" in settings.match,
+            "match.seeded_openings": "seeded_openings" in settings.match,
         }
         return [key for key, departs in found.items() if departs]
 
@@ -181,17 +197,12 @@ class Match(WholeGames):
     sections = {"match": MatchConfig}
     first_edition = FIRST_EDITION
     judge_setting = "match.judge"
-    reward_warning = (
-        "without a rewards section, a match pays for each move and nothing for the result, so "
-        "putting off a mate earns more than winning; to train, set rewards: {outcome: 1}"
-    )
 
     def cases(self, game: Game, config: Config) -> CaseSet:
         """Opponents take turns and colours alternate, so that a cut run is a fair sample."""
-        book = Book(game, config)
-        games = {
-            each.label: each.games or book.games for each in self.opponents(game, config).values()
-        }
+        opponents = self.opponents(game, config).values()
+        book = Book(game, config, may_repeat=not all(map(_plays_by_chance, opponents)))
+        games = {each.label: each.games or book.games for each in opponents}
         most = max(games.values())
         cases = tuple(
             book.case(f"{label}-{index + 1:03}", index // 2, game.sides[index % 2], label)
@@ -252,6 +263,14 @@ class Match(WholeGames):
         super().check_stored(settings, case, models)
         if case.opponent not in settings.match.get("opponents", ()):
             raise DamagedFileError("its opponent is not among its match's")
+
+
+def _plays_by_chance(opponent: OpponentConfig) -> bool:
+    """Tell whether an opponent is the random baseline, or an engine that is weakened by chance."""
+    if opponent.model and opponent.model.traits.stands_in_for_engine:
+        return True
+    skill = (opponent.model or opponent).skill
+    return skill is not None and skill < _FULL_SKILL
 
 
 def _alternating(cases: Sequence[Case], opponents: list[str]) -> tuple[Case, ...]:

@@ -11,6 +11,7 @@ from agentarena.config.schema import Config
 from agentarena.config.secrets import public_location
 from agentarena.config.sections import Section, as_location, as_names
 from agentarena.config.training_schema import QuickJudgeConfig, SplitName
+from agentarena.config.unset_keys import dotted
 from agentarena.core.cases import MAIN_SPLIT, Case
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game, Outcome
@@ -19,8 +20,9 @@ from agentarena.core.referee import StopRule
 from agentarena.core.results import Reason
 from agentarena.core.rewards import Weights
 from agentarena.core.settings import Settings, differences
+from agentarena.sources.splits import ALL, TRAIN_FIRST
 from agentarena.tasks.base import CaseSet, Play, Task
-from agentarena.tasks.stored_draws import Draw
+from agentarena.tasks.stored_draws import Draw, remembered_draw, split_asked
 
 BUILT_IN = "built-in"
 
@@ -35,10 +37,20 @@ class PositionsConfig(Section):
     """A file, a folder of records, a URL, or the name of a game's database of puzzles."""
     count: PositiveInt = 1000
     seed: NonNegativeInt = 0
-    split: SplitName = None
+    split: SplitName = "test-first"
     columns: Annotated[list[str], BeforeValidator(as_names)] = []
     """In a table: the column of the position, and then any of the moves."""
     judge: QuickJudgeConfig = Field(default_factory=QuickJudgeConfig)
+
+
+def _describe_draw(wanted: PositionsConfig) -> dict[str, Any]:
+    """Return all but the count that decides which positions are drawn."""
+    return {
+        "source": public_location(wanted.path) if wanted.path else BUILT_IN,
+        "seed": wanted.seed,
+        "split": split_asked(wanted.split, wanted.path),
+        "columns": wanted.columns,
+    }
 
 
 class PositionTask(Task):
@@ -62,19 +74,27 @@ class PositionTask(Task):
             )
         wanted = config.section(PositionsConfig)
 
-        def draw(seed: int, notices: list[str]) -> list[Case]:
+        def draw(notices: list[str]) -> list[Case]:
             from agentarena.sources.position_draws import draw_positions  # It loads numpy.
 
-            return draw_positions(game, wanted, notices)
+            split = split_asked(wanted.split, wanted.path) or ALL
+            return draw_positions(game, wanted.model_copy(update={"split": split}), notices)
 
-        asked = {
-            "source": public_location(wanted.path) if wanted.path else BUILT_IN,
-            **wanted.model_dump(include={"seed", "split", "columns"}),
-        }
-        drawn = Draw("positions", wanted.path, wanted.count, asked)
+        drawn = Draw("positions", wanted.path, wanted.count, _describe_draw(wanted))
         return drawn.cases(game, config.run.output_dir, draw).narrowed(
             config.cases, "among the positions drawn"
         )
+
+    def training_defaults(self, game: Game, config: Config) -> dict[str, Any]:
+        return {"positions.split": TRAIN_FIRST}
+
+    def remembered(self, settings: Settings, config: Config) -> dict[str, Any]:
+        values, path = super().remembered(settings, config), config.section(PositionsConfig).path
+        usual = _describe_draw(PositionsConfig(path=path))
+        stored = settings.task_settings.get("positions", {})
+        if stored.get("source") != usual["source"]:
+            return values
+        return values | dotted("positions", remembered_draw(stored, usual))
 
     def given(self, cases: tuple[Case, ...], config: Config) -> CaseSet:
         return CaseSet(cases, cases, selection={"source": "given"})

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentarena.config.schema import Config
+from agentarena.config.unset_keys import dotted
 from agentarena.core.cases import MAIN_SPLIT, Case
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game, Outcome
@@ -13,8 +14,10 @@ from agentarena.core.modes import Budgets, Mode, get_mode
 from agentarena.core.referee import SeatRules, StopRule
 from agentarena.core.results import Reason
 from agentarena.core.settings import FIRST_EDITION, Settings, differences
+from agentarena.sources.splits import TRAIN_FIRST
 from agentarena.tasks.base import CaseSet, Play, Task
-from agentarena.tasks.puzzle_draws import BUILT_IN, PuzzlesConfig, choose_puzzles
+from agentarena.tasks.puzzle_draws import BUILT_IN, PuzzlesConfig, choose_puzzles, describe_draw
+from agentarena.tasks.stored_draws import remembered_draw
 
 REWARD_WEIGHTS = {"correct_move_reward": 1.0, "legal_move_reward": 0.5, "completion_reward": 2.0}
 
@@ -32,17 +35,18 @@ class Puzzle(Task):
     usual_replies = "from one reply for each puzzle to one for each move of its solution"
     advice = "Find the best move at each turn; the first wrong one ends the puzzle."
 
-    def check(self, config: Config, *, has_given_cases: bool, has_given_agent: bool) -> None:
-        if config.run.shard and config.section(PuzzlesConfig).seed is None and not has_given_cases:
-            raise UserError("each shard would draw other puzzles; set puzzles.seed to use --shard")
-
     def implied_by(self, config: Config) -> str | None:
         return "puzzles.path" if config.section(PuzzlesConfig).path else None
 
-    def with_fixed_draw(self, config: Config) -> Config:
-        wanted = config.section(PuzzlesConfig)
-        seeded = wanted.model_copy(update={"seed": wanted.seed or 0})
-        return config.model_copy(update={"puzzles": seeded})
+    def training_defaults(self, game: Game, config: Config) -> dict[str, Any]:
+        return {"puzzles.split": TRAIN_FIRST}
+
+    def remembered(self, settings: Settings, config: Config) -> dict[str, Any]:
+        values, path = super().remembered(settings, config), config.section(PuzzlesConfig).path
+        usual = describe_draw(PuzzlesConfig(path=path))
+        if settings.puzzles.get("source") != usual["source"]:
+            return values
+        return values | dotted("puzzles", remembered_draw(settings.puzzles, usual))
 
     def cases(self, game: Game, config: Config) -> CaseSet:
         if config.cases.path or config.cases.split != MAIN_SPLIT:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -11,12 +12,12 @@ from agentarena.config.secrets import public_location
 from agentarena.config.sections import MistakeError, Section, as_location, as_names
 from agentarena.config.training_schema import SplitName
 from agentarena.core.cases import Case
-from agentarena.core.errors import UserError, unknown_name
+from agentarena.core.errors import UserError
 from agentarena.core.game import Game
 from agentarena.core.text import counted
 from agentarena.sources import splits
 from agentarena.tasks.base import CaseSet
-from agentarena.tasks.stored_draws import Draw
+from agentarena.tasks.stored_draws import Draw, split_asked
 
 BUILT_IN = "built-in (generated, not Lichess)"
 
@@ -31,13 +32,13 @@ class PuzzlesConfig(Section):
     path: Annotated[str | None, BeforeValidator(as_location), Field(repr=False)] = None
     """A file, a URL, or the name of a game's database."""
     num_puzzles: PositiveInt = 100
-    seed: NonNegativeInt | None = None
+    seed: NonNegativeInt = 0
     min_rating: int = 400
     max_rating: int = 600
     themes: Annotated[list[str], BeforeValidator(_as_words)] = ["mateIn2"]
     any_themes: Annotated[list[str], BeforeValidator(_as_words)] = []
     """A puzzle must have one of these. Where they are given, `themes` has no default."""
-    split: SplitName = None
+    split: SplitName = "test-first"
     show_legal_moves: bool = True
     columns: Annotated[list[str], BeforeValidator(as_names)] = []
     """The column of the position and then those of the moves, where a table has two readings."""
@@ -63,8 +64,8 @@ class PuzzlesConfig(Section):
         return self
 
 
-def choose_puzzles(game: Game, wanted: PuzzlesConfig, output_dir: Path) -> CaseSet:
-    """Return the puzzles that are stored with a run, or else a new draw."""
+def describe_draw(wanted: PuzzlesConfig) -> dict[str, Any]:
+    """Return all but the count that decides which puzzles are drawn."""
     asked: dict[str, Any] = {
         "source": public_location(wanted.path) if wanted.path else BUILT_IN,
         "seed": wanted.seed,
@@ -72,52 +73,64 @@ def choose_puzzles(game: Game, wanted: PuzzlesConfig, output_dir: Path) -> CaseS
         "max_rating": wanted.max_rating,
         "themes": sorted(theme.lower() for theme in wanted.themes),
     }
-    # These are left out while unset, so that earlier draws keep their file's name.
-    any_themes = sorted(theme.lower() for theme in wanted.any_themes)
-    newer = {"columns": wanted.columns, "any_themes": any_themes, "split": wanted.split}
-    asked |= {key: value for key, value in newer.items() if value}
-    draw = Draw("puzzles", wanted.path, wanted.num_puzzles, asked)
+    # These are left out while empty, so that earlier draws keep their file's name.
+    optional = {
+        "columns": wanted.columns,
+        "any_themes": sorted(theme.lower() for theme in wanted.any_themes),
+        "split": split_asked(wanted.split, wanted.path),
+    }
+    return asked | {key: value for key, value in optional.items() if value}
+
+
+def choose_puzzles(game: Game, wanted: PuzzlesConfig, output_dir: Path) -> CaseSet:
+    """Return the puzzles that are stored with a run, or else a new draw."""
+    draw = Draw("puzzles", wanted.path, wanted.num_puzzles, describe_draw(wanted))
     drawn = draw.cases(game, output_dir, partial(_draw, game, wanted))
     notices = list(drawn.notices)
     if not wanted.path:
-        switch = "".join(f"; for rated ones: --set puzzles.path={n}" for n in game.puzzle_databases)
-        notices.append(f"these puzzles are {BUILT_IN}, and have no ratings{switch}")
+        is_filtered = wanted.model_fields_set & {"min_rating", "max_rating"}
+        skipped = ", so min_rating and max_rating are skipped" if is_filtered else ""
+        notices.append(f"these puzzles are {BUILT_IN}, and have no ratings{skipped}{_others(game)}")
     selection = drawn.selection | {"show_legal_moves": wanted.show_legal_moves}
     return dataclasses.replace(drawn, selection=selection, notices=tuple(notices))
 
 
-def _draw(game: Game, wanted: PuzzlesConfig, seed: int, notices: list[str]) -> list[Case]:
+def _others(game: Game) -> str:
+    return f"; for others, set puzzles.path={next(iter(game.puzzle_databases), 'FILE')}"
+
+
+def _draw(game: Game, wanted: PuzzlesConfig, notices: list[str]) -> list[Case]:
     # Imported here, so that other tasks do not load numpy and the HTTP client.
     from agentarena.sources import downloads, puzzle_files
 
     if wanted.path:
         path = downloads.local_file(wanted.path, game)
-        drawn = puzzle_files.draw_puzzles(path, game, wanted, seed)
+        drawn = puzzle_files.draw_puzzles(path, game, wanted, wanted.seed)
         notices += drawn.notices
         return drawn.puzzles
 
     built_in = game.built_in_puzzles()
     if not built_in:
         raise UserError(f"{game.name} has no built-in puzzles; set puzzles.path")
-    shuffled = (built_in[place] for place in puzzle_files.draw_order(seed, len(built_in)))
-    matching = [
+    side = splits.own_side(wanted.split)
+    shuffled = (built_in[place] for place in puzzle_files.draw_order(wanted.seed, len(built_in)))
+    candidates = (
         case
         for case in shuffled
         if puzzle_files.has_themes(case.themes, wanted.themes, wanted.any_themes)
-        and splits.is_in(wanted.split, splits.position_key(game.board(case.fen)))
-    ]
+        and splits.is_on(side, splits.position_key(game.board(case.fen)))
+    )
+    matching = list(islice(candidates, wanted.num_puzzles))
     known = sorted({theme for case in built_in for theme in case.themes})
     filters = [f"themes {wanted.themes}"] * bool(wanted.themes or not wanted.any_themes)
     filters += [f"any_themes {wanted.any_themes}"] * bool(wanted.any_themes)
-    filters += [f"split {wanted.split}"] * bool(wanted.split)
+    filters += [f"split {side}"] * bool(side)
     shortfall = f"{counted(len(matching), 'built-in puzzle')} match {' and '.join(filters)}"
     named = (*wanted.themes, *wanted.any_themes)
     unknown = [theme for theme in named if theme.lower() not in map(str.lower, known)]
     if unknown or not matching:
-        hint = (
-            unknown_name("theme", unknown[0], known) if unknown else "a puzzle must have them all"
-        )
-        raise UserError(f"{shortfall}: {hint}")
+        why = f"none has {unknown[0]!r}" if unknown else "a puzzle must have them all"
+        raise UserError(f"{shortfall}: {why}, and they have {', '.join(known)}{_others(game)}")
     if len(matching) < wanted.num_puzzles:
         notices.append(f"{shortfall}, fewer than the {wanted.num_puzzles:,} asked for")
     return matching

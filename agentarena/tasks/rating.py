@@ -88,7 +88,7 @@ class Rating(WholeGames):
             raise UserError("a rating cannot be split by --shard: its games follow earlier results")
         if has_given_cases or config.cases.model_dump(exclude={"limit"}, exclude_defaults=True):
             raise UserError("a rating has no cases to choose from; set rating.max_games")
-        if config.section(MatchConfig).openings:
+        if (rules := config.section(MatchConfig)).openings or rules.seeded_openings:
             raise UserError("a rating plays the openings of its ladder; leave out match.openings")
 
     def cases(self, game: Game, config: Config) -> CaseSet:
@@ -102,6 +102,14 @@ class Rating(WholeGames):
             cases += (replace(start, id=f"pair-{pair + 1:03}-{s}", side=s) for s in game.sides)
         limit = 2 * math.ceil((config.cases.limit or len(cases)) / 2)
         return CaseSet(tuple(cases[:limit]), tuple(cases))
+
+    def remembered(self, settings: Settings, config: Config) -> dict[str, Any]:
+        stored = stored_rating(settings)
+        own = {"rating.pairs_at_once": stored.pairs_at_once, "run.seed": stored.seed}
+        return super().remembered(settings, config) | own
+
+    def has_published_move_order(self, game: Game, protocol: str) -> bool:
+        return False
 
     def opponents(self, game: Game, config: Config) -> Mapping[str | None, LadderConfig]:
         return {"ladder": config.section(RatingConfig).ladder(config.run.seed)}

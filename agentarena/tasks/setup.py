@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.providers import provider_entry
 from agentarena.config.schema import Config
+from agentarena.config.unset_keys import with_defaults
 from agentarena.core.cases import Case, LeadIn
 from agentarena.core.commands import Command, Verb
 from agentarena.core.errors import UserError
@@ -58,7 +59,7 @@ class TrialSetup:
 
     @classmethod
     def from_config(cls, config: Config, mode: str, model: ModelConfig | None) -> Self:
-        config = config.for_model(model)
+        config = seat_config(config, model)
         task, edition = task_of(config), config.edition or NEWEST_EDITION
         names, seat = (task, config.game, config.protocol), task.seat_rules(config, get_mode(mode))
         rest = edition, config.observation.settings(), task.weights(config)
@@ -106,7 +107,7 @@ class TrialSetup:
 
     def rewards(self, case: Case, trial: Trial, marks: Sequence[Mark] | None) -> dict[str, float]:
         """Return `reward` and its parts, as earned so far. Without a judge, `marks` is None."""
-        play = play_of(case, trial, [mark.loss for mark in marks or ()])
+        play = play_of(case, trial)
         if self.weights is None:
             return self.task.rewards(play)
         forms = [self.protocol.is_well_formed(each.reply) for each in trial.readings[play.side]]
@@ -148,7 +149,10 @@ class TrialSetup:
         unseen = ["model.provider"] * provider_entry(
             settings.model.get("provider")
         ).may_have_own_tools
-        shown = [f"observation.{key}" for key in settings.observation if key != "seed"]
+        order = usual_move_order(self.edition, self.task, self.game, self.protocol.name)
+        observation = settings.observation | {"legal_moves": move_order_in(settings)}
+        changed = (key for key in observation if key != "seed" and observation[key] != order)
+        shown = [f"observation.{key}" for key in changed]
         return self.task.departures(self.game, settings, case) + shown + unseen
 
     def _rehearse(self) -> None:
@@ -164,6 +168,28 @@ class TrialSetup:
             if not trial.is_over and not trial.agent_to_reply:
                 trial.take(OpponentMove(line[1], "rehearsal"))
             trial.messages(self.side(case))
+
+
+def seat_config(config: Config, model: ModelConfig | None) -> Config:
+    """Return a config with a model's own interface, and the order of moves that goes with it."""
+    config, edition = config.for_model(model), config.edition or NEWEST_EDITION
+    order = usual_move_order(edition, task_of(config), load_game(config.game), config.protocol)
+    return with_defaults(config, {"observation.legal_moves": order})
+
+
+def usual_move_order(edition: int, task: Task, game: Game, protocol: str) -> str:
+    """Return the default of `observation.legal_moves`. A game's own order gives hints."""
+    is_fixed = task.has_published_move_order(game, protocol)
+    return "shuffled" if get_edition(edition).shuffles_moves and not is_fixed else "listed"
+
+
+def move_order_in(settings: Settings) -> str:
+    return str(settings.observation.get("legal_moves", "listed"))
+
+
+def training_config(config: Config) -> Config:
+    """Return a config whose cases are those to train on, unless it names others."""
+    return with_defaults(config, task_of(config).training_defaults(load_game(config.game), config))
 
 
 def _observing(seat: SeatRules, observation: Mapping[str, Any]) -> SeatRules:
@@ -201,10 +227,10 @@ def stored_setup(settings: Settings, templates: Mapping[str, str]) -> TrialSetup
     return TrialSetup(task, settings.game, settings.protocol, seat, templates, *rest)
 
 
-def play_of(case: Case, trial: Trial, losses: Sequence[int] = ()) -> Play:
+def play_of(case: Case, trial: Trial) -> Play:
     """Return what the first agent of a trial has done so far."""
     referee = trial.referee
-    return Play(case, trial.own_side, referee.position.moves, trial.events, referee.outcome, losses)
+    return Play(case, trial.own_side, referee.position.moves, trial.events, referee.outcome)
 
 
 def case_set(config: Config, given: Iterable[object] | None = None) -> CaseSet:

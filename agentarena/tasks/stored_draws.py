@@ -3,9 +3,8 @@
 import gzip
 import hashlib
 import os
-import secrets
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,16 +12,29 @@ from typing import Any
 
 import msgspec
 
-from agentarena.core.cases import Case
+from agentarena.core.cases import TEST_SPLIT, Case
 from agentarena.core.digest import digest
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
+from agentarena.sources.splits import ALL, own_side
 from agentarena.system.paths import user_path
 from agentarena.tasks.base import CaseSet, ToStore
 
 FORMAT = 1
 
 _SAMPLED_BYTES = 1 << 20
+
+
+def split_asked(split: str, path: str | None) -> str | None:
+    """Return a config's `split` as a draw's name has it. A built-in set is never filled up."""
+    return split if path and split != ALL else own_side(split)
+
+
+def remembered_draw(stored: Mapping[str, Any], usual: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the keys of a config section in which a folder's draw differs from the `usual` one."""
+    stored = {**stored, "split": stored.get("split") or ALL}
+    usual = {**usual, "split": TEST_SPLIT}
+    return {key: value for key, value in stored.items() if value != usual.get(key)}
 
 
 class SourceFile(msgspec.Struct, frozen=True):
@@ -66,18 +78,17 @@ class Draw:
     location: str | None
     count: int
     asked: dict[str, Any]
-    """All else that decides the cases, `source` and `seed` included."""
+    """All else that decides the cases, `source`, `seed` and any `split` included."""
 
     def cases(
-        self, game: Game, output_dir: Path, draw: Callable[[int, list[str]], Iterable[Case]]
+        self, game: Game, output_dir: Path, draw: Callable[[list[str]], Iterable[Case]]
     ) -> CaseSet:
         """Return the cases that are stored with a run, or else a new draw. Raises `UserError`.
 
-        `draw` is given the seed, and a list to add its notices to.
+        `draw` is given a list to add its notices to.
         """
         noun, asked = self.section, self.asked
-        path = output_dir / f"{game.name}-{digest(asked)[:12]}.{noun}"
-        found, stored = self._read(path)
+        path, found, stored = self._find(game, output_dir)
         source = SourceFile.at(self.location) if self.location else None
         if stored and stored.source_file and source and not source.may_be(stored.source_file):
             raise UserError(
@@ -89,17 +100,27 @@ class Draw:
         if stored and stored.asked_for >= self.count:
             notices.append(f"the {noun} are those stored in {path}, drawn with seed {stored.seed}")
         else:
-            seed = stored.seed if stored else asked["seed"]
-            if seed is None:
-                seed = secrets.randbelow(2**31)
-                notices.append(f"{noun}.seed is not set, so {seed} was drawn")
             # If the source has changed, those already played still come first.
             by_id = {case.id: case for case in (stored.cases if stored else ())}
-            merged = (*by_id.values(), *(c for c in draw(seed, notices) if c.id not in by_id))
-            stored = StoredDraw(FORMAT, seed, self.count, merged[: self.count], source)
+            merged = (*by_id.values(), *(c for c in draw(notices) if c.id not in by_id))
+            stored = StoredDraw(FORMAT, asked["seed"], self.count, merged[: self.count], source)
             to_store = ToStore(path, msgspec.json.encode(stored), replaces=found)
         cases = stored.cases[: self.count]
-        return CaseSet(cases, cases, None, asked | {"seed": stored.seed}, tuple(notices), to_store)
+        # Filling a draw up only adds cases at its end, as a higher count does, so it is no setting.
+        side = {"split": own_side(asked["split"])} if asked.get("split") else {}
+        return CaseSet(cases, cases, None, asked | side, tuple(notices), to_store)
+
+    def _find(self, game: Game, output_dir: Path) -> tuple[Path, bytes | None, StoredDraw | None]:
+        """Return the draw's file and its contents. One whose seed was random is named for none."""
+        own, unseeded = (
+            output_dir / f"{game.name}-{digest(self.asked | {'seed': seed})[:12]}.{self.section}"
+            for seed in (self.asked["seed"], None)
+        )
+        for path in (own, unseeded):
+            found, stored = self._read(path)
+            if stored and stored.seed == self.asked["seed"]:
+                return path, found, stored
+        return own, None, None
 
     def _read(self, path: Path) -> tuple[bytes | None, StoredDraw | None]:
         try:

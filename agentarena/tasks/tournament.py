@@ -133,10 +133,15 @@ class Tournament(WholeGames):
 
     def cases(self, game: Game, config: Config) -> CaseSet:
         """Return the openings in the order of use. The rounds make their games of them."""
-        book, wanted = Book(game, config), config.section(TournamentConfig)
+        wanted = config.section(TournamentConfig)
+        book = Book(game, config, may_repeat=wanted.games_per_pairing > len(game.sides))
         used = _rounds(wanted, len(config.entrants)) * math.ceil(wanted.games_per_pairing / 2)
         openings = tuple(book.case("opening", index, game.sides[0]) for index in range(used))
         return book.case_set(openings, used)
+
+    def remembered(self, settings: Settings, config: Config) -> dict[str, Any]:
+        own = {f"tournament.{k}": settings.tournament[k] for k in ("system", "games_per_pairing")}
+        return super().remembered(settings, config) | own
 
     def schedule(
         self, settings: Settings, config: Config, cases: CaseSet, models: list[str]

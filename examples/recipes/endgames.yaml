@@ -1,7 +1,6 @@
 # Xiangqi endgames for RL, with no engine. Legal play earns something, and a win far more.
+# It trains on generated mates. To evaluate on the benchmark: arena run -c endgames.yaml --model MODEL
 task: endgame
 protocol: plain
-# cases: {path: fresh.jsonl}    # from `arena generate`, which keeps the benchmark for evaluation
 defender: solver
-observation: {legal_moves: shuffled}
 rewards: {legal: 1, improvement: 0, top_k: 0, format: 0.5, outcome: 2}

@@ -96,8 +96,8 @@ class Chess960(Chess):
         """Return all but that of ordinary chess."""
         return _starting_positions()
 
-    def built_in_puzzles(self) -> list[Case]:
-        return []
+    def built_in_puzzles(self) -> tuple[Case, ...]:
+        return ()
 
     def game_files(self) -> Chess960Pgn:
         return Chess960Pgn(self)

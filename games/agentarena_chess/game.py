@@ -7,9 +7,8 @@ from types import MappingProxyType
 from typing import Any, ClassVar
 
 import chess
-import msgspec
 
-from agentarena.core.cases import Case
+from agentarena.core.cases import Case, packed_cases
 from agentarena.core.diagram import Diagram
 from agentarena.core.errors import InvalidPositionError, UserError
 from agentarena.core.game import Game
@@ -83,10 +82,9 @@ class Chess(Game):
         is_of_a_piece = word[0] in "KQRNkqrn" or re.match("B[^1-8]", word)
         return word.capitalize() if is_of_a_piece else word.lower()
 
-    def built_in_puzzles(self) -> list[Case]:
-        """Made by `arena generate`; docs/puzzles.md says how."""
-        data = (files(__package__) / "puzzles.jsonl").read_bytes()
-        return msgspec.json.Decoder(Case).decode_lines(data)
+    def built_in_puzzles(self) -> tuple[Case, ...]:
+        """Return mates that `arena generate` made; docs/puzzles.md says how."""
+        return packed_cases(__package__, "puzzles.jsonl.gz")
 
     def template_variables(self, fen: str) -> dict[str, str]:
         """The two drawings of the Global Chess Challenge, under its names for them."""

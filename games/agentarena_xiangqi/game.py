@@ -4,7 +4,7 @@ import re
 from importlib.resources import files
 from types import MappingProxyType
 
-from agentarena.core.cases import Benchmark
+from agentarena.core.cases import Benchmark, Case, packed_cases
 from agentarena.core.diagram import Diagram
 from agentarena.core.game import Game
 from agentarena_xiangqi import notation
@@ -47,6 +47,10 @@ class Xiangqi(Game):
 
     def benchmark(self) -> Benchmark:
         return xiangqibench()
+
+    def built_in_puzzles(self) -> tuple[Case, ...]:
+        """Return mates that `arena generate` made; docs/puzzles.md says how."""
+        return packed_cases(__package__, "data/puzzles.jsonl.gz")
 
     def diagram(self) -> Diagram:
         return diagram()

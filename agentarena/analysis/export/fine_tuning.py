@@ -5,6 +5,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from agentarena.analysis.moves.recorded_games import messages_of, moving_replies
+from agentarena.analysis.scores.benchmarks import benchmark_of
+from agentarena.core.cases import TEST_SPLIT
 from agentarena.core.digest import digest
 from agentarena.core.errors import ArenaError
 from agentarena.core.game import DRAW
@@ -24,9 +26,14 @@ Conversation = dict[str, Chat]
 class WonTrials:
     """Yields each distinct conversation once. `left_out` then has the faulty files, and why."""
 
-    def __init__(self, trials: Sequence[TrialSummary], *, with_reasoning: bool) -> None:
+    def __init__(
+        self, trials: Sequence[TrialSummary], *, with_reasoning: bool, with_test_cases: bool
+    ) -> None:
         self.left_out: dict[str, str] = {}
-        self._won = [trial for trial in trials if _was_won_by_an_agent(trial)]
+        won = [trial for trial in trials if _was_won_by_an_agent(trial)]
+        self._won = [trial for trial in won if with_test_cases or not _is_of_a_test_case(trial)]
+        self.held_out = len(won) - len(self._won)
+        """How many won trials are left out because models are evaluated on their cases."""
         self._with_reasoning = with_reasoning
 
     def __iter__(self) -> Iterator[Conversation]:
@@ -73,6 +80,14 @@ class WonTrials:
             if self._with_reasoning and reply.reasoning:
                 turn["reasoning_content"] = reply.reasoning
         return chat
+
+
+def _is_of_a_test_case(trial: TrialSummary) -> bool:
+    """Tell whether a case is of a test draw, or is the benchmark's in any form."""
+    if trial.settings and trial.settings.puzzles.get("split") == TEST_SPLIT:
+        return True
+    benchmark, parent = benchmark_of(trial.game), trial.case and trial.case.parent_case
+    return bool(benchmark and benchmark.includes(parent or trial.case_id, None))
 
 
 def _was_won_by_an_agent(trial: TrialSummary) -> bool:

@@ -14,6 +14,7 @@ from agentarena.analysis.scores.statistics import (
     pass_at_k,
     pass_hat_k,
 )
+from agentarena.core.cases import TRAIN_SPLIT
 from agentarena.core.results import Reason
 from agentarena.storage.summary import TrialSummary
 
@@ -49,6 +50,8 @@ class Row(BaseRow, frozen=True):
     horizon_at_least: int | None = None
     # `reward` is null where records hold none. The rest are filled in for puzzles alone.
     puzzle_source: str | None = None
+    trainable_cases: int | None = None
+    """How many of them a training draw can take. Null if the draw kept to no split."""
     reward: float | None = None
     correct_move_reward: float | None = None
     legal_move_reward: float | None = None
@@ -76,6 +79,12 @@ def mean_reward(by_case: Sequence[Sequence[TrialSummary]], name: str) -> float |
         if trials and trials[0].rewards
     ]
     return fmean(means) if means else None
+
+
+def trainable_cases(by_case: Sequence[Sequence[TrialSummary]], split: str | None) -> int | None:
+    """Return how many of a draw's cases could have been trained on, if its split tells."""
+    cases = [trials[0].case for trials in by_case if trials and trials[0].case]
+    return sum(split == TRAIN_SPLIT or case.trainable for case in cases) if split else None
 
 
 def pass_rate_row(group: Group, n: int) -> Row:

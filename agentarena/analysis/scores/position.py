@@ -8,6 +8,7 @@ from typing import Any
 from agentarena.analysis.moves.centipawns import LIMIT
 from agentarena.analysis.scores.grouping import Group, group_trials
 from agentarena.analysis.scores.match import JudgeName, judge_name
+from agentarena.analysis.scores.pass_rates import trainable_cases
 from agentarena.analysis.scores.rewards import Sheets, rewards_by_case, sheets_by_judge
 from agentarena.analysis.scores.rows import BaseRow, ScoredRow, Scoring, about_replies, about_trials
 from agentarena.analysis.scores.statistics import Interval, mean_with_interval, wilson_interval
@@ -25,6 +26,8 @@ class PositionRow(BaseRow, frozen=True):
     position_seed: int | None
     split: str | None
     positions: int
+    trainable_cases: int | None
+    """How many of them a training draw can take. Null if the draw kept to no split."""
     n_trials: int
     trials_per_case: int
     most_trials: int
@@ -89,6 +92,7 @@ def _row(group: Group, trials_per_case: int, sheets: Sheets) -> PositionRow:
         position_seed=drawn.get("seed"),
         split=drawn.get("split"),
         positions=len(by_case),
+        trainable_cases=trainable_cases(by_case, drawn.get("split")),
         n_trials=len(trials),
         trials_per_case=trials_per_case,
         most_trials=max(map(len, group.by_case.values())),

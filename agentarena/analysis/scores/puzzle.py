@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentarena.analysis.scores.pass_rates import mean_reward, pass_rate_rows
+from agentarena.analysis.scores.pass_rates import mean_reward, pass_rate_rows, trainable_cases
 from agentarena.analysis.scores.rows import ScoredRow, Scoring
 from agentarena.storage.summary import TrialSummary
 from agentarena.tasks.puzzle import REWARD_WEIGHTS
@@ -35,7 +35,7 @@ def _figures(by_case: Sequence[Sequence[TrialSummary]]) -> dict[str, Any]:
     by_band: dict[int, list[float]] = defaultdict(list)
     by_theme: dict[str, list[float]] = defaultdict(list)
     rated: list[tuple[int, float]] = []
-    source = None
+    source, settings = None, by_case[0][0].settings
     for trials in by_case:
         if puzzle := trials[0].puzzle:
             solved, source = fmean(trial.passed for trial in trials), puzzle.source
@@ -46,6 +46,9 @@ def _figures(by_case: Sequence[Sequence[TrialSummary]]) -> dict[str, Any]:
                 by_theme[theme].append(solved)
     return {
         "puzzle_source": source,
+        "trainable_cases": trainable_cases(
+            by_case, settings.puzzles.get("split") if settings else None
+        ),
         **(_puzzle_rating(rated) if rated else {}),
         **{name: mean_reward(by_case, name) for name in REWARD_WEIGHTS},
         "by_rating": {f"{low}-{low + _BAND - 1}": _rate(by_band[low]) for low in sorted(by_band)},

@@ -49,6 +49,9 @@ def export(
     reasoning: Annotated[
         bool, typer.Option("--reasoning", help="With --to sft, keep each reply's reasoning.")
     ] = False,
+    test_cases: Annotated[
+        bool, typer.Option("--test-cases", help="With --to sft, take the benchmark's cases too.")
+    ] = False,
     no_search: options.NoSearch = False,
     search_seconds: options.SearchSeconds = 300,
     nodes: options.Nodes = None,
@@ -76,7 +79,8 @@ def export(
     if to == Target.XIANGQIBENCH:
         _write_records(trials, output)
         return
-    won, exported = WonTrials(trials, with_reasoning=reasoning), Export(trials, JudgeChoice(depth))
+    won = WonTrials(trials, with_reasoning=reasoning, with_test_cases=test_cases)
+    exported = Export(trials, JudgeChoice(depth))
     pieces = {
         Target.PGN: exported.games(),
         Target.CSV: _csv_lines(exported, 0 if no_search else search_seconds, nodes, case_nodes),
@@ -86,8 +90,14 @@ def export(
     written = 0 if first is None else write_file(output, chain([first], pieces))
     for path, cause in (won.left_out | exported.left_out | exported.judgements.damaged).items():
         tell(f"{path} is left out: {cause}")
+    if to == Target.SFT and won.held_out:
+        tell(
+            f"Left out {counted(won.held_out, 'won trial')} of the benchmark or of a test split. "
+            "Play cases to train on with --split train, or take these too with --test-cases."
+        )
     if not written:
-        why = "No trial was won" if to == Target.SFT else "There is no trial to export"
+        is_none_won = to == Target.SFT and not won.held_out
+        why = "No trial was won" if is_none_won else "There is no trial to export"
         tell(f"{why}, so {output} was not written.")
         raise typer.Exit(UNFINISHED)
     tell(f"Wrote {counted(written, _UNITS[to])} to {output}.")

@@ -440,6 +440,8 @@ def notes_of(row: BaseRow, beside: Sequence[BaseRow]) -> Iterator[str]:
         yield unfinished_note(row)
     if row.failed_calls_cost:
         yield f"{dollars(row.failed_calls_cost)} more in failed calls"
+    if trainable := getattr(row, "trainable_cases", None):
+        yield f"{counted(trainable, 'case')} could have been trained on"
     yield from tables_of(row.task).notes(row)
     for rate, what in ((row.truncated_rate, "truncated"), (row.refused_rate, "refused")):
         if rate:

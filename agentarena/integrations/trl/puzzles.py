@@ -29,7 +29,7 @@ class PuzzleTraining:
                 "PuzzleTraining scores one reply a prompt, so it takes task: puzzle with protocol: "
                 f"plain, not {config.task} with {config.protocol}; use Training"
             )
-        self._env = make_env(setup.task.with_fixed_draw(config), cases=cases)
+        self._env = make_env(config, cases=cases)
         self._solving_replies = {
             case.id: [protocol.write(Command(Verb.MOVE, (move,))) for move in case.solution[::2]]
             for case in self._env.cases

@@ -9,6 +9,8 @@ function rowNotes(row) {
     score.partial && badge("partial", "warning", "Some cases have no scored trial"),
     score.unfinished_trials > 0 &&
       badge(`${score.unfinished_trials} unfinished: ${whyUnfinished(score)}`, "warning"),
+    score.trainable_cases > 0 &&
+      badge(`${counted(score.trainable_cases, "case")} could have been trained on`, "warning"),
     short > 0 && badge(shortfall(score)),
     score.most_trials > score.trials_per_case &&
       badge(`first ${score.trials_per_case} of ${score.most_trials} trials`),

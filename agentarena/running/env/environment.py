@@ -22,7 +22,7 @@ from agentarena.sources.case_files import given_cases
 from agentarena.sources.written_moves import playable_line
 from agentarena.tasks.base import CaseSet, task_of
 from agentarena.tasks.schedule import suite_places
-from agentarena.tasks.setup import check_played_alone
+from agentarena.tasks.setup import check_played_alone, training_config
 
 
 class Environment:
@@ -35,6 +35,7 @@ class Environment:
         if len(config.modes) > 1 or len(config.entrants) > 1:
             raise UserError("an environment has one mode and one model; make one for each")
         check_played_alone(config, "an environment")
+        config = training_config(config)
         chosen = choose_cases(config, cases)
         self._set_up(chosen, EpisodeHost(config.model_copy(deep=True), chosen))
         self._host.engines()  # So that a mistake in the config shows at once.
@@ -115,6 +116,8 @@ class Environment:
                 return wanted
         elif wanted in self._by_id:
             return self._by_id[wanted]
+        elif task.plays_benchmark and (named := self._game.benchmark()) and wanted in named.cases:
+            wanted = named.cases[wanted]
         elif self._game.find_position(wanted):
             wanted = Case("", self._game.read_position(wanted).fen())
             # A game's position is shared by both colours and all opponents, so it names no case.

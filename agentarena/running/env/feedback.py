@@ -14,7 +14,6 @@ from agentarena.core.rewards import Mark
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.running.jobs.judge import Judge
 from agentarena.running.jobs.marking import mark_last_move
-from agentarena.system.log import log
 from agentarena.tasks.setup import TrialSetup
 from agentarena.tasks.trial import Trial
 
@@ -94,10 +93,8 @@ def _what_happened(answer: events.Event) -> tuple[Happened, str | None]:
 async def open_marker(pool: EnginePool, config: Config, setup: TrialSetup) -> MarkMove | None:
     """Return what marks each move, if the rewards depend on a judge. Raises `UserError`."""
     task, weights = setup.task, setup.weights
-    if weights is None and task.reward_warning:
-        log.warning("{warning}", warning=task.reward_warning)
     keys = task.judge(config)
-    if keys is None or (weights and not weights.need_a_judge):
+    if not (keys and weights and weights.need_a_judge):
         return None
     if not keys.enabled:
         off = task.judge_setting
@@ -107,6 +104,6 @@ async def open_marker(pool: EnginePool, config: Config, setup: TrialSetup) -> Ma
     async def mark(played: Position) -> Mark:
         if task.is_scripted and len(played.moves) % 2 == 0:  # The script has already answered.
             played = Position(played.fen, played.moves[:-1])
-        return await mark_last_move(judge, played, weights.k if weights else None)
+        return await mark_last_move(judge, played, weights.k)
 
     return mark

@@ -26,7 +26,7 @@ from agentarena.running.jobs.judge import Judge
 from agentarena.storage.files import make_folder, writing
 from agentarena.system.concurrency import map_in_order
 from agentarena.system.log import log, progress_logger
-from agentarena.tasks.setup import TrialSetup
+from agentarena.tasks.setup import TrialSetup, training_config
 
 
 class TopMove(Struct, frozen=True):
@@ -89,7 +89,7 @@ async def label_positions(
         raise UserError("a data set's labels come from its judge, but positions.judge is off")
     async with open_pool(config.run.executor) as pool:
         judge = await Judge.open(pool, setup.game, keys)
-        drawn = (await anyio.to_thread.run_sync(choose_cases, config, None)).chosen
+        drawn = (await anyio.to_thread.run_sync(choose_cases, training_config(config))).chosen
         cases = [case for case in drawn if target == "best" or case.first_move]
         if not cases:
             raise UserError("these positions come with no played move; use --target best")

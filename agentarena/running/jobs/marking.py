@@ -21,16 +21,14 @@ from agentarena.system.concurrency import map_in_order
 from agentarena.tasks.base import task_of
 
 
-async def mark_last_move(judge: Judge, played: Position, k: int | None) -> Mark:
-    """Return the mark of a game's last move, with its rank if `k` is given. Raises `EngineError`.
+async def mark_last_move(judge: Judge, played: Position, k: int) -> Mark:
+    """Return the mark of a game's last move, ranked among the best `k`. Raises `EngineError`.
 
     It takes a search of the position, which all its moves share, and one after the move.
     """
     board, move = played.board(judge.game), played.moves[-1]
     ending, after = final_score(board), -centipawns(await judge.score(board))
     board.pop()
-    if k is None:
-        return Mark(centipawns(await judge.score(board)), after)
     lines = await judge.top_lines(board, k)
     has_won = ending is not None and ending.mate == 0
     rank = 1 if has_won else rank_among(lines, move)

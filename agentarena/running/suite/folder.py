@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import asdict
@@ -12,6 +13,7 @@ from agentarena.config.schema import Shard
 from agentarena.core.cases import Case
 from agentarena.core.errors import UserError
 from agentarena.core.game import Position
+from agentarena.core.messages import Usage
 from agentarena.core.results import Reason
 from agentarena.core.settings import Settings, differences
 from agentarena.core.text import one_line
@@ -32,9 +34,14 @@ from agentarena.tasks.schedule import StoredTrial, TrialKey
 
 _LOCK = ".lock"
 _PROBE_SECONDS = 2
+_FREE = Usage(0, 0)
 _TRIAL_NUMBER = re.compile(r"(.+)\.[0-9]+\.(?:json|journal|[0-9a-f]+\.(?:judgement|marks))")
 
 _Terms = tuple[Settings, Behaviours]
+
+
+class OtherSettingsError(UserError):
+    """A folder holds trials that were played under other settings than the run's."""
 
 
 @contextmanager
@@ -79,8 +86,16 @@ class TrialFolder:
         """With `keeps_moves`, each record's path and moves, for the judge."""
         self._keeps_moves = keeps_moves
 
-    def read(self, now: Mapping[str, _Terms], cases: Mapping[str, Case]) -> None:
-        """Read it. Raises `UserError` if a model there played under other terms than `now` has."""
+    def read(
+        self,
+        now: Mapping[str, _Terms],
+        cases: Mapping[str, Case],
+        leaving_out: Collection[str] = (),
+    ) -> None:
+        """Read the folder, but for the cases with the ids in `leaving_out`.
+
+        Raises `OtherSettingsError` if a model there played under other terms than `now` has.
+        """
 
         def wanted(model: str) -> _Terms:
             return now.get(model) or next(iter(now.values()))
@@ -90,6 +105,8 @@ class TrialFolder:
         recorded: set[str] = set()
         builds, played = Builds(), list[tuple[str, _Terms]]()
         for path, stored in _stored_in(self.path, unreadable):
+            if stored.case.id in leaving_out:
+                continue
             if (kind := (stored.model, (stored.settings, stored.behaviours))) not in played:
                 played.append(kind)
                 # Scores learn from records alone, and would not pool what a journal had let in.
@@ -109,10 +126,18 @@ class TrialFolder:
         for model, terms in played:
             if named := [*_changes(builds, terms, wanted(model)), *changed_cases[:1]]:
                 raise _other_settings(self.path, named)
+        left_out = set(map(file_name, leaving_out))
         for path, cause in unreadable.items():
+            if _case_name(path) in left_out:
+                continue
             # A journal is reported, with its line, when its trial comes up.
             if (record := record_of(path)) and not path.name.endswith(JOURNAL_SUFFIXES):
                 self.damaged[record] = f"{path} is damaged: {cause}"
+
+    def forget(self) -> None:
+        """Drop all that was read, since the folder is to be set aside."""
+        for found in (self.trials, self.spent_journals, self.damaged, self.games):
+            found.clear()
 
     def check_no_overflow_is_scored(self) -> None:
         """Raise `UserError` if an overflow was scored here, so that none may now be left out."""
@@ -142,9 +167,7 @@ def set_aside(folder: Path, case_ids: Collection[str]) -> Path | None:
     names = set(map(file_name, case_ids))
     with claimed(folder):
         files = [
-            path
-            for path in files_under(folder, ("",))
-            if not names or ((found := _TRIAL_NUMBER.match(path.name)) and found[1] in names)
+            path for path in files_under(folder, ("",)) if not names or _case_name(path) in names
         ]
     if not files:
         return None
@@ -161,9 +184,24 @@ def set_aside(folder: Path, case_ids: Collection[str]) -> Path | None:
     return target
 
 
-def stored_settings(folder: Path) -> Settings | None:
-    """Return the settings of a trial that has begun in this folder, if any has."""
-    return next((stored.settings for _, stored in _stored_in(folder, {})), None)
+def _case_name(path: Path) -> str | None:
+    found = _TRIAL_NUMBER.match(path.name)
+    return found[1] if found else None
+
+
+def binding_settings(folder: Path, *, counts_free_records: bool = True) -> Settings | None:
+    """Return the settings of a trial that binds a folder to them, if it has such a trial.
+
+    A paid reply binds it. An engine's moves and a baseline's cost nothing to play again.
+    """
+    for _, stored in stored_under(folder, {}):
+        if isinstance(stored, RecordHead):
+            totals = [stored.totals, *(seat.totals for seat in stored.seats)]
+            if counts_free_records or any(t.without_usage or t.usage != _FREE for t in totals):
+                return stored.settings
+        elif stored.header and any(r.usage != _FREE for r in chain(*stored.replies.values())):
+            return stored.header.settings
+    return None
 
 
 def _stored_in(
@@ -223,8 +261,8 @@ def _changes_to_case(stored: Case, cases: Mapping[str, Case], edition: int) -> I
         yield f"cases (the history of {case.id})"
 
 
-def _other_settings(folder: Path, named: list[str]) -> UserError:
-    return UserError(
+def _other_settings(folder: Path, named: list[str]) -> OtherSettingsError:
+    return OtherSettingsError(
         f"{folder} holds trials played with other settings: {', '.join(named)}. "
         "Restore them, or use another output folder or model name."
     )

@@ -13,30 +13,34 @@ import anyio.to_thread
 from msgspec.structs import replace
 
 from agentarena.analysis.scores.match import acpls_by_judge
+from agentarena.config.model_schema import ModelConfig
 from agentarena.config.schema import Config, Shard
+from agentarena.config.unset_keys import with_defaults
 from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.errors import StorageError, UserError
 from agentarena.core.game import Position
 from agentarena.core.modes import get_mode
 from agentarena.core.proof import ProverFor
 from agentarena.core.results import Result
-from agentarena.core.settings import NEWEST_EDITION, Settings
+from agentarena.core.settings import Settings
 from agentarena.engine_pool.choosing import AUTO
 from agentarena.engine_pool.defender import Defender
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.solver import provers_on
 from agentarena.running.case_choice import choose_cases
-from agentarena.running.entrants import Entrant
+from agentarena.running.entrants import Entrant, with_implied_provider
 from agentarena.running.jobs.judge import JudgingProgress, RecordJudge
 from agentarena.running.jobs.marking import open_record_judge
 from agentarena.running.lineup import configured_entrants, line_up
 from agentarena.running.suite.folder import (
+    OtherSettingsError,
     TrialFolder,
+    binding_settings,
     changed_terms,
     claimed,
     set_aside,
-    stored_settings,
 )
+from agentarena.running.suite.memory import remembered_values, resumed_model, tell_remembered
 from agentarena.running.trial_runner import TrialRunner
 from agentarena.storage.builds import Behaviours
 from agentarena.storage.journal import Stop
@@ -48,6 +52,9 @@ from agentarena.tasks.base import Acpls, CaseSet, task_of
 from agentarena.tasks.schedule import PlannedTrial, Schedule
 
 _T = TypeVar("_T")
+
+_OF_A_SEAT = ("edition", "observation")
+"""The keys in which the folders of one run may differ."""
 
 
 @dataclass(eq=False, slots=True)
@@ -118,6 +125,8 @@ class Plan:
     runners: dict[tuple[str, str], TrialRunner]
     folders: dict[tuple[str, str], TrialFolder]
     judge: RecordJudge | None
+    to_set_aside: dict[Path, list[str]]
+    """By folder, the ids of the cases whose files must first be moved away. No ids means all."""
 
     def batches(self) -> Iterator[Sequence[PlannedTrial]]:
         return self.schedule.batches(lambda model, mode: self.folders[model, mode].trials)
@@ -176,7 +185,8 @@ class Planner:
         self._pool, self._locks, self._judging = pool, locks, judging
         self._given_entrant, self._given_cases = entrant, cases
         self._entrants: dict[str, Entrant] = {}
-        self._editions: set[int] = set()
+        self._edition: int | None = None
+        self._claims: dict[Path, ExitStack] = {}
         self._judged: Plan | None = None
 
     async def stages(self, config: Config) -> Iterator[list[Config]]:
@@ -189,30 +199,35 @@ class Planner:
             raise UserError(f"--redo cannot set {whole} aside; use another output folder")
         if task.shares_a_folder and any(model.has_own_interface for model in config.entrants):
             raise UserError(f"all of a {task.name}'s models have one protocol and one observation")
-        entrants = [given] if given else await configured_entrants(config, self._pool)
+        if given:
+            entrants = [given]
+        else:
+            resumed = await anyio.to_thread.run_sync(self._with_resumed_models, config)
+            entrants = await configured_entrants(resumed, self._pool)
         self._entrants = {entrant.model.name: entrant for entrant in entrants}
         return task.stages(config, self if self._locks else None)
 
     async def open(self, config: Config, *, read_folders: bool = True) -> Plan:
-        task, store = task_of(config), self._locks is not None
+        store = self._locks is not None
         names = list(self._entrants) if self._given_entrant else [m.name for m in config.entrants]
         entrants = [self._entrants[name] for name in names]
-        paths = {
-            (name, mode): _folder_path(config.for_model(entrant.model), name, mode)
+        seats = {
+            (name, mode): config.for_model(entrant.model)
             for name, entrant in zip(names, entrants, strict=True)
             for mode in config.modes
         }
-        editions = await anyio.to_thread.run_sync(self._choose_editions, config, paths.values())
-        # All models play the same cases, so the oldest folder decides their order.
-        oldest = config.model_copy(update={"edition": min(editions.values())})
+        paths = {seat: _folder_path(own, *seat) for seat, own in seats.items()}
+        config, resumed = await anyio.to_thread.run_sync(
+            self._resume, config, {paths[seat]: own for seat, own in seats.items()}
+        )
+        task = task_of(config)
         if isinstance(given := self._given_cases, Continuation):
             cases = given.cases
         else:
             proving = partial(_on_the_loop, provers_on(self._pool))
-            cases = await anyio.to_thread.run_sync(choose_cases, oldest, given, store, proving)
-        lined_up = await line_up(
-            config, self._pool, entrants, cases, lambda *key: editions[paths[key]]
-        )
+            cases = await anyio.to_thread.run_sync(choose_cases, config, given, store, proving)
+        seat_configs = {seat: resumed[path] for seat, path in paths.items()}
+        lined_up = await line_up(config, self._pool, entrants, cases, seat_configs)
         if isinstance(given, Continuation):
             given.check(lined_up[0])
         else:
@@ -222,24 +237,78 @@ class Planner:
         keys = task.judge(config)
         keys = keys if keys and keys.enabled else None
         folders = {path: TrialFolder(path, keeps_moves=bool(keys)) for path in paths.values()}
+        to_set_aside = {}
         for path, folder in folders.items() if read_folders else ():
             own = {name: runners[name, mode] for name, mode in paths if paths[name, mode] == path}
-            await anyio.to_thread.run_sync(self._read, config, folder, own, cases)
+            ids = await anyio.to_thread.run_sync(self._read, config, folder, own, cases)
+            if ids is not None:
+                to_set_aside[path] = ids
         judge = await open_record_judge(self._pool, config, self._judging)
         schedule = task.schedule(lined_up[0].settings, config, cases, names)
-        plan = Plan(
-            config, cases, schedule, runners, {key: folders[paths[key]] for key in paths}, judge
-        )
+        by_seat = {seat: folders[path] for seat, path in paths.items()}
+        plan = Plan(config, cases, schedule, runners, by_seat, judge, to_set_aside)
         self._judged = plan if judge else self._judged
         return plan
 
-    def _choose_editions(self, config: Config, folders: Iterable[Path]) -> dict[Path, int]:
-        """A folder keeps its edition. An empty one follows any that its run has begun."""
-        starts_anew = config.edition or (self._redo and not config.cases.ids)
-        begun = {path: None if starts_anew else stored_settings(path) for path in set(folders)}
-        self._editions |= {settings.edition for settings in begun.values() if settings}
-        usual = config.edition or max(self._editions, default=NEWEST_EDITION)
-        return {path: settings.edition if settings else usual for path, settings in begun.items()}
+    def set_aside(self, plan: Plan) -> None:
+        """Move away the trials that a plan replaces. Call it once nothing can refuse the run."""
+        for path, ids in plan.to_set_aside.items():
+            self._claims[path].close()  # Windows will not move a folder that holds an open lock.
+            if kept := set_aside(path, ids):
+                log.info("the earlier trials are set aside in {folder}", folder=kept)
+            self._claim(plan.config, path)
+
+    def _claim(self, config: Config, folder: Path) -> None:
+        if self._locks:
+            shard = Shard.parse(config.run.shard) if config.run.shard else None
+            self._claims[folder] = self._locks.enter_context(ExitStack())
+            self._claims[folder].enter_context(claimed(folder, shard))
+
+    def _remembered(self, config: Config, folder: Path) -> Settings | None:
+        """Return the settings that a folder is bound to, unless the run is to start it anew."""
+        if self._redo and not config.cases.ids:
+            return None
+        # Games between engines must not tie a field of models to a mistake in one of them.
+        may_be_paid = task_of(config).shares_a_folder and not all(
+            entrant.model.traits.is_free for entrant in self._entrants.values()
+        )
+        return binding_settings(folder, counts_free_records=not may_be_paid)
+
+    def _with_resumed_models(self, config: Config) -> Config:
+        def resumed(model: ModelConfig) -> ModelConfig:
+            folders = (_folder_path(config.for_model(model), model.name, m) for m in config.modes)
+            settings = next(filter(None, map(partial(self._remembered, config), folders)), None)
+            return resumed_model(with_implied_provider(model), settings) if settings else model
+
+        if task_of(config).shares_a_folder:  # It remembers only a digest of each.
+            return config
+        models = list(map(resumed, config.entrants))
+        return config.model_copy(update={"model": ModelConfig(), "models": models})
+
+    def _resume(
+        self, config: Config, seats: Mapping[Path, Config]
+    ) -> tuple[Config, dict[Path, Config]]:
+        """Return the run's config and each folder's, with what begun folders remember filled in.
+
+        A new folder follows the first that has begun, so that their rows can be compared.
+        """
+        begun = {
+            path: remembered_values(own, settings)
+            for path, own in seats.items()
+            if (settings := self._remembered(config, path))
+        }
+        for path, values in begun.items():
+            tell_remembered(path, values)
+        first = next(iter(begun.values()), {"edition": self._edition})
+        run = with_defaults(config, first)
+        self._edition = run.edition  # A later stage's new folders follow it too.
+        own = {path: with_defaults(config, values) for path, values in begun.items()}
+        return run, {
+            path: run.model_copy(update={key: getattr(own[path], key) for key in _OF_A_SEAT})
+            if path in own
+            else run
+            for path in seats
+        }
 
     def _read(
         self,
@@ -247,20 +316,24 @@ class Planner:
         folder: TrialFolder,
         runners: Mapping[str, TrialRunner],
         cases: CaseSet,
-    ) -> None:
-        if self._redo and not self._locks:
-            return  # A dry run counts what it would set aside as gone.
-        if self._locks:
-            # Under `from_mate`, the ids that were asked for are those of the cases' parents.
-            ids = [case.id for case in cases.chosen] if config.cases.ids else []
-            if self._redo and (kept := set_aside(folder.path, ids)):
-                log.info("the earlier trials are set aside in {folder}", folder=kept)
-            shard = Shard.parse(config.run.shard) if config.run.shard else None
-            self._locks.enter_context(claimed(folder.path, shard))
+    ) -> list[str] | None:
+        """Claim and read a folder. Returns any ids for `Plan.to_set_aside`."""
+        self._claim(config, folder.path)
+        # Under `from_mate`, the ids that were asked for are those of the cases' parents.
+        redone = [case.id for case in cases.chosen] if self._redo and config.cases.ids else []
+        if self._redo and not redone:
+            return []
         now = {name: (runner.settings, runner.behaviours) for name, runner in runners.items()}
-        folder.read(now, {case.id: case for case in cases.chosen})
+        try:
+            folder.read(now, {case.id: case for case in cases.chosen}, redone)
+        except OtherSettingsError:
+            if self._remembered(config, folder.path):
+                raise
+            folder.forget()
+            return []
         if config.run.on_context_overflow == "leave":
             folder.check_no_overflow_is_scored()
+        return redone or None
 
     # What a task may ask of `EarlierStages`.
 
@@ -282,7 +355,7 @@ class Planner:
         return found
 
     def stored_settings(self, config: Config, mode: str) -> Settings | None:
-        return stored_settings(_folder_path(config, "", mode))
+        return self._remembered(config, _folder_path(config, "", mode))
 
 
 def _on_the_loop(prover_for: ProverFor, work: Callable[[ProverFor], Awaitable[_T]]) -> _T:

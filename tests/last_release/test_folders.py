@@ -1,15 +1,14 @@
-"""Release 1 leaves folders, and today's code must replay, score and finish them as it would.
+"""The last release leaves folders, and today's code must replay, score and finish them as it would.
 
-    pytest -m opt_in tests/release_1
+    pytest -m opt_in tests/last_release
 
-That installs release 1 from this repository's history. `ARENA_TEST_RELEASE_1` may name a Python
+That installs the release from this repository's history. `ARENA_TEST_RELEASE` may name a Python
 that already has it.
 """
 
 import json
 import math
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -24,21 +23,21 @@ from typer.testing import CliRunner
 
 from agentarena import replay, score
 from agentarena.cli import app
-from tests.engine_pool.helpers import ACCEPTED, ScriptedPikafish, fairy_with_network
-from tests.release_1.endpoint import endpoint
-from tests.release_1.scenarios import RELEASE, SCENARIOS, Scenario, endgames, model, write_files
-from tests.support.needs import ROOT, missing
+from tests.engine_pool.helpers import installed
+from tests.last_release.endpoint import endpoint
+from tests.last_release.scenarios import RELEASE, SCENARIOS, Scenario, write_files
+from tests.support.needs import ROOT
 from tests.support.running import records_in, wait_until
 
 pytestmark = pytest.mark.opt_in
 
-EDITION_1 = ("--set", "edition=1")
+DRAWS = ("*.puzzles", "*.positions")
 OF_ONE_PLAYING = ("id", "arena_version", "config", "started_at", "finished_at")
 
 
 @dataclass(frozen=True)
 class Release:
-    """Release 1's `arena` command, with a cache of its own."""
+    """The release's `arena` command, with a cache of its own."""
 
     python: str | Path
     cache: Path
@@ -93,8 +92,9 @@ def run_today(folder, *flags):
 
 @dataclass(frozen=True)
 class Left:
-    """What release 1 left: a stopped run, and a copy of it that release 1 went on to finish."""
+    """What the release left: a stopped run, and a copy of it that the release went on to finish."""
 
+    scenario: Scenario
     stopped: Path
     finished: Path
     calls_before_the_stop: Counter
@@ -103,10 +103,10 @@ class Left:
 
 
 @pytest.fixture(scope="module")
-def release_1(tmp_path_factory):
-    python = os.environ.get("ARENA_TEST_RELEASE_1")
+def release(tmp_path_factory):
+    python = os.environ.get("ARENA_TEST_RELEASE")
     if not python:
-        folder = tmp_path_factory.mktemp("release-1")
+        folder = tmp_path_factory.mktemp("release")
         pins = subprocess.check_output(["git", "show", f"{RELEASE}:constraints.txt"], cwd=ROOT)
         (folder / "pins.txt").write_bytes(pins)
         venv.create(folder, with_pip=True)
@@ -117,24 +117,24 @@ def release_1(tmp_path_factory):
 
 
 @pytest.fixture(scope="module", params=SCENARIOS)
-def left(request, release_1, tmp_path_factory):
+def left(request, release, tmp_path_factory):
     scenario, home = SCENARIOS[request.param], tmp_path_factory.mktemp(request.param)
-    has_stockfish = shutil.which("stockfish") or shutil.which("stockfish", path="/usr/games")
-    if "match" in scenario.config and not has_stockfish:
-        missing("stockfish")
+    for engine in ("stockfish", "fairy-stockfish"):
+        installed(engine)
     write_files(home, scenario)
     stopped, finished = home / "stopped", home / "finished"
     flags = ("--model", scenario.first_model) if scenario.first_model else ()
-    begin = partial(release_1.run, stopped, *flags, workers=scenario.workers)
+    begin = partial(release.run, stopped, *flags, workers=scenario.workers)
     if scenario.killed:
         before = begin(kill_after=scenario.calls)
     else:
         before = begin("--max-cost", scenario.calls, status=1)
     assert any(stopped.rglob("*.json"))
-    assert any(b'{"reply"' in path.read_bytes() for path in stopped.rglob("*.journal"))
-    after = release_1.run(shutil.copytree(stopped, finished))
-    scores = {folder: release_1.score(folder) for folder in (stopped, finished)}
-    return Left(stopped, finished, before, after, scores)
+    is_one_reply = scenario.config.get("task") == "position"
+    assert is_one_reply or any(b'{"reply"' in j.read_bytes() for j in stopped.rglob("*.journal"))
+    after = release.run(shutil.copytree(stopped, finished))
+    scores = {folder: release.score(folder) for folder in (stopped, finished)}
+    return Left(scenario, stopped, finished, before, after, scores)
 
 
 def copy_of(folder):
@@ -152,17 +152,7 @@ def as_known_to(old, new):
 
 def assert_scores(folder, expected):
     found = json.loads(json.dumps(score(folder).to_dict()))
-    found, expected = without_tie_breaks(found), without_tie_breaks(expected)
     assert as_known_to(expected, found) == expected
-
-
-def without_tie_breaks(scores):
-    """Leave out what release 1 got wrong, which is the tie-breaks of a Swiss that has byes."""
-    if not any(row.get("byes") for row in scores["rows"]):
-        return scores
-    unranked = dict.fromkeys(("rank", "buchholz", "sonneborn_berger"))
-    rows = sorted(scores["rows"], key=lambda row: (row["task"], row["model"]))
-    return scores | {"rows": [row | unranked for row in rows]}
 
 
 def assert_replays(folder):
@@ -185,20 +175,10 @@ def assert_same_trials(folder, expected):
             for key in OF_ONE_PLAYING:
                 part.pop(key, None)
         assert as_known_to(record, json.loads(found[path])) == record, path
-    judged = stored(folder, "*.judgement").items()
-    as_then = {path: re.sub(rb',"behaviour":"\w+"', b"", data) for path, data in judged}
-    assert as_then == stored(expected, "*.judgement")
+    for pattern in ("*.judgement", "*.marks"):
+        assert stored(folder, pattern) == stored(expected, pattern)
     assert not stored(folder, "*.journal")
     assert_replays(folder)
-
-
-def assert_same_calls(found, expected):
-    """Compare one pair of bodies first, since two sets of them make an unreadable message."""
-    if (surplus := found - expected) and (lacking := expected - found):
-        sent = min(surplus, key=len).split(b"\\n")
-        others = [body.split(b"\\n") for body in lacking]
-        assert sent == min(others, key=lambda lines: len(set(lines) ^ set(sent)))
-    assert found == expected
 
 
 def test_its_records_replay_and_score_the_same(left):
@@ -211,45 +191,35 @@ def test_its_records_replay_and_score_the_same(left):
 def test_a_finished_folder_needs_no_call_and_is_left_alone(left):
     folder = copy_of(left.finished)
     assert not run_today(folder)
-    for pattern in ("*.json", "*.judgement", "*.puzzles"):
+    for pattern in ("*.json", "*.judgement", "*.marks", *DRAWS):
         assert stored(folder, pattern) == stored(left.finished, pattern)
 
 
-def test_a_stopped_folder_is_finished_as_release_1_finishes_it(left):
+def test_a_stopped_folder_is_finished_with_no_call_paid_twice(left):
     folder = copy_of(left.stopped)
-    assert_same_calls(run_today(folder), left.calls_after_the_stop)
-    assert_same_trials(folder, left.finished)
+    calls = run_today(folder)
+    seats = [seat for record in records_in(folder) for seat in record.get("seats") or [record]]
+    paid = sum(seat["totals"]["replies"] for seat in seats if seat["totals"]["cost"])
+    assert paid == left.calls_before_the_stop.total() + calls.total()
     assert stored(left.stopped, "*.json").items() <= stored(folder, "*.json").items()
-    assert stored(folder, "*.puzzles") == stored(left.stopped, "*.puzzles")
-    assert_scores(folder, left.scores[left.finished])
+    assert stored(folder, "*.json").keys() == stored(left.finished, "*.json").keys()
+    for pattern in DRAWS:
+        assert stored(folder, pattern) == stored(left.stopped, pattern)
+    assert_replays(folder)
+    if left.scenario.repeats:
+        assert calls == left.calls_after_the_stop
+        assert_same_trials(folder, left.finished)
+        assert_scores(folder, left.scores[left.finished])
 
 
-def test_edition_1_sends_the_same_bytes_from_a_new_folder(left):
+def test_the_changelogs_settings_give_a_new_folder_the_same_calls(left):
+    settings = records_in(left.finished)[0]["settings"]
+    if not left.scenario.repeats or "built-in" in str(settings):
+        pytest.skip("its opponent, or the built-in set that it drew from, does not repeat")
+    keys = ["edition=2", "match.seeded_openings=false"][: 1 + bool(settings["match"])]
+    keys += ["puzzles.split=all"] * bool(settings["puzzles"])
+    keys += ["defender.backend=auto"] * (settings["protocol"] == "paper")
     folder = left.stopped.with_name("new")
-    drawn = records_in(left.finished)[0]["settings"].get("puzzles")
-    seed = ("--set", f"puzzles.seed={drawn['seed']}") if drawn else ()
-    calls = run_today(folder, *seed, *EDITION_1)
-    assert_same_calls(calls, left.calls_before_the_stop + left.calls_after_the_stop)
-    assert_same_trials(folder, left.finished)
-
-
-def test_a_folder_whose_network_was_ignored_is_finished_without_it(release_1, tmp_path):
-    defender = {"backend": "fairy-stockfish", "depth": 2, **fairy_with_network(tmp_path, "a.nnue")}
-    write_files(tmp_path, Scenario(endgames("S", model=model("m"), defender=defender), calls=3))
-    stopped, finished = tmp_path / "stopped", tmp_path / "finished"
-    release_1.run(stopped, "--max-cost", 3, workers=1, status=1)
-    calls = release_1.run(shutil.copytree(stopped, finished))
-    assert_same_calls(run_today(stopped), calls)
-    assert_same_trials(stopped, finished)
-
-
-def test_a_colleagues_build_goes_on_once_a_record_ties_the_hash_to_a_behaviour(release_1, tmp_path):
-    ours, theirs = (ScriptedPikafish(tmp_path / name) for name in ("ours", "theirs"))
-    keys = {"defender": {"engine_path": str(ours.path)}, "cases": {"ids": ACCEPTED[:1]}}
-    write_files(tmp_path, Scenario(endgames("S", model=model("m"), **keys), calls=0))
-    release_1.run(folder := tmp_path / "runs")
-    [before] = release_1.score(folder)["rows"]
-    run_today(folder, "--trials", "2")
-    run_today(folder, "--trials", "3", "--set", f"defender.engine_path={theirs.path}")
-    assert len(records_in(folder)) == 3
-    assert [row.settings_digest for row in score(folder).rows] == [before["settings_digest"]]
+    calls = run_today(folder, *(word for key in keys for word in ("--set", key)))
+    assert calls == left.calls_before_the_stop + left.calls_after_the_stop
+    assert_replays(folder)

@@ -1,4 +1,4 @@
-"""The runs that release 1 is asked to begin, and the user's files that they read."""
+"""The runs that the last release is asked to begin, and the user's files that they read."""
 
 import json
 import subprocess
@@ -8,7 +8,7 @@ from functools import cache
 from tests.support.needs import ROOT
 from tests.support.running import MATE_IN_TWO
 
-RELEASE = "e1b611c"
+RELEASE = "a8fbc2d"
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Scenario:
     """Before the stop. With one, the run always stops at the same reply."""
     first_model: str | None = None
     """The only one that plays before the stop."""
+    repeats: bool = True
+    """Whether playing it again gives the same games. A weakened Stockfish cannot be seeded."""
 
 
 def model(name, provider="openai", **keys):
@@ -33,7 +35,7 @@ def model(name, provider="openai", **keys):
 def endgames(modes, **keys):
     return {
         "mode": modes,
-        "defender": {"backend": "solver", "fallback_depth": 2},
+        "defender": {"depth": 2},
         "cases": {"ids": [MATE_IN_TWO, "xq_shi_qing_ya_qu_014"]},
         "budgets": {"max_turns": 8},
         **keys,
@@ -95,6 +97,60 @@ SCENARIOS = {
         calls=20,
         killed=True,
         first_model="m",
+    ),
+    "paper-without-pikafish": Scenario(
+        endgames(["sighted", "restricted"], protocol="paper", model=model("m")), calls=5, workers=1
+    ),
+    "default-puzzles": Scenario({"task": "puzzle", "model": model("m")}, calls=30, killed=True),
+    "default-positions": Scenario(
+        {"task": "position", "model": model("m"), "positions": {"judge": {"depth": 2}}},
+        calls=30,
+    ),
+    "xiangqi-positions": Scenario(
+        {
+            "task": "position",
+            "game": "xiangqi",
+            "model": model("m"),
+            "positions": {"count": 12, "judge": {"depth": 2}},
+        },
+        calls=5,
+    ),
+    "default-match": Scenario(
+        {"task": "match", "model": model("m"), "match": MATCH, "cases": {"limit": 6}},
+        calls=15,
+        killed=True,
+        repeats=False,
+    ),
+    "xiangqi-match": Scenario(
+        {
+            "task": "match",
+            "game": "xiangqi",
+            "model": model("m"),
+            "match": {"judge": {"depth": 2}, "max_plies": 8},
+            "cases": {"limit": 8},
+        },
+        calls=10,
+        workers=1,
+    ),
+    "rating": Scenario(
+        {
+            "task": "rating",
+            "model": model("m"),
+            "match": {"max_plies": 8},
+            "rating": {"max_games": 12},
+        },
+        calls=20,
+        killed=True,
+    ),
+    "round-robin": Scenario(
+        {
+            "task": "tournament",
+            "models": [model("a"), model("b")],
+            "match": MATCH,
+            "tournament": {"system": "round-robin", "games_per_pairing": 4},
+        },
+        calls=15,
+        workers=1,
     ),
     "tags-puzzles": Scenario(puzzles("tags", {"seed": 7}), calls=2, workers=1),
     "match": Scenario(

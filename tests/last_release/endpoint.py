@@ -1,4 +1,4 @@
-"""An endpoint on loopback whose reply depends on the request alone, and which keeps each body."""
+"""An endpoint on loopback whose reply depends on the request alone, and which keeps each one."""
 
 import json
 import math
@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import chess
 
 from tests.agents.formats import FORMATS, Said
-from tests.release_1.scenarios import built_in_puzzles
+from tests.last_release.scenarios import built_in_puzzles
 from tests.support.running import MATE_IN_TWO_LINE, fenced
 
 _PROVIDERS = {"completions": "openai", "responses": "openai-responses", "messages": "anthropic"}
@@ -23,10 +23,9 @@ _TOOLS = ("view_board", "legal_moves", "history", "think hm", "offer_draw", "dan
 
 def reply_to(body):
     """Return a reply that is mostly sound, and otherwise goes wrong as models' replies do."""
-    dice = random.Random(json.dumps(body, sort_keys=True))
-    texts = [_text(message) for message in body.get("messages") or body["input"]]
+    texts, whole = _texts(body), asked_in(body)
+    dice = random.Random(whole)
     move, draft = _moves(texts, dice)
-    whole = json.dumps(body)
     if "<uci_move>" in whole:
         # A failed reply is sent the same prompt again, so one slip loses the game.
         write, slips = "<rationale>It is best.</rationale><uci_move>{}</uci_move>".format, 0.08
@@ -46,7 +45,6 @@ def reply_to(body):
         Said(f"<think>{drafted}</think>\n{good}"),
         Said(f"{drafted}</think>\n{good}"),
         Said(write(move.upper())),
-        # Release 1 does not know these two for thinking.
         Said(f"<thought>{drafted}</thought>\n{good}"),
         Said(f"<|channel|>analysis<|message|>{drafted}<|end|><|channel|>final<|message|>{good}"),
     ]
@@ -60,6 +58,16 @@ def reply_to(body):
         Said("I will not play.", end="refused"),
     ]
     return dice.choice(unsound if dice.random() < slips else sound)
+
+
+def asked_in(body):
+    """Return who is asked what, without how the reply is to be sent or cached."""
+    return json.dumps([body["model"], body.get("temperature"), _texts(body)])
+
+
+def _texts(body):
+    system = [{"content": body["system"]}] if "system" in body else []
+    return [_text(message) for message in (*system, *(body.get("messages") or body["input"]))]
 
 
 def _text(message):
@@ -90,7 +98,7 @@ class _Handler(BaseHTTPRequestHandler):
         may_be_held = b'"assistant"' in sent or b"<uci_move>" in sent
         with server.lock:
             is_held = may_be_held and len(server.answered) >= server.limit
-            (server.held if is_held else server.answered).append(sent)
+            (server.held if is_held else server.answered).append(asked_in(json.loads(sent)))
         if is_held:
             server.closing.wait()
             return
@@ -112,7 +120,7 @@ class _Server(ThreadingHTTPServer):
 
 @contextmanager
 def endpoint(limit=math.inf):
-    """Serve requests, whose bodies go to `answered`. Past `limit`, trials hang in `held`."""
+    """Serve requests, whose questions go to `answered`. Past `limit`, trials hang in `held`."""
     with _Server(("127.0.0.1", 0), _Handler) as server:
         server.limit, server.answered, server.held = limit, [], []
         server.lock, server.closing = threading.Lock(), threading.Event()

@@ -1,0 +1,35 @@
+"""Gives values to the keys that a user has left unset, such as those that a folder remembers."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from agentarena.config.sections import Section
+
+_Section = TypeVar("_Section", bound=Section)
+
+
+def unset_among(section: Section, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the values, by dotted key, that would change a key which the user has left unset."""
+    found = {}
+    for key, value in values.items():
+        name, _, inner = key.partition(".")
+        if inner:
+            is_open = bool(unset_among(getattr(section, name), {inner: value}))
+        else:
+            is_open = name not in section.model_fields_set and getattr(section, name) != value
+        if is_open:
+            found[key] = value
+    return found
+
+
+def with_defaults(section: _Section, values: Mapping[str, Any]) -> _Section:
+    """Return a copy of a section in which these values, by dotted key, stand for its defaults."""
+    for key, value in unset_among(section, values).items():
+        name, _, inner = key.partition(".")
+        own = with_defaults(getattr(section, name), {inner: value}) if inner else value
+        section = section.model_copy(update={name: own})
+    return section
+
+
+def dotted(section: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {f"{section}.{key}": value for key, value in values.items()}
