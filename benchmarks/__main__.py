@@ -25,7 +25,7 @@ BESIDE_THE_PEER = (
     "start_up",
 )
 BY_DEFAULT = (*BESIDE_THE_PEER, "judging", "drawing_puzzles", "labelling", "drawing_positions")
-NAMES = (*BY_DEFAULT, "diagnosing", "opening_a_report", "scale")
+NAMES = (*BY_DEFAULT, "opening_a_report", "scale")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -38,7 +38,7 @@ def parse_arguments() -> argparse.Namespace:
         "names",
         nargs="*",
         metavar="NAME",
-        help=f"{', '.join(NAMES)}; by default, all but the last three",
+        help=f"{', '.join(NAMES)}; by default, all but the last two",
     )
     add("--format", choices=("md", "json"), default="md")
     add("--size", type=float, default=1, help="the share of the full work, as 0.1 for a quick try")

@@ -42,10 +42,10 @@ class ModelServer:
 
 @contextmanager
 def model_server(
-    delay: float, calls: int = 0, reasoning: int = 0, events: int = 0
+    delay: float, calls: int = 0, reasoning: int = 0
 ) -> Iterator[ModelServer]:
-    """With `calls`, the agent is the careful one. A stream sends its reasoning in `events`."""
-    command = [sys.executable, "-m", __name__, *map(str, (delay, calls, reasoning, events))]
+    """With `calls`, the agent is the careful one."""
+    command = [sys.executable, "-m", __name__, *map(str, (delay, calls, reasoning))]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as process:
         try:
             yield ModelServer(int(process.stdout.readline()))
@@ -53,7 +53,7 @@ def model_server(
             process.kill()
 
 
-def _serve(delay: float, calls_a_trial: int, reasoning: int, events: int) -> None:
+def _serve(delay: float, calls_a_trial: int, reasoning: int) -> None:
     import msgspec
     from aiohttp import web
 
@@ -65,11 +65,12 @@ def _serve(delay: float, calls_a_trial: int, reasoning: int, events: int) -> Non
         chunk = _ABOUT | {"object": "chat.completion.chunk", "choices": choices}
         return b"data: %b\n\n" % msgspec.json.encode(chunk)
 
-    async def stream(request: web.Request, text: str) -> web.StreamResponse:
+    async def stream(request: web.Request, text: str, usage: object) -> web.StreamResponse:
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
-        thought = event({"reasoning_content": "x" * (reasoning // events)})
-        for data in [*[thought] * events, event({"content": text}, "stop"), b"data: [DONE]\n\n"]:
+        thought = event({"reasoning_content": "x" * reasoning})
+        counts = b"data: %b\n\n" % msgspec.json.encode(_ABOUT | {"choices": [], "usage": usage})
+        for data in [thought, event({"content": text}, "stop"), counts, b"data: [DONE]\n\n"]:
             await response.write(data)
         return response
 
@@ -92,9 +93,9 @@ def _serve(delay: float, calls_a_trial: int, reasoning: int, events: int) -> Non
             {"came": came, "at": time.monotonic(), "bytes": len(body), "in_flight": in_flight}
         )
         in_flight -= 1
-        if asked.get("stream"):
-            return await stream(request, text)
         tokens = {"prompt_tokens": len(body) // 3, "completion_tokens": 100}
+        if asked.get("stream"):
+            return await stream(request, text, tokens)
         return web.json_response(
             {
                 **_ABOUT,

@@ -29,7 +29,7 @@ def measure(bench: Bench) -> list[Figure]:
     for row in peer or ():
         check(row.items() <= by_name[row["model"], row["setting"]].items(), "the scores differ")
     costs = (runs[0] and median(run["cpu"] for run in runs) for runs in zip(*rounds, strict=True))
-    return [cost(f"`score` on {count:,} records", "CPU s", *costs).times(4)]
+    return [cost(f"`score` on {count:,} records", "CPU s", *costs)]
 
 
 def write_records(bench: Bench, folder: Path) -> int:

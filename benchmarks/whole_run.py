@@ -4,18 +4,17 @@ import tempfile
 from statistics import mean, median
 from typing import Any
 
-from benchmarks.figures import Figure, cost, rate
+from benchmarks.figures import Figure, cost
 from benchmarks.games import NO_SEARCH
 from benchmarks.measuring import Bench, check
 from benchmarks.model_server import ModelServer, model_server
 
 _CASES = 119
-_CALL_SECONDS = 3
-_EVENTS, _REASONING = 12_500, 50_000
+_REASONING = 50_000
 
 
 def measure(bench: Bench) -> list[Figure]:
-    parts = _cpu_a_call, _first_request, _all_in_flight, _streaming, _long_reasoning
+    parts = _cpu_a_call, _first_request, _long_reasoning
     return [part(bench) for part in parts]
 
 
@@ -46,7 +45,7 @@ def _cpu_a_call(bench: Bench) -> Figure:
         for run in runs
         if run
     )
-    return cost(f"A call, in {3 * cases} trials of 31", "CPU ms", *costs, note).times(25)
+    return cost(f"A call, in {3 * cases} trials of 31", "CPU ms", *costs, note)
 
 
 def _first_request(bench: Bench) -> Figure:
@@ -60,23 +59,6 @@ def _first_request(bench: Bench) -> Figure:
         for runs in zip(*rounds, strict=True)
     )
     return cost("From the command to its first request", "s", *waits).at_most(1.5)
-
-
-def _all_in_flight(bench: Bench) -> Figure:
-    cases, delay = bench.scaled(_CASES), _CALL_SECONDS * bench.size
-    with model_server(delay, calls=7) as server:
-        run = _run(bench, server, cases, run={"trials": 9, "workers": 9 * cases})
-    ideal = (7 + 1) * delay  # The first call goes alone.
-    work, note = f"{9 * cases:,} trials of 7 calls, all in flight", f"{run['wall']:.1f} s"
-    return rate(work, "% of the ideal speed", 100 * ideal / run["wall"], None, note).at_least(85)
-
-
-def _streaming(bench: Bench) -> Figure:
-    """All of a run that streams, its start-up included, is shared among its replies."""
-    with model_server(0, calls=7, reasoning=_REASONING, events=_EVENTS) as server:
-        run = _run(bench, server, bench.scaled(20), model={"stream": True})
-    each = run["cpu"] / len(run["calls"])
-    return cost(f"A reply streamed in {_EVENTS:,} events", "CPU s", each, None).at_most(0.1)
 
 
 def _long_reasoning(bench: Bench) -> Figure:

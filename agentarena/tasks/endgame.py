@@ -59,18 +59,19 @@ class Endgame(Task):
         for other in reversed(TASKS):
             if key := task_class(other)({}).implied_by(config):
                 raise UserError(f"{key} is set, but the task is {self.name}; add task: {other}")
-        wanted, split, notices = config.cases, None, list[str]()
+        wanted, benchmark, split, notices = config.cases, game.benchmark(), None, list[str]()
         if wanted.path:
             if wanted.split != MAIN_SPLIT:
                 raise UserError("cases.path and cases.split are both set; a file has no splits")
             source = read_cases(wanted.path, game, notices)
+        elif benchmark and (wanted.split != TRAIN_SPLIT or TRAIN_SPLIT in benchmark.splits):
+            source, split = benchmark.split(wanted.split), wanted.split
         elif wanted.split == TRAIN_SPLIT and (source := _training_cases(game)):
             split = TRAIN_SPLIT
-        elif benchmark := game.benchmark():
-            source, split = benchmark.split(wanted.split), wanted.split
         else:
+            which = " to train on" if wanted.split == TRAIN_SPLIT else ""
             raise UserError(
-                f"{game.name} has no built-in endgames; set cases.path to a file of positions"
+                f"{game.name} has no built-in endgames{which}; set cases.path to a file of them"
             )
         listed = CaseSet(source, source, split, notices=tuple(notices))
         return listed.narrowed(wanted, str(wanted.path or f"split {split}"))

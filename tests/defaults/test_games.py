@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentarena import UserError, load_config, make_env, replay, run_suite, score
+from agentarena import UserError, load_config, make_env, replay, run_suite
 from agentarena.core.cases import Case
 from agentarena.tasks.setup import case_set
 from tests.engine_pool.helpers import installed
@@ -50,7 +50,7 @@ def test_a_pairing_has_an_opening_for_each_further_pair_of_games(tmp_path, games
         load_config(keys, {"tournament.games_per_pairing": games, "run.output_dir": tmp_path})
     )
     assert len({record["case"]["fen"] for record in records_in(tmp_path)}) == starts
-    assert {row.standard for row in score(tmp_path).rows} == {starts == 1}
+    assert all(result.ok for result in replay(tmp_path))
 
 
 def test_the_challenges_own_match_keeps_the_usual_start():
