@@ -99,7 +99,7 @@ SCENARIOS = {
         first_model="m",
     ),
     "paper-without-pikafish": Scenario(
-        endgames(["sighted", "restricted"], protocol="paper", model=model("m")), calls=5, workers=1
+        endgames(["sighted", "restricted"], protocol="paper", model=model("m")), calls=7, workers=1
     ),
     "default-puzzles": Scenario({"task": "puzzle", "model": model("m")}, calls=30, killed=True),
     "default-positions": Scenario(
