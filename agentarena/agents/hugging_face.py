@@ -142,11 +142,6 @@ class TransformersProvider(Provider):
                 )
         if not isinstance(model.extra_body.get("chat_template_kwargs", {}), dict):
             raise UserError(f"{model.name}: extra_body.chat_template_kwargs takes keys and values")
-        if model.reasoning_effort:
-            raise UserError(
-                f"{model.name}: a local model's thinking is set by its chat template; "
-                "use extra_body.chat_template_kwargs in place of reasoning_effort"
-            )
         found = await anyio.to_thread.run_sync(
             Checkpoint.find, model.model_id, abandon_on_cancel=True
         )

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from agentarena.config.model_schema import ModelConfig
 from agentarena.config.providers import provider_entry
 from agentarena.config.schema import Config, task_sections
 from agentarena.config.sections import PATH_KEYS, MistakeError, Section
@@ -20,7 +21,8 @@ from agentarena.system.text_files import read_text
 
 MAX_MB = 4
 
-_FREE_FORM = ("extra_body", "headers", "options")
+_JSON_TYPED = ("extra_body", "options")
+_FREE_FORM = (*_JSON_TYPED, "headers")
 _SHORTHANDS = {"model": "name", "defender": "backend"}
 _SAFE_TO_QUOTE = ("_parsing", "greater_than", "less_than", "literal_error", "int_from_float")
 
@@ -79,7 +81,7 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
 
 def _document(text: str, name: str, at: KeyPath = ()) -> YamlDocument:
     return YamlDocument(
-        text, name, free_form=_FREE_FORM, json_typed=["extra_body"], unexpanded=["api_key"], at=at
+        text, name, free_form=_FREE_FORM, json_typed=_JSON_TYPED, unexpanded=["api_key"], at=at
     )
 
 
@@ -189,7 +191,9 @@ def _key_path(key: str) -> KeyPath:
 
 def _override(data: dict[str, Any], lines: dict[KeyPath, int], path: KeyPath, value: Any) -> None:
     if path[0] == "model" and len(path) > 1 and isinstance(data.get("models"), list):
-        for index in range(len(data["models"])):
+        # The key is for the models that use it. If none does, each gets it, and is refused.
+        takers = [index for index, entry in enumerate(data["models"]) if _takes(entry, path[1])]
+        for index in takers or range(len(data["models"])):
             _override(data, lines, ("models", index, *path[1:]), value)
         return
     if path in (("model",), ("models",)):
@@ -216,6 +220,13 @@ def _override(data: dict[str, Any], lines: dict[KeyPath, int], path: KeyPath, va
     for place in [place for place in lines if place[: len(walked)] == tuple(walked)]:
         del lines[place]
     lines[tuple(walked)] = 0
+
+
+def _takes(entry: object, key: str | int) -> bool:
+    try:
+        return ModelConfig.model_validate(entry).resolved().traits.takes(str(key))
+    except ValidationError:  # It is explained once the whole config is read.
+        return True
 
 
 def _dotted(path: KeyPath) -> str:

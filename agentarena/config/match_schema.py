@@ -14,12 +14,13 @@ from pydantic import (
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.providers import provider_entry
 from agentarena.config.sections import (
+    SEARCH_SECONDS,
     EngineKeys,
     FilePath,
     Name,
     Section,
 )
-from agentarena.core.engine import EngineOptions
+from agentarena.core.engine import ENGINE_KEYS, EngineOptions
 
 _SWITCH = {"true": True, "on": True, "false": False, "off": False, "no": False, "none": False}
 
@@ -27,7 +28,7 @@ _SWITCH = {"true": True, "on": True, "false": False, "off": False, "no": False, 
 class DefenderConfig(EngineKeys):
     backend: Name = "auto"
     fallback_depth: NonNegativeInt | None = None
-    timeout: PositiveFloat = 600
+    timeout: PositiveFloat = SEARCH_SECONDS
 
     @classmethod
     def _respell(cls, data: dict[str, Any] | str) -> dict[str, Any]:
@@ -47,7 +48,7 @@ class OpponentConfig(EngineKeys):
     hash_mb: PositiveInt = 16
     model: ModelConfig | None = None
     games: PositiveInt | None = None
-    timeout: PositiveFloat = 600
+    timeout: PositiveFloat = SEARCH_SECONDS
 
     @classmethod
     def _respell(cls, data: dict[str, Any] | str) -> dict[str, Any]:
@@ -94,7 +95,7 @@ class JudgeConfig(Section):
     nnue: FilePath | None = None
     depth: PositiveInt = 20
     hash_mb: PositiveInt = 16
-    timeout: PositiveFloat = 600
+    timeout: PositiveFloat = SEARCH_SECONDS
 
     @model_validator(mode="before")
     @classmethod
@@ -104,4 +105,4 @@ class JudgeConfig(Section):
 
     def engine_options(self) -> EngineOptions:
         keys = self.model_dump(include={"engine_path", "nnue", "depth", "hash_mb"})
-        return EngineKeys(**keys).engine_options()
+        return replace(EngineKeys(**keys).engine_options(), given=self.given(ENGINE_KEYS))

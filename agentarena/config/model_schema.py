@@ -1,6 +1,8 @@
 """The keys of a model."""
 
+import copy
 import json
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -23,8 +25,16 @@ from pydantic import (
 from pydantic_core import PydanticKnownError
 
 from agentarena.config.observation_schema import ObservationConfig
-from agentarena.config.providers import DEFAULT_PROVIDER, PROVIDERS, ProviderEntry, provider_entry
+from agentarena.config.providers import (
+    DEFAULT_PROVIDER,
+    ENGINE_PROVIDER,
+    PROVIDERS,
+    ProviderEntry,
+    provider_entry,
+)
+from agentarena.config.secrets import Secrets, secrets_in
 from agentarena.config.sections import (
+    SEARCH_SECONDS,
     EngineKeys,
     FilePath,
     MistakeError,
@@ -34,9 +44,12 @@ from agentarena.config.sections import (
     Text,
     lower,
 )
+from agentarena.core.engine import refuse_idle_keys
+from agentarena.core.plugins import engine_names
 from agentarena.system.paths import user_path
 
 AN_ADDRESS = "an address such as http://localhost:8000/v1"
+MOST_VARIANTS = 1000
 
 _DEFAULT_DEADLINE = 7200
 # A swept value becomes part of a name, which is published, so it must hold no secret.
@@ -102,26 +115,53 @@ class ModelConfig(EngineKeys):
     def calls_endpoint(self) -> bool:
         return self.traits.calls_endpoint
 
+    def resolved(self) -> Self:
+        """Return the model with what its name and its provider imply.
+
+        A model named after an engine is that engine, unless its keys point elsewhere.
+        """
+        model = self
+        says_where = self.model_fields_set & {"provider", "base_url", "api_key_env"}
+        if not says_where and self.model_id.lower() in engine_names():
+            model = self.model_copy(update={"provider": ENGINE_PROVIDER})
+        if model.traits.takes("nodes") and "timeout" not in self.model_fields_set:
+            model = model.model_copy(update={"timeout": SEARCH_SECONDS})
+        return model
+
+    def check_keys(self, provider: str | None = None) -> None:
+        """Raise `UserError` for a key that its provider, or the one named, would not use."""
+        provider = provider or self.provider
+        idle = [f"model.{key}" for key in self.given() if not PROVIDERS[provider].takes(key)]
+        # A baseline has no id, though a sweep keeps its plain name there.
+        own_ids = (provider, self.name.partition("[")[0].lower())
+        if PROVIDERS[provider].is_baseline and self.model and self.model.lower() not in own_ids:
+            idle.append("model.model")
+        refuse_idle_keys(f"{self.name}: provider {provider}", idle)
+
     def variants(self) -> list["ModelConfig"]:
         """Return a model for each combination of the sweep, named `NAME[key=value]`."""
         if not self.sweep:
             return [self]
         axes = dict(_axes(self.sweep))
+        if math.prod(map(len, axes.values())) > MOST_VARIANTS:
+            raise MistakeError(f"a sweep may have {MOST_VARIANTS:,} combinations at most", "sweep")
         return [self._with(dict(zip(axes, each, strict=True))) for each in product(*axes.values())]
 
     def _with(self, values: dict[tuple[str, ...], Any]) -> "ModelConfig":
         if (together := values.get(("observation",))) and isinstance(together, dict):
             del values["observation",]
             values |= {("observation", key): value for key, value in together.items()}
-        data = self.model_dump(exclude_unset=True, exclude={"sweep"}) | {"model": self.model_id}
+        data = self.model_dump(exclude_unset=True, exclude={"sweep"})
         for (*above, key), value in values.items():
             section: dict[str, Any] = data
             for name in above:
-                section = section.setdefault(name, {})
+                if not isinstance(section := section.setdefault(name, {}), dict):
+                    raise MistakeError(f"sweep: {name} has no keys beneath it", "sweep")
             section.pop(key, None)
-            section.update({} if value is None else {key: value})
+            section.update({} if value is None else {key: copy.deepcopy(value)})
         try:
-            model = ModelConfig.model_validate(data)
+            # With no id, a variant's label would be sent as one.
+            model = ModelConfig.model_validate(data | {"model": data.get("model") or self.model_id})
         except ValidationError as error:
             first = error.errors()[0]
             problem = first.get("ctx", {}).get("error") or first["msg"].removeprefix("Input ")
@@ -134,7 +174,15 @@ class ModelConfig(EngineKeys):
             f"{path[-1]}={_label(value if path[1:] or value is None else getattr(shown, path[0]))}"
             for path, value in values.items()
         )
-        return model.model_copy(update={"name": f"{self.name}[{','.join(labels)}]"})
+        label = ",".join(labels)
+        is_secret = any(secrets_in(value, *path) for path, value in values.items())
+        if is_secret or Secrets(model).hide_in_reply(label) != label:
+            raise MistakeError(
+                "a swept value becomes part of a name, and this one holds a secret; give it "
+                "outside the sweep, and sweep the other keys as extra_body.KEY or options.KEY",
+                "sweep",
+            )
+        return model.model_copy(update={"name": f"{self.name}[{label}]"})
 
     @model_validator(mode="after")
     def _sweep_gives_distinct_models(self) -> Self:

@@ -6,11 +6,20 @@ Reading the table imports no provider and no SDK.
 from dataclasses import dataclass
 from functools import partial
 
+from agentarena.core.engine import ENGINE_KEYS
+
+COMMON_KEYS = (
+    *("name", "provider", "model", "sweep", "price", "workers"),
+    *("template", "protocol", "observation"),
+)
+
 
 @dataclass(frozen=True)
 class ProviderEntry:
     code: str | None = None
     """Its `Provider`, as `module:Class`. A config cannot name a provider that has none."""
+    keys: tuple[str, ...] = ()
+    """The keys of a model that take effect with it, beside `COMMON_KEYS`. Any other is refused."""
     calls_endpoint: bool = False
     price_list: str | None = None
     """The vendor in `genai-prices` whose prices apply at its default address."""
@@ -26,11 +35,14 @@ class ProviderEntry:
     may_name_folder: bool = False
     """`model` may be a path: it is relative to the config, and records keep only its last part."""
     runs_engine: bool = False
-    """It needs no name, and `threads`, `hash_mb` and `options` apply to it."""
+    """It needs no name, and its `options` are the engine's."""
     may_have_own_tools: bool = False
     """The arena cannot see all that the agent uses, so its trials are not standard."""
     takes_only_text: bool = False
     """It can be sent no tools and no images."""
+
+    def takes(self, key: str) -> bool:
+        return key in COMMON_KEYS or key in self.keys
 
     @property
     def reads_messages(self) -> bool:
@@ -45,28 +57,52 @@ PYTHON_PROVIDER = "python"
 MCP_PROVIDER = "mcp"
 
 _HTTP = "agentarena.agents.http"
-_endpoint = partial(ProviderEntry, calls_endpoint=True)
+_SAMPLING = ("max_tokens", "temperature", "top_p", "extra_body")
+_RETRIES = ("deadline", "max_retries")
+_ENDPOINT = (
+    *(*_SAMPLING, "reasoning_effort", *_RETRIES, "timeout"),
+    *("base_url", "api_key_env", "headers", "stream", "prompt_cache"),
+)
+_endpoint = partial(ProviderEntry, keys=_ENDPOINT, calls_endpoint=True)
 _openai = partial(_endpoint, price_list="openai")
 _free = partial(ProviderEntry, is_free=True)
 
 PROVIDERS = {
     DEFAULT_PROVIDER: _openai(f"{_HTTP}.openai_chat:OpenAIChat"),
-    "azure": _openai(f"{_HTTP}.azure:AzureChat", price_list="azure", is_always_vendors=True),
+    "azure": _openai(
+        f"{_HTTP}.azure:AzureChat",
+        keys=(*_ENDPOINT, "api_version"),
+        price_list="azure",
+        is_always_vendors=True,
+    ),
     "openai-responses": _openai(f"{_HTTP}.openai_responses:OpenAIResponses"),
     "anthropic": _endpoint(f"{_HTTP}.anthropic_messages:AnthropicMessages", price_list="anthropic"),
     "transformers": _free(
         "agentarena.agents.hugging_face:TransformersProvider",
+        keys=_SAMPLING,
         may_name_folder=True,
         takes_only_text=True,
     ),
     "random": _free(
         "agentarena.agents.baselines:RandomProvider", is_baseline=True, stands_in_for_engine=True
     ),
-    "solver": _free("agentarena.engine_pool.agent:SolverProvider", is_baseline=True),
-    ENGINE_PROVIDER: _free(
-        "agentarena.engine_pool.agent:EngineProvider", names_program=True, runs_engine=True
+    "solver": _free(
+        "agentarena.engine_pool.agent:SolverProvider",
+        keys=("depth", "nodes", "timeout"),
+        is_baseline=True,
     ),
-    PYTHON_PROVIDER: ProviderEntry("agentarena.agents.python:PythonProvider", names_program=True),
+    ENGINE_PROVIDER: _free(
+        "agentarena.engine_pool.agent:EngineProvider",
+        keys=(*ENGINE_KEYS, "timeout"),
+        names_program=True,
+        runs_engine=True,
+    ),
+    PYTHON_PROVIDER: ProviderEntry(
+        "agentarena.agents.python:PythonProvider",
+        # The key that `api_key_env` names is hidden in the agent's errors.
+        keys=("options", "api_key_env", *_RETRIES),
+        names_program=True,
+    ),
     MCP_PROVIDER: ProviderEntry(may_have_own_tools=True),
 }
 

@@ -5,10 +5,9 @@ from typing import Any
 
 from agentarena.config.match_schema import OpponentConfig
 from agentarena.config.model_schema import ModelConfig, without_folders
-from agentarena.config.providers import provider_entry
 from agentarena.config.schema import Config
 from agentarena.config.secrets import HIDDEN, Secrets, public_location, public_url
-from agentarena.config.sections import PATH_KEYS, Section
+from agentarena.config.sections import PATH_KEYS, Section, option_text
 from agentarena.core.engine import public_option
 
 
@@ -36,8 +35,11 @@ def _public(section: Any) -> Any:
             shown[key] = _public(value)
         elif key in PATH_KEYS and value is not None:
             shown[key] = public_location(shown[key])
-    if options := shown.get("options"):
-        shown["options"] = {name: public_option(name, value) for name, value in options.items()}
+    if isinstance(section, ModelConfig) and not section.traits.runs_engine:
+        shown["options"] = Secrets(section).hide_in_options(section.options)
+    elif options := shown.get("options"):
+        texts = {name: option_text(name, value) for name, value in options.items()}
+        shown["options"] = {name: public_option(name, text) for name, text in texts.items()}
     if isinstance(section, OpponentConfig) and section.model:
         return {key: shown[key] for key in shown if key in ("name", "model", "games")}
     return _without_secrets(section, shown) if isinstance(section, ModelConfig) else shown
@@ -56,5 +58,5 @@ def _without_secrets(model: ModelConfig, shown: dict[str, Any]) -> dict[str, Any
         shown["base_url"] = secrets.hide_in_reply(public_url(model.base_url))
     if model.model and model.traits.may_name_folder:
         shown["model"] = without_folders(model.model)
-    unused = () if provider_entry(model.provider).runs_engine else ("threads", "hash_mb", "options")
+    unused = [key for key in ("threads", "hash_mb", "options") if not model.traits.takes(key)]
     return {key: value for key, value in shown.items() if key not in unused}

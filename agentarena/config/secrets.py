@@ -7,10 +7,11 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, quote_plus, unquote, unquote_plus, urlsplit
 
-from agentarena.config.model_schema import ModelConfig
+if TYPE_CHECKING:
+    from agentarena.config.model_schema import ModelConfig
 
 HIDDEN = "[hidden]"
 
@@ -30,6 +31,8 @@ _NAME_OF_SECRET = re.compile(
 _TOKEN = re.compile(
     r"(bearer|basic|token) \S+|(?=.*\d)(?=.*[a-z\d]{12})[\w+/=.~%:-]{16,}", re.I | re.A
 )
+_KEY_OF_A_VENDOR = re.compile(r"bearer \S{8,}|(sk|hf|gsk|xai)[-_][\w-]{16,}", re.I | re.A)
+_URL_WITH_SECRET = re.compile(r"://[^/\s]+@|[?&][\w-]*(key|token|sig|secret)=", re.I)
 
 
 class Secrets:
@@ -37,7 +40,7 @@ class Secrets:
 
     def __init__(
         self,
-        model: ModelConfig,
+        model: "ModelConfig",
         key: str | None = None,
         url: str | None = None,
         other_headers: Iterable[tuple[str, str]] = (),
@@ -45,6 +48,7 @@ class Secrets:
         address = url or model.base_url or ""
         credentials = {key or "", os.environ.get(model.api_key_env or "", "").strip()}
         credentials.update(_login_secrets(address), _body_secrets(model.extra_body))
+        credentials.update(secrets_in(model.options))
         values = set(credentials)
         headers = [*model.headers.items(), *other_headers]
         named = [(name, list(_header_secrets(value.strip()))) for name, value in headers]
@@ -77,6 +81,34 @@ class Secrets:
         if isinstance(data, list):
             return [self.hide_in_data(item) for item in data]
         return _hide(data, self._in_settings) if isinstance(data, str) else data
+
+    def hide_in_options(self, data: Any, *path: str) -> Any:
+        """Return a Python agent's options as they are stored."""
+        if isinstance(data, dict):
+            return {key: self.hide_in_options(value, *path, key) for key, value in data.items()}
+        if isinstance(data, list):
+            return [self.hide_in_options(item, *path) for item in data]
+        return HIDDEN if secrets_in(data, *path) else self.hide_in_data(data)
+
+
+def secrets_in(data: Any, *path: str) -> list[str]:
+    """Return the values, at any depth, that are secret by their look or by the keys above them."""
+    if isinstance(data, dict):
+        return [each for key, value in data.items() for each in secrets_in(value, *path, str(key))]
+    if isinstance(data, list):
+        return [each for item in data for each in secrets_in(item, *path)]
+    if data is None or isinstance(data, bool):
+        return []
+    text, names = str(data), [name.removesuffix("s") for name in path]
+    # `stop_token` and `sort_key` name no secret, so under such a name the value must look like one.
+    is_opaque = isinstance(data, str) and re.fullmatch(r"(?=.*[\d-])[\w+/=.~%: -]{8,}", text)
+    is_secret = (
+        any(_CREDENTIAL_NAME.search(name) or name.lower() == "token" for name in names)
+        or (is_opaque and any(map(_NAME_OF_SECRET.search, (*path, *names))))
+        or _KEY_OF_A_VENDOR.fullmatch(text)
+        or _URL_WITH_SECRET.search(text)
+    )
+    return [text] if is_secret else []
 
 
 def _hide(text: str, forms: list[str]) -> str:

@@ -12,19 +12,23 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    JsonValue,
     ModelWrapValidatorHandler,
     PlainSerializer,
     PositiveInt,
     model_validator,
 )
 
-from agentarena.core.engine import EngineOptions
-from agentarena.core.errors import unknown_name
+from agentarena.core.engine import ENGINE_KEYS, EngineOptions
+from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.registry import PROTOCOLS
 from agentarena.core.text import encodable
 from agentarena.system.paths import from_system, user_path
 
 PATH_KEYS = ("path", "template", "output_dir", "engine_path", "nnue", "openings", "calibration")
+SEARCH_SECONDS = 600
+"""The default `timeout` of an engine, in any role."""
+SKILL_OPTION = "Skill Level"
 
 _NOT_IN_A_PATH = re.compile("[\x00-\x1f\ud800-\udc7f\udd00-\udfff]")
 
@@ -110,6 +114,12 @@ class Section(BaseModel):
         # An empty value means "not set".
         return {key: value for key, value in given.items() if value is not None and value != ""}
 
+    def given(self, among: Iterable[str] | None = None) -> tuple[str, ...]:
+        """Return the keys that the user has set to something other than their default."""
+        fields, is_set = type(self).model_fields, self.model_fields_set
+        keys = fields if among is None else among
+        return tuple(k for k in keys if k in is_set and getattr(self, k) != fields[k].default)
+
     def walk(self, *place: str | int) -> Iterator[tuple[tuple[str | int, ...], "Section"]]:
         """Yield this section and each one beneath it, with the keys that lead to it."""
         yield place, self
@@ -138,10 +148,13 @@ class EngineKeys(Section):
     skill: int | None = None
     threads: PositiveInt = 1
     hash_mb: PositiveInt = 256
-    options: dict[str, Text] = {}
+    options: dict[str, JsonValue] = {}
 
     def engine_options(self) -> EngineOptions:
-        skill = {} if self.skill is None else {"Skill Level": str(self.skill)}
+        options = {name: option_text(name, value) for name, value in self.options.items()}
+        skill = str(self.skill)
+        if self.skill is not None and options.setdefault(SKILL_OPTION, skill) != skill:
+            raise UserError(f"skill and the option {SKILL_OPTION!r} differ; keep one of them")
         return EngineOptions(
             engine_path=str(self.engine_path) if self.engine_path else None,
             nnue=str(self.nnue) if self.nnue else None,
@@ -149,8 +162,16 @@ class EngineKeys(Section):
             nodes=self.nodes,
             threads=self.threads,
             hash_mb=self.hash_mb,
-            options=self.options | skill,
+            options=options,
+            given=self.given(ENGINE_KEYS),
         )
+
+
+def option_text(name: str, value: object) -> str:
+    """Return an option's value as an engine is sent it. Raises `UserError`."""
+    if not isinstance(value, str | int | float):
+        raise UserError(f"the engine option {name!r} takes one word or number")
+    return str(_as_text(value))
 
 
 def among(table: Mapping[str, str], kind: str, name: str) -> str:

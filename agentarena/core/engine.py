@@ -16,6 +16,8 @@ from agentarena.core.errors import EngineError, UserError
 from agentarena.core.game import Game, Position
 from agentarena.core.scoresheets import Score
 
+ENGINE_KEYS = ("engine_path", "nnue", "depth", "nodes", "skill", "threads", "hash_mb", "options")
+
 
 class EngineNotFoundError(UserError):
     """The engine is not installed."""
@@ -41,6 +43,15 @@ class EngineOptions(Struct, frozen=True):
     options: dict[str, str] = {}
     history: bool = False
     """Whether it should see the moves so far, and so the repetitions."""
+    given: tuple[str, ...] = ()
+    """Those of `ENGINE_KEYS` that the user has changed, each of which must take effect."""
+
+
+def refuse_idle_keys(who: str, keys: Sequence[str]) -> None:
+    """Raise `UserError` if there are keys that were given to `who`, and would change nothing."""
+    if keys:
+        them = "them" if keys[1:] else "it"
+        raise UserError(f"{who} does not use {', '.join(keys)}; remove {them}")
 
 
 def names_files(option: str) -> bool:
@@ -80,6 +91,8 @@ class Engine(ABC):
     name: ClassVar[str]
     preference: ClassVar[int | None] = None
     """`auto` takes the installed engine with the highest. None is only ever used by name."""
+    keys: ClassVar[tuple[str, ...]] = ENGINE_KEYS
+    """The config keys that take effect with it. Any other is refused."""
     uses_history: bool = False
     """Whether it is sent the moves so far, or the current position alone."""
     may_refuse_positions: ClassVar[bool] = False

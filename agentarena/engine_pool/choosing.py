@@ -3,9 +3,7 @@
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from msgspec.structs import replace
-
-from agentarena.core.engine import Engine, EngineNotFoundError, EngineOptions
+from agentarena.core.engine import Engine, EngineNotFoundError, EngineOptions, refuse_idle_keys
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
 from agentarena.core.plugins import engine_class, engine_names
@@ -26,15 +24,15 @@ def engines_for(game: Game) -> list[type[Engine]]:
 def find_engine(
     game: Game, backend: str, options: EngineOptions, solver_options: EngineOptions
 ) -> Engine:
-    """Return the engine, or raise `UserError`. An engine's depth means nothing to the solver."""
+    """Return the engine. Raises `UserError`, also for a key that the one found would not use."""
     *better, last = candidates(game, backend, options.engine_path)
 
     def locate(kind: type[Engine]) -> Engine:
-        own = options
-        if kind.name == SOLVER:
-            # Under `auto`, options meant for an engine that is absent are no mistake.
-            own = solver_options if backend == SOLVER else replace(solver_options, options={})
+        own = solver_options if kind.name == SOLVER else options
         engine = kind(game, own)
+        chosen = ", the best that is installed," if backend == AUTO else ""
+        idle = [key for key in own.given if key not in kind.keys]
+        refuse_idle_keys(f"the engine {kind.name}{chosen}", idle)
         _found_with[engine] = own
         return engine
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from agentarena.config.match_schema import DefenderConfig, OpponentConfig
 from agentarena.core.cases import Case
-from agentarena.core.engine import EngineOptions, PositionRefusedError
+from agentarena.core.engine import EngineOptions, PositionRefusedError, refuse_idle_keys
 from agentarena.core.errors import EngineError
 from agentarena.core.game import Game, Position
 from agentarena.core.results import OpponentMove
@@ -37,7 +37,15 @@ class Defender:
         options, timeout, depth = config.engine_options(), config.timeout, None
         if isinstance(config, DefenderConfig):
             depth = config.fallback_depth
-            engine = find_engine(game, config.backend, options, replace(options, depth=depth))
+            as_solver = options if depth is None else replace(options, depth=depth)
+            engine = find_engine(game, config.backend, options, as_solver)
+            # Either key sets the solver's depth. Other engines need a fallback only if they refuse.
+            is_used = engine.may_refuse_positions or (
+                engine.name == SOLVER and config.depth in (None, depth)
+            )
+            if depth is not None and not is_used:
+                idle = "depth beside fallback_depth" if engine.name == SOLVER else "fallback_depth"
+                refuse_idle_keys(f"the defender {engine.name}", [idle])
         else:
             engine = find_engine(game, config.engine, options, options)
         main = await PooledEngine.open(pool, game, engine, timeout)

@@ -62,6 +62,8 @@ class PooledEngine:
         cls, pool: EnginePool, game: Game, engine: Engine, timeout: float, *, judges: bool = False
     ) -> Self:
         """Try a real search, since a bad network shows only then. Raises `UserError`."""
+        if judges and engine.ignored_setting:  # Outside a run too, where the pool would only warn.
+            raise UserError(f"{engine.ignored_setting}; mend that, or leave it out")
         pool.admit(engine)
         here = LocalRunner(pool, engine, timeout)
         self = cls(pool, game, engine, here)
@@ -73,7 +75,10 @@ class PooledEngine:
         except (EngineError, OSError) as error:
             raise EngineUnusableError(str(error)) from None
         if found.misjudgement:
-            _tell_of(f"{here.name} {found.misjudgement}", judges, pool.is_for_a_checkup)
+            raise EngineUnusableError(
+                f"{here.name} {found.misjudgement}, so its network is probably empty or damaged. "
+                "Give it a sound one, or name another engine"
+            )
         self.identity = replace(identity, behaviour=found.behaviour)
         alike = by_behaviour(msgspec.to_builtins(identity), found.behaviour)
         self._cache_scope = digest([game.name, alike, engine.cache_salt])
@@ -154,17 +159,6 @@ class PooledEngine:
             if attempt < ATTEMPTS:
                 log.warning("restarting {engine}: {error}", engine=self.engine.name, error=failure)
         raise EngineError(f"{self.engine.name} failed {ATTEMPTS} times: {failure}")
-
-
-def _tell_of(misjudgement: str, judges: bool, is_checkup: bool) -> None:
-    problem = f"{misjudgement}, so its network is probably empty or damaged"
-    if judges:
-        raise EngineUnusableError(
-            f"{problem}, and it cannot judge. Give it a sound one, or name another judge"
-        )
-    if is_checkup:
-        raise EngineUnusableError(f"{problem}. A run lets it play, with a warning, but not judge")
-    log.warning("{problem}. It plays weakly wherever it sees no mate", problem=problem)
 
 
 async def _checked_search(

@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any, cast
 
 from agentarena.agents.base import Provider, Venue, model_settings
+from agentarena.agents.options import option_settings, with_options
 from agentarena.agents.providers import endpoint_provider, provider_class
 from agentarena.agents.python import Agent, AgentFactory, PythonProvider, make_agent
 from agentarena.config.model_schema import ModelConfig
-from agentarena.config.providers import ENGINE_PROVIDER, PYTHON_PROVIDER
+from agentarena.config.providers import PYTHON_PROVIDER
 from agentarena.config.schema import Config
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
-from agentarena.core.plugins import engine_names
 from agentarena.engine_pool.agent import BEHAVIOUR
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.tasks.base import task_of
@@ -34,24 +34,21 @@ async def configured_entrant(
     model: ModelConfig, config: Config, game: Game, pool: EnginePool
 ) -> Entrant:
     """Return the entrant that a `model` section describes, or raise `UserError`."""
-    model = with_implied_provider(model)
+    model = model.resolved()
+    model.check_keys()
     make: Callable[[], Provider]
     if model.calls_endpoint:  # Its SDK is slow to import, and a finished run needs none.
         settings, make = model_settings(model), partial(endpoint_provider, model)
     else:
         venue = Venue(game, config.run.seed, task_of(config).plays_whole_games, pool)
         settings, make = await provider_class(model).prepare(model, venue)
-    settings = {"provider": model.provider, **settings}
+    settings = {"provider": model.provider, **settings, **option_settings(model)}
     behaviour = settings.pop(BEHAVIOUR, None)
     return Entrant(model, settings, make, behaviour)
 
 
 def with_implied_provider(model: ModelConfig) -> ModelConfig:
-    """Return a model named after an engine as that engine, unless its keys point elsewhere."""
-    says_where = model.model_fields_set & {"provider", "base_url", "api_key_env"}
-    if says_where or model.model_id.lower() not in engine_names():
-        return model
-    return model.model_copy(update={"provider": ENGINE_PROVIDER})
+    return model.resolved()
 
 
 def given_entrant(config: Config, agent: Agent | None, factory: AgentFactory | None) -> Entrant:
@@ -60,7 +57,9 @@ def given_entrant(config: Config, agent: Agent | None, factory: AgentFactory | N
         raise UserError("pass agent or agent_factory, not both")
     if config.models or config.model.sweep:
         raise UserError("an agent stands in for one model, but the config lists models")
-    make = factory or (lambda: cast(Agent, agent))
+    if factory is None and config.model.options:
+        raise UserError("model.options are a factory's arguments; pass agent_factory, not agent")
+    make = with_options(factory or (lambda: cast(Agent, agent)), config.model)
     first = make_agent(make)
     name = str(getattr(first, "name", None) or config.model.name)
     if not name:
@@ -68,7 +67,8 @@ def given_entrant(config: Config, agent: Agent | None, factory: AgentFactory | N
     model = config.model.model_copy(
         update={"name": name, "provider": PYTHON_PROVIDER, "model": None}
     )
-    settings = {"provider": PYTHON_PROVIDER, **model_settings(model)}
+    model.check_keys()
+    settings = {"provider": PYTHON_PROVIDER, **model_settings(model), **option_settings(model)}
     del settings["model"]
     return Entrant(model, settings, partial(PythonProvider, make, first, model))
 

@@ -34,12 +34,11 @@ _LAUNCH = (
 class Solver(Engine, ProvingEngine):
     name = "solver"
     preference = 0
+    keys = ("depth", "nodes")
     uses_history = True
 
     def __init__(self, game: Game, options: EngineOptions) -> None:
         super().__init__(game, options)
-        if options.options:
-            raise UserError(f"the solver has no option {next(iter(options.options))!r}")
         self._depth = _DEFAULT_DEPTH if options.depth is None else options.depth
         self._nodes = options.nodes or _DEFAULT_NODES
         import_path = json.dumps([str(entry) for entry in sys.path])

@@ -57,7 +57,7 @@ class UciEngine(Engine):
 
     def _set_up(self, options: EngineOptions) -> None:
         network = self.files.get("network")
-        self.uses_history = options.history
+        self.uses_history, self._given = options.history, options.given
         self.threads = options.threads
         self.memory_mb = options.hash_mb + self.memory_beside_hash_mb
 
@@ -195,11 +195,12 @@ class UciEngine(Engine):
         for name, value in self._options.items():
             option = declared.get(name.lower())
             if option is None:
+                key = _HAVE_OWN_KEY.get(name.lower())
                 # A simple engine has one thread, and may have no table to size.
-                if not self.id_prefix and (name == "Hash" or (name, value) == ("Threads", "1")):
+                is_simple = name == "Hash" or (name, value) == ("Threads", "1")
+                if not self.id_prefix and is_simple and key not in self._given:
                     continue
                 known = [each.name for each in declared.values()]
-                key = _HAVE_OWN_KEY.get(name.lower())
                 problem = f"it has no {name} option, so it cannot take {key}" if key else None
                 raise EngineError(f"{id_name}: {problem or unknown_name('option', name, known)}")
             if wanted := option.objection(value):

@@ -115,13 +115,13 @@ def test_flags_override_the_file_and_set_overrides_both(saved):
         config_from(path, {}, ["run.trials=x"])
 
 
-def test_the_model_flag_picks_one_of_several_and_other_flags_reach_them_all(saved):
+def test_the_model_flag_picks_one_of_several_and_other_flags_reach_all_that_use_them(saved):
     path = saved("models: [{name: a, model: id-a}, random, b]")
     assert [m.model_id for m in config_from(path, {}, [], "a").entrants] == ["id-a"]
     every = config_from(path, {}, ["model.max_tokens=9"]).entrants
     assert [(m.provider, m.max_tokens) for m in every] == [
         ("openai", 9),
-        ("random", 9),
+        ("random", None),
         ("openai", 9),
     ]
 

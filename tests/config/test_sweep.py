@@ -69,3 +69,44 @@ def test_the_model_flag_picks_a_sweep_or_one_variant(saved):
 def test_a_mistake_is_named_with_its_line(saved, sweep, said):
     with pytest.raises(UserError, match=f"f:3: .*{said}"):
         load_config(saved(f"model:\n  name: m\n  sweep: {sweep}"))
+
+
+def test_a_null_among_swept_ids_sends_the_id_and_not_the_label(tmp_path):
+    with chat_server(lambda request: fenced("resign")) as server:
+        model = {"name": "base", "base_url": server.url, "sweep": {"model": [None, "tuned"]}}
+        assert run_suite(quick_config(tmp_path, {"model": model})).finished
+    assert sorted(request["model"] for request in server.requests) == ["base", "tuned"]
+
+
+@pytest.mark.parametrize(
+    "sweep",
+    [
+        "{extra_body: [{api_key: hunter2hunter2, top_k: 1}, {top_k: 2}]}",
+        "{extra_body.api_key: [hunter2hunter2, other]}",
+        "{extra_body.gateway: [{routes: [{token: hunter2hunter2}]}]}",
+        "{options: {credentials: {value: [hunter2hunter2]}}}",
+        "{options.api_keys: [[hunter2hunter2]]}",
+        "{options.url: ['https://me:hunter2hunter2@host']}",
+        "{options.judge: [sk-hunter2hunter2hunter2]}",
+        "{extra_body.user: ['${MY_KEY}']}",
+    ],
+)
+def test_a_swept_secret_is_refused_and_not_repeated(saved, monkeypatch, sweep):
+    monkeypatch.setenv("MY_KEY", "hunter2hunter2")
+    with pytest.raises(UserError, match="holds a secret") as refusal:
+        load_config(saved(f"model: {{name: m, api_key_env: MY_KEY, sweep: {sweep}}}"))
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_secret_may_stand_beside_a_sweep(saved):
+    swept = "{extra_body.max_tokens: [10000000], extra_body.stop_token: [</s>]}"
+    text = f"model: {{name: m, extra_body: {{api_key: hunter2hunter2}}, sweep: {swept}}}"
+    [model] = load_config(saved(text)).entrants
+    assert model.name == "m[max_tokens=10000000,stop_token=</s>]"
+    assert model.extra_body["api_key"] == "hunter2hunter2"
+
+
+def test_a_sweep_of_a_billion_models_is_refused():
+    sweep = {f"extra_body.key{n}": list(range(10)) for n in range(9)}
+    with pytest.raises(UserError, match="1,000 combinations at most"):
+        load_config({"model": {"name": "m", "sweep": sweep}})

@@ -50,3 +50,10 @@ def test_a_folder_of_edition_1_goes_on_with_a_warning(tmp_path, caplog):
     assert run_suite(more, agent=Scripted()).trials_played == 1
     assert caplog.text.count("ignores the network") == 1
     assert [result.ok for result in replay(tmp_path / "runs")] == [True, True]
+
+
+def test_an_engine_that_needs_no_fallback_takes_no_fallback_depth(tmp_path):
+    with pytest.raises(UserError, match="does not use fallback_depth"):
+        run_suite(
+            defended(tmp_path, "xiangqi.nnue", **{"defender.fallback_depth": 1}), agent=Scripted()
+        )

@@ -152,13 +152,13 @@ async def test_a_game_without_such_a_position_is_not_checked(pool, pikafish, mon
     assert pikafish.commands().count(PROBE) == 6
 
 
-def test_it_defends_with_a_warning_and_may_not_judge(pikafish, tmp_path, caplog):
+def test_it_may_neither_defend_nor_judge(pikafish, tmp_path):
     pikafish.network.write_bytes(ZEROS)
     keys = {"defender.backend": "pikafish", "defender.engine_path": pikafish.path}
-    assert run_suite(quick_config(tmp_path / "runs", keys), agent=Scripted()).finished
-    assert "cannot tell that it is a rook up" in caplog.text
+    with pytest.raises(UserError, match="cannot tell that it is a rook up"):
+        run_suite(quick_config(tmp_path / "runs", keys), agent=Scripted())
 
     keys, judge = {"game": "xiangqi", "model": "random"}, {"engine_path": pikafish.path}
-    with pytest.raises(UserError, match=r"a rook up .* cannot judge"):
+    with pytest.raises(UserError, match="cannot tell that it is a rook up"):
         run_suite(match_config(tmp_path / "match", keys, judge=judge))
     assert not list(tmp_path.glob("match/**/*.j*"))

@@ -25,7 +25,7 @@ from agentarena.engine_pool.defender import Defender
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.searcher import EngineUnusableError, PooledEngine
 from agentarena.running.calls.retries import Caller
-from agentarena.running.entrants import configured_entrant, with_implied_provider
+from agentarena.running.entrants import configured_entrant
 from agentarena.running.jobs.judge import Judge
 from agentarena.running.lineup import checked_setup
 from agentarena.storage.record import EngineIdentity
@@ -174,7 +174,7 @@ async def _check_defender(pool: EnginePool, game: Game, config: Config) -> Defen
 async def _check_model(
     pool: EnginePool, game: Game, config: Config, model: ModelConfig
 ) -> ModelCheck:
-    model, size = with_implied_provider(model), dict[str, Any]()
+    model, size = model.resolved(), dict[str, Any]()
     try:
         entrant = await configured_entrant(model, config, game, pool)
         if count := entrant.settings.get("parameters"):
