@@ -20,6 +20,7 @@ from agentarena.core.messages import Message, Usage
 from agentarena.core.plugins import load_game
 from agentarena.storage.record import Record
 from agentarena.storage.summary import Summaries, TrialSummary
+from agentarena.tasks.setup import stored_setup
 
 _SEED = 2027
 
@@ -28,10 +29,11 @@ def fork_cases(parent: Record, ply: int, changes: Iterable[Change]) -> Iterator[
     """Yield a case for each change, which goes on from the start of the turn after `ply` plies."""
     replies = (message for message in parent.messages if message.role == "assistant")
     earlier, turns = [], ply // 2
+    keeps_reasoning = stored_setup(parent.settings, parent.templates).protocol.may_send_reasoning
     for reply, has_moved in zip(replies, _moved(parent), strict=False):
         if not turns:
             break
-        earlier.append(_already_paid(reply))
+        earlier.append(_already_paid(reply, keeps_reasoning))
         turns -= has_moved
     for change in changes:
         case = parent.case
@@ -51,12 +53,12 @@ def _moved(record: Record) -> Iterator[bool]:
     return (isinstance(event, Moved) for event in record.events if not isinstance(event, UNASKED))
 
 
-def _already_paid(reply: Message) -> Message:
+def _already_paid(reply: Message, keeps_reasoning: bool) -> Message:
     """Return all of a reply that is sent again, or that decides how it is read."""
     return Message(
         "assistant",
         reply.content,
-        reply.reasoning if reply.command_from_reasoning else None,
+        reply.reasoning if keeps_reasoning or reply.command_from_reasoning else None,
         Usage(0, 0),
         reply.finish_reason,
         cost=0.0,

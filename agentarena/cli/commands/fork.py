@@ -19,7 +19,7 @@ def fork(
         typer.Option(
             "--with",
             case_sensitive=False,
-            help="Make this one change. Repeat the flag to try others; nothing is the control.",
+            help="Make this one change. Repeat it for more. The control is always played.",
         ),
     ],
     output: Annotated[Path, typer.Option("-o", "--output", help="Keep the forks' records here.")],

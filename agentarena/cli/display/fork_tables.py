@@ -11,7 +11,7 @@ from agentarena.cli.display.formats import as_one_csv, flat_fields, set_out
 from agentarena.cli.display.score_tables import cost, percent
 from agentarena.cli.display.tables import Table
 from agentarena.cli.options import ScoreFormat
-from agentarena.cli.output import as_json, name_damaged, show, tell
+from agentarena.cli.output import as_json, name_damaged, show
 from agentarena.core.forks import Change
 from agentarena.core.text import counted
 from agentarena.storage.files import records_under
@@ -34,12 +34,6 @@ def show_rescues(folder: Path, asked: Collection[Change], form: ScoreFormat) -> 
         show(as_one_csv([dict(flat_fields(msgspec.to_builtins(row))) for row in rows]))
     elif rows:
         show("\n\n".join(set_out(_tables(rows), form)))
-    if Change.NOTHING not in asked and any(not row.paired_losses for row in _changed(rows)):
-        tell("A second try alone rescues some losses. To allow for that, add --with nothing.")
-
-
-def _changed(rows: Sequence[RescueRow]) -> Iterator[RescueRow]:
-    return (row for row in rows if row.change != Change.NOTHING)
 
 
 def _tables(rows: Sequence[RescueRow]) -> Iterator[Table]:

@@ -6,18 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from agentarena.analysis.diagnosis.forks import fork_cases
 from agentarena.analysis.scores.grouping import group_trials, select
 from agentarena.analysis.scores.namesakes import split_name
 from agentarena.config.loading import load_config
+from agentarena.config.match_schema import DefenderConfig
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.providers import provider_entry
 from agentarena.config.schema import Config
 from agentarena.config.secrets import HIDDEN
-from agentarena.config.sections import PATH_KEYS
+from agentarena.config.sections import PATH_KEYS, SKILL_OPTION
 from agentarena.core.cases import Case
 from agentarena.core.errors import UserError, unknown_name
-from agentarena.core.forks import Change
+from agentarena.core.forks import Change, Fork
 from agentarena.core.modes import get_mode
 from agentarena.core.text import counted, one_line
 from agentarena.running.jobs.diagnose import diagnose_within
@@ -31,7 +34,12 @@ from agentarena.system.log import log
 from agentarena.tasks.base import CaseSet
 
 # Records get published. So they never say where a key is sent, or which file is read or written.
-_NEVER_FROM_A_RECORD = {*PATH_KEYS, "base_url", "api_key_env", "headers", "options"}
+# Nor do they say what a call costs, or how often one is tried.
+_OF_THE_MODEL = (
+    *("provider", "model", "api_version", "stream"),
+    *("max_tokens", "temperature", "top_p", "reasoning_effort", "extra_body"),
+    *("depth", "nodes", "skill", "threads", "hash_mb"),
+)
 _OF_THE_RUN = ("seed", "on_context_overflow")
 
 
@@ -63,16 +71,18 @@ def plan_forks(trials: Sequence[TrialSummary], config: Config, wanted: Wanted) -
     configs = {
         key: _config_for(_record(own[0]), config, wanted.repeats) for key, own in lost.items()
     }
-    plies = _turning_points(
-        [t for own in lost.values() for t in own], config.run.output_dir, wanted
-    )
+    begun = _begun(config.run.output_dir)
+    plies = _turning_points([t for own in lost.values() for t in own], begun, wanted)
+    # A second try alone rescues some losses, so no change can be judged without the control.
+    changes = dict.fromkeys([Change.NOTHING, *wanted.changes])
     runs = []
     for key, own in lost.items():
         cases: list[Case] = []
         for trial in (trial for trial in own if trial.id in plies):
             parent = _record(trial)
             # A loss's forks stand together, so that a run that is cut short leaves whole pairs.
-            cases += fork_cases(parent, plies[trial.id], dict.fromkeys(wanted.changes))
+            forks = fork_cases(parent, plies[trial.id], changes)
+            cases += (_as_begun(case, begun.get(trial.id)) for case in forks)
         if cases:
             chosen = CaseSet(tuple(cases), tuple(cases))
             runs.append(
@@ -115,10 +125,25 @@ def _lost(
     return {key: own[: wanted.limit] for key, own in sorted(by_number.items()) if own}
 
 
-def _turning_points(lost: Sequence[TrialSummary], folder: Path, wanted: Wanted) -> dict[str, int]:
+def _begun(folder: Path) -> dict[str, Fork]:
+    """Return a stored fork of each loss, by the parent's id: one with its history, if any has."""
+    heads = (s.header if isinstance(s, Journal) else s for _, s in stored_under(folder, {}))
+    forks = (each.case.fork for each in heads if each and each.case.fork)
+    return {fork.parent: fork for fork in sorted(forks, key=lambda fork: bool(fork.replies))}
+
+
+def _as_begun(case: Case, begun: Fork | None) -> Case:
+    """Return a fork with the very history that its loss's stored forks took over."""
+    if not (begun and begun.replies and case.fork and case.fork.replies):
+        return case
+    return replace(case, fork=replace(case.fork, replies=begun.replies))
+
+
+def _turning_points(
+    lost: Sequence[TrialSummary], begun: Mapping[str, Fork], wanted: Wanted
+) -> dict[str, int]:
     """Return the plies to fork at, by the parent's id. A loss that has a fork keeps its ply."""
-    begun = (s.header if isinstance(s, Journal) else s for _, s in stored_under(folder, {}))
-    plies = {fork.parent: fork.ply for each in begun if each and (fork := each.case.fork)}
+    plies = {parent: fork.ply for parent, fork in begun.items()}
     new = {trial.path: trial for trial in lost if trial.id not in plies}
     groups, limits = list(group_trials(new.values())), (wanted.nodes, wanted.case_nodes)
     rows = diagnose_within(None, groups, nodes=limits[0], case_nodes=limits[1]) if new else []
@@ -165,34 +190,39 @@ def _model_named(name: str, config: Config) -> ModelConfig | None:
 
 def _config_for(parent: Record, given: Config, repeats: int) -> Config:
     """Return the parent's config, with whatever the user has set in place of its own values."""
-    stored, settings = _trusted(parent.config), parent.settings
-    model = _callable_keys(parent, _model_named(parent.model, given) or given.model)
-    if engine := parent.opponent.engine:
-        stored.setdefault("defender", {})["backend"] = engine.backend
-    stored["run"] = {
-        key: value for key, value in stored.get("run", {}).items() if key in _OF_THE_RUN
+    settings, model = (
+        parent.settings,
+        _callable_keys(parent, _model_named(parent.model, given) or given.model),
+    )
+    defender = {k: v for k, v in settings.defender.items() if k in DefenderConfig.model_fields}
+    stored = {
+        "model": _trusted(parent.config.get("model", {}), _OF_THE_MODEL),
+        "defender": defender | {"skill": settings.defender.get(f"options.{SKILL_OPTION}")},
+        "budgets": parent.config.get("budgets", {}),
+        "observation": {"legal_moves": "listed"} | settings.observation,
+        "run": _trusted(parent.config.get("run", {}), _OF_THE_RUN),
     }
+    if rewards := parent.config.get("rewards"):
+        judge = rewards.get("judge", {})
+        stored["rewards"] = rewards | {"judge": _trusted(judge, judge.keys() - {*PATH_KEYS})}
     own = given.model_dump(exclude_unset=True, exclude_none=True) | {"model": model}
     sections = {
         key: stored.get(key, {}) | own.get(key, {})
-        for key in ("model", "defender", "budgets", "observation", "rewards", "run")
+        for key in (*stored, "rewards")
         if key in stored or key in own
     }
     fixed = {key: getattr(settings, key) for key in ("task", "game", "protocol", "mode", "edition")}
     overrides = {"model.name": parent.model, "cases.mirror": settings.mirror, "run.trials": repeats}
-    return load_config(sections | fixed, overrides)
+    config = load_config(sections | fixed, overrides)
+    # Only the user's own keys can be refused as idle, since the record's cannot be removed.
+    config.model.model_fields_set.intersection_update({"provider", *model})
+    return config
 
 
-def _trusted(section: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the part of a record's config that is safe to act on, and has no secret cut out."""
-    kept = {
-        key: _trusted(value) if isinstance(value, dict) and key != "extra_body" else value
-        for key, value in section.items()
-        if key not in _NEVER_FROM_A_RECORD
-    }
-    if HIDDEN in json.dumps(kept.get("extra_body"), ensure_ascii=False):
-        del kept["extra_body"]
-    return kept
+def _trusted(section: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    """Return some keys of a section of a record's config, less any that has a secret cut out."""
+    kept = {key: value for key, value in section.items() if key in keys}
+    return {key: value for key, value in kept.items() if HIDDEN not in json.dumps(value)}
 
 
 def _callable_keys(parent: Record, given: ModelConfig) -> dict[str, Any]:

@@ -7,12 +7,13 @@ from agentarena import replay, run_suite, score
 from agentarena.analysis.scores.statistics import clustered_mean
 from tests.analysis.diagnosis.helpers import printed
 from tests.running.paid import A_DOLLAR, DOWN, journals_in
-from tests.support.chat_server import chat_server
+from tests.support.chat_server import chat_server, completion
 from tests.support.running import MATE_IN_TWO, arena, fenced, quick_config, records_in
 from tests.support.seeing import Sees, shown_fen
 
 CHANGES = ["nothing", "board", "legal-moves", "fresh-context"]
 EVERY_CHANGE = [word for change in CHANGES for word in ("--with", change)]
+PRICE = ["--set", f"model.price={json.dumps(A_DOLLAR)}"]
 # White mates in three plies.
 LADDERS = [
     {"id": "left", "fen": "8/7k/R7/8/8/8/8/1R4K1 w - - 0 1"},
@@ -81,7 +82,8 @@ def test_a_fork_is_sent_its_parents_history_and_pays_only_for_what_follows(tmp_p
     history = [{"role": m["role"], "content": m["content"]} for m in parent["messages"][:4]]
     sent = {}
     for change in CHANGES:
-        assert rows_of(tmp_path, server, "--with", change)[change]["cost"] == len(server.requests)
+        row = rows_of(tmp_path, server, "--with", change, *PRICE)[change]
+        assert row["cost"] == len(server.requests)
         sent[change] = server.requests[0]["messages"]
         assert server.requests[0]["temperature"] == 0.5
         server.requests.clear()
@@ -115,13 +117,13 @@ def test_a_fresh_start_has_only_the_plies_that_were_left(tmp_path, server):
     lose(tmp_path / "runs", server, cases=LADDERS[:1], **{"budgets.max_turns": 3})
     server.respond = lambda request: fenced("move g1f1")
     rows_of(tmp_path, server, "--with", "fresh-context")
-    [record] = records_in(tmp_path / "forks")
+    record, _control = records_in(tmp_path / "forks")
     assert (record["moves"], record["result"]["reason"]) == (["g1f1"], "turn_cap")
 
 
 def test_forks_stop_at_the_cap_and_resume_with_no_call_paid_twice(tmp_path, server):
     lose(tmp_path / "runs", server)
-    flags = ["--with", "nothing", "--workers", 1]
+    flags = ["--with", "nothing", "--workers", 1, *PRICE]
     capped = fork(tmp_path, server, *flags, "--max-cost", 4)
     assert (capped.returncode, len(server.requests)) == (1, 4)
     assert "1 unfinished fork" in capped.stdout
@@ -148,7 +150,7 @@ def test_forks_enter_no_score_even_beside_their_parents(tmp_path, server):
     lose(runs := tmp_path / "runs", server)
     before = score(runs).rows, printed("diagnose", runs)
     flags = [runs, "-o", runs, "--base-url", server.url, "--with", "board", "--with", "nothing"]
-    assert arena("fork", *flags, "--max-cost", 15, "--workers", 1).returncode == 1
+    assert arena("fork", *flags, *PRICE, "--max-cost", 14, "--workers", 1).returncode == 1
     assert journals_in(runs)
     assert (score(runs).rows, printed("diagnose", runs)) == before
     assert [row["forks"] for row in printed("fork", *flags)] == [3, 3]
@@ -158,7 +160,7 @@ def test_forks_enter_no_score_even_beside_their_parents(tmp_path, server):
 def test_a_changed_history_does_not_replay(tmp_path, server):
     lose(tmp_path / "runs", server, cases=LADDERS[:1])
     rows_of(tmp_path, server, "--with", "board")
-    [record] = records_in(tmp_path / "forks")
+    record, _control = records_in(tmp_path / "forks")
     for change in ({"replies": []}, {"with": "nothing"}, {"opponent_moves": []}):
         case = record["case"] | {"fork": record["case"]["fork"] | change}
         assert not replay(record | {"case": case})[0].ok
@@ -235,13 +237,68 @@ def test_every_protocol_forks_on_its_own_terms(tmp_path, server, keys):
 def test_several_models_need_no_flags_and_a_dry_run_plays_nothing(tmp_path):
     keys = {"model": "random", "mode": ["sighted", "restricted"], "cases.limit": 3, "run.seed": 5}
     run_suite(quick_config(tmp_path / "runs", keys | {"budgets.max_turns": 11}))
-    flags = [tmp_path / "runs", "--with", "nothing", "-o", tmp_path / "forks", "--nodes", 100]
+    flags = [tmp_path / "runs", "--with", "board", "-o", tmp_path / "forks", "--nodes", 100]
     flags += ["--limit", 2, "--trials", 2]
-    assert [row["to_play"] for row in printed("fork", *flags, "--dry-run")] == [4, 4]
+    assert [row["to_play"] for row in printed("fork", *flags, "--dry-run")] == [8, 8]
     assert not (tmp_path / "forks").exists()
-    assert [(row["forks"], row["losses"]) for row in printed("fork", *flags)] == [(4, 2)] * 2
+    assert [(row["forks"], row["losses"]) for row in printed("fork", *flags)] == [(4, 2)] * 4
     for form in ("table", "md", "latex", "csv"):
         assert arena("fork", *flags, "--format", form).stdout.count("nothing") == 2
+
+
+def test_the_control_is_played_unasked(tmp_path, server):
+    lose(tmp_path / "runs", server, cases=LADDERS[:1])
+    rows = rows_of(tmp_path, server, "--with", "board")
+    assert (rows["nothing"]["forks"], rows["board"]["difference"]) == (1, 1)
+
+
+def test_a_published_price_does_not_switch_off_the_cap(tmp_path, server):
+    lose(tmp_path / "runs", server, cases=LADDERS[:1], **{"model.price": {"input": 0, "output": 0}})
+    done = fork(tmp_path, server, "--with", "board", "--max-cost", 1)
+    assert (done.returncode, server.requests) == (2, [])
+    assert "set model.price" in done.stderr
+
+
+def test_a_records_idle_keys_do_not_stop_its_forks(tmp_path):
+    run_suite(quick_config(tmp_path / "runs", {"model": "random", "cases.ids": MATE_IN_TWO}))
+    [path] = (tmp_path / "runs").rglob("*.json")
+    record = json.loads(path.read_text())
+    record["config"]["model"] |= {"temperature": 1, "timeout": 600, "prompt_cache": False}
+    record["config"]["defender"] |= {"depth": 18, "threads": 2}
+    path.write_text(json.dumps(record))
+    [row] = printed("fork", path, "--with", "nothing", "-o", tmp_path / "forks")
+    assert row["forks"] == 1
+
+
+@pytest.mark.parametrize("protocol", ["tools", "repl", "plain", "tags", "kit"])
+def test_the_controls_first_request_is_its_parents(tmp_path, server, protocol):
+    sent = []
+
+    def thinks(request):
+        """As DeepSeek does, it wants its reasoning back. It looks at the board before each move."""
+        replies = [each for each in request["messages"] if each["role"] == "assistant"]
+        if "tools" in request and not all("reasoning_content" in each for each in replies):
+            return 400, {"error": {"message": "The reasoning_content must be passed back"}}
+        sent.append(json.dumps(request))
+        verb, word = script.pop(0) if script else ("resign", "")
+        text = f"<uci_move>{word or verb}</uci_move>\n{fenced(f'{verb} {word}')}"
+        call = {"name": verb, "arguments": json.dumps({"move": word})}
+        body = completion(text)
+        body["choices"][0]["message"] |= {"reasoning_content": f"Thought {len(sent)}."}
+        if "tools" in request:
+            body["choices"][0]["message"]["tool_calls"] = [{"id": "a", "function": call}]
+        return 200, body
+
+    look = [("view_board", "")] * (protocol in ("tools", "repl"))
+    script, server.respond = [*look, ("move", "b1b7"), *look, ("move", "g1g2")], thinks
+    keys = {"protocol": protocol, "mode": "sighted", "observation.legal_moves": "shuffled"}
+    case = {"fen": "7k/8/8/8/8/8/R7/1R4K1 w - - 0 1"}
+    lose(tmp_path / "runs", server, cases=[case], **keys, **{"budgets.max_turns": 3})
+    opening_the_turn, played = sent[len(look) + 1], len(sent)
+    rows_of(tmp_path, server, "--with", "nothing")
+    assert sent[played] == opening_the_turn
+    assert ("Thought 1." in opening_the_turn) == (protocol == "tools")
+    assert replay(tmp_path / "forks")[0].ok
 
 
 def test_the_interval_resamples_cases_and_not_their_forks():
