@@ -15,12 +15,13 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path_factory):
-    """No test reads the user's cache, keys or endpoints, or sends its calls through a proxy."""
+    """No test reads the user's folders, keys or endpoints, or sends its calls through a proxy."""
     for name in list(os.environ):
         is_vendor = name.startswith(("OPENAI_", "ANTHROPIC_", "AZURE_"))
         if is_vendor or name.upper() in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("ARENA_CACHE_DIR", str(cache := tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("ARENA_STATE_DIR", str(cache / "state"))
     # The installed engines are probed once for all the tests.
     (builds := tmp_path_factory.getbasetemp() / "builds").mkdir(exist_ok=True)
     (cache / "builds").symlink_to(builds)

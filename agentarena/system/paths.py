@@ -1,4 +1,4 @@
-"""Paths and arguments, in a locale that may not be UTF-8, and the cache's folder."""
+"""Paths and arguments, in a locale that may not be UTF-8, and the per-user folders."""
 
 import os
 from contextlib import suppress
@@ -29,3 +29,9 @@ def cache_folder() -> Path:
     """Return where agentarena keeps what it can fetch or work out again."""
     chosen = os.environ.get("ARENA_CACHE_DIR")
     return user_path(chosen) if chosen else platformdirs.user_cache_path("agentarena")
+
+
+def state_folder() -> Path:
+    """Return where agentarena keeps what must stay private, and cannot be worked out again."""
+    chosen = os.environ.get("ARENA_STATE_DIR")
+    return user_path(chosen) if chosen else platformdirs.user_state_path("agentarena")

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -23,6 +24,7 @@ from agentarena.integrations.mcp import session as sessions
 from agentarena.integrations.mcp import tools
 from agentarena.integrations.mcp.session import NotRunError, Session
 from agentarena.protocols.tool_definitions import Move, Simulate, Think
+from agentarena.system.paths import state_folder
 from agentarena.tasks.setup import TrialSetup, case_set
 from tests.engine_pool.helpers import ACCEPTED, CASES, XIANGQI, ScriptedPikafish
 from tests.support.chat_server import chat_server
@@ -117,6 +119,7 @@ async def test_a_restricted_game_gives_nothing_more_and_resumes_after_a_kill(tmp
                 await ask()
         [server] = (p for p in psutil.Process().children() if str(tmp_path / "runs") in p.cmdline())
         server.kill()
+    assert MATE_IN_TWO not in readable(tmp_path)
 
     async with connect(tmp_path, *flags) as client:
         assert "no game is open" in await call(client, "move", move=MATE)
@@ -160,7 +163,7 @@ def test_stdout_holds_only_the_protocol_and_a_signal_loses_nothing(tmp_path):
         server.send_signal(signal.SIGTERM)
         assert (server.wait(30), server.stdout.read()) == (130, "")
         assert "Traceback" not in server.stderr.read()
-    [journal] = tmp_path.rglob("*.journal")
+    [journal] = state_folder().rglob("*.journal")
     assert REPLY in journal.read_text()
 
 
@@ -177,6 +180,7 @@ def test_without_the_extra_it_says_how_to_install_it():
         ({"models": ["one", "two"]}, "several models"),
         ({"task": "tournament", "models": ["one", "two"]}, "use --task match"),
         ({"model": "coder", "protocol": "plain"}, "protocol repl"),
+        ({"model": {"name": "coder", "temperature": 0}}, "does not use model.temperature"),
     ],
 )
 def test_what_cannot_be_served_is_refused(config, cause):
@@ -286,7 +290,7 @@ async def test_a_game_whose_engine_fails_is_set_aside_and_resumed(tmp_path):
 async def test_a_full_disk_stops_the_run_without_naming_the_case(tmp_path):
     async with sitting(tmp_path, {"run.trials": 2}) as session:
         await session.start_game()
-        [folder] = (tmp_path / "coder").iterdir()
+        [folder] = (session.config.run.output_dir / "coder").iterdir()
         (folder / f"{MATE_IN_TWO}.1.json").mkdir()
         told = await session.submit(Command(Verb.RESIGN))
         assert "The run has stopped" in told
@@ -354,3 +358,70 @@ async def test_a_client_hears_of_the_cap_without_waiting_for_the_judge(tmp_path)
 def test_leaving_early_is_an_unfinished_run(tmp_path):
     done = arena("mcp", "--model", "coder", *ONE_GAME, cwd=tmp_path, input="")
     assert (done.returncode, done.stdout, "1 trial left" in done.stderr) == (1, "", True)
+
+
+def readable(folder):
+    return "".join(path.read_text() for path in folder.rglob("*") if path.is_file())
+
+
+PUZZLES = {"task": "puzzle", "puzzles.seed": 0, "cases.ids": None, "cases.limit": 2}
+RESIGN = Command(Verb.RESIGN)
+
+
+@pytest.mark.parametrize("twice", [{"run.trials": 2}, {"mode": ["sighted", "restricted"]}])
+async def test_a_case_cannot_be_read_until_it_has_no_trial_left(tmp_path, twice):
+    left = None
+    for _ in range(4):
+        async with sitting(tmp_path, PUZZLES | twice) as session:
+            drawn = case_set(session.config).source
+            left = left or {case.fen: 2 for case in drawn}
+
+            def check(drawn=drawn, left=left):
+                text = readable(tmp_path)
+                assert [c.id in text or c.fen in text for c in drawn] == [
+                    not left[c.fen] for c in drawn
+                ]
+
+            check()
+            opening = await session.start_game()
+            await session.submit(Command(Verb.THINK, ("hm",)))
+            check()
+            await session.submit(RESIGN)
+            left[next(fen for fen in left if fen in opening)] -= 1
+            check()
+        check()
+    assert [checked.ok for checked in replay(tmp_path)] == [True] * 4
+    assert not list(state_folder().rglob("*.json"))
+
+
+async def test_a_sitting_that_was_stored_in_the_output_folder_is_hidden_and_resumes(tmp_path):
+    keys, runs = PUZZLES | {"run.trials": 2}, tmp_path / "runs"
+    async with sitting(tmp_path / "first", keys) as session:
+        await session.start_game()
+        await session.submit(RESIGN)
+        await session.start_game()
+        await session.submit(Command(Verb.THINK, ("remember me",)))
+    shutil.move(session.config.run.output_dir, runs)
+    assert '"solution"' in readable(runs)
+    async with sitting(runs, keys) as session:
+        assert '"solution"' not in readable(runs)
+        assert "remember me" in await session.start_game()
+        for _ in range(3):
+            await session.start_game()
+            told = await session.submit(RESIGN)
+    assert "4 of 4" in told
+    assert len(records_in(runs)) == 4
+
+
+async def test_more_trials_hide_a_case_again_and_deleting_the_folder_starts_anew(tmp_path):
+    async with sitting(tmp_path) as session:
+        await session.start_game()
+        await session.submit(RESIGN)
+    async with sitting(tmp_path, {"run.trials": 2}) as session:
+        assert records_in(tmp_path) == []
+    async with sitting(tmp_path) as session:
+        assert "No game is left" in await session.start_game()
+    assert len(records_in(tmp_path)) == 1
+    shutil.rmtree(tmp_path / "coder")
+    async with sitting(tmp_path) as session:
+        assert "finished: 0 of 1" in await session.start_game()

@@ -4,6 +4,7 @@ Nothing here reads a case or a board, or quotes an error: those may hold what a 
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,14 +18,17 @@ from agentarena.core.commands import Command
 from agentarena.core.errors import UserError
 from agentarena.core.messages import Message
 from agentarena.core.registry import COMMAND_PROTOCOL
+from agentarena.integrations.mcp.private_folder import PrivateFolder
 from agentarena.protocols.base import protocol_class
 from agentarena.running.entrants import Entrant
+from agentarena.running.suite.plan import Plan, Planner
 from agentarena.running.suite.progress import SuiteReport
 from agentarena.running.suite.stages import Suite
 from agentarena.storage.reading import read_record
 from agentarena.storage.record import Record
 from agentarena.storage.summary import TrialSummary
 from agentarena.system.stopping import Halt
+from agentarena.tasks.base import task_of
 from agentarena.tasks.setup import check_played_alone
 
 _HOW_TO_COMMAND = (
@@ -70,6 +74,7 @@ def client_config(config: Config) -> Config:
         problem = "the config lists several models" if config.entrants else "no model is named"
         raise UserError(f"{problem}; pass --model NAME, the label for the client's records")
     (named,) = config.entrants
+    named.check_keys(MCP_PROVIDER)
     config = config.for_model(named)
     protocol = protocol_class(config.protocol)
     if not protocol.has_commands or protocol.is_published:
@@ -101,11 +106,28 @@ class _Turn(NamedTuple):
     plies: int
 
 
+class _Suite(Suite):
+    private: PrivateFolder | None = None
+
+    async def _open(self, planner: Planner, config: Config) -> Plan:
+        """Hide the unfinished cases once every check has passed, and before the first prompt."""
+        plan = await super()._open(planner, config)
+        if self.private:
+            batch = plan.batch(next(plan.batches()), tidy=False)
+            left = (job.case.id for job in (*batch.jobs, *batch.blocked))
+            self.private.begin((case_id for _, case_id in batch.cells), left)
+        return plan
+
+
 class Session:
     def __init__(self, config: Config) -> None:
-        self.config = client_config(config)
+        self.config, private = client_config(config), None
+        if not task_of(config).plays_whole_games:  # A match has no solution to hide.
+            private = PrivateFolder(config.run.output_dir, self.config.model.name)
+            self.config.run.output_dir = private.path
         entrant = client_entrant(self.config, lambda: self._provider)
-        self.suite = Suite(self.config, entrant, on_trial=self._note_ending)
+        self.suite = _Suite(self.config, entrant, on_trial=self._note_ending)
+        self.suite.private = private
         self.report = SuiteReport()
         self._provider = ClientProvider(self.suite.halt, self._wake)
         self._changed = anyio.Event()
@@ -118,7 +140,8 @@ class Session:
     async def run(self) -> None:
         """Returns when the suite has ended. If it was stopped, `suite.halt.cause` says why."""
         try:
-            self.report = await self.suite.run()
+            with self.suite.private.opened() if self.suite.private else nullcontext():
+                self.report = await self.suite.run()
         except Exception as error:
             self.suite.halt.request(error)
         self._has_ended = True
@@ -193,10 +216,12 @@ class Session:
             return prompt.messages[-1].content
         return f"{self._untold_endings.pop(game, _SET_ASIDE)}\n\n{self.progress()}"
 
-    def _note_ending(self, _: TrialSummary, path: Path) -> None:
+    def _note_ending(self, trial: TrialSummary, path: Path) -> None:
         record = read_record(path)
         assert isinstance(record, Record)
         self._untold_endings[self._game - 1] = record.messages[-1].content
+        if self.suite.private:
+            self.suite.private.note_finished(trial.case_id)
         self._wake()
 
     def _wake(self) -> None:
