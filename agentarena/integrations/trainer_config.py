@@ -8,7 +8,7 @@ from agentarena.tasks.setup import TrialSetup
 
 
 def trainer_config(config: Config) -> Config:
-    """Return the config with the same cases in every process, and of its model only the wording.
+    """Return the config with nothing of its model but the wording.
 
     The trainer chooses the model and calls it. Raises `UserError` if the wording is in doubt.
     """

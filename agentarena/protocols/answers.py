@@ -52,6 +52,7 @@ _STATEMENT = re.compile(
 _RETRACTION = re.compile(r"\b(?:wait|actually|instead(?! of)|no[,.!:]|at first)|等等|不对", re.I)
 _DOUBT = re.compile(r"\b(?:but|however|fails)\b|但", re.IGNORECASE)
 _LEAD = re.compile(r"[\W\d]*+(?:(?:chess )?(?:best)?move )?", re.IGNORECASE)
+_NO_WORDS = re.compile(r"\W*")
 _GOES_ON = re.compile(r"[+#!?]* (?!(?:or|and|then|followed|(?:check)?mate)\b)[a-z]{2}")
 _SENTENCE_END = re.compile(r"[+#!?]* ?[.。](?!\.)(?!\s*\d)")
 _HEADING_END = re.compile(r"[+#!. )]*\n")
@@ -90,15 +91,28 @@ class AnswerReader:
             re.IGNORECASE | re.MULTILINE,
         )
 
-    def read(self, text: str, position: Position, *, is_cut: bool) -> Answer:
-        """Return a reply's answer. One that `is_cut` at the token limit must have marked it."""
-        reading = _Reading(self, position, is_cut)
+    def read(
+        self, text: str, position: Position, *, is_cut: bool, may_be_cut: bool = False
+    ) -> Answer:
+        """Return a reply's answer. One that `is_cut` at the token limit must have marked it.
+
+        So must one that `may_be_cut`, unless it is nothing but one move.
+        """
+        must_mark = is_cut or (may_be_cut and not self._is_one_move(text))
+        reading = _Reading(self, position, must_mark)
         if is_cut and (unfinished := _UNFINISHED.search(text, max(0, len(text) - 4))):
             text = text[: unfinished.start()]
         if tagged := _last_tagged(text):
             inside, after_box = tagged
             return reading.final(after_box) or reading.marked(inside) or reading.whole(inside)
-        return reading.marked(text) or (Answer(None) if is_cut else reading.guessed(text))
+        return reading.marked(text) or (Answer(None) if must_mark else reading.guessed(text))
+
+    def _is_one_move(self, reply: str) -> bool:
+        text = undress(reply) if len(reply.strip()) <= _ANSWER_LENGTH else ""
+        moves = self.find_moves(text)
+        return len(moves) == 1 and bool(
+            _LEAD.fullmatch(text, 0, moves[0].start) and _NO_WORDS.fullmatch(text, moves[0].end)
+        )
 
 
 @dataclass

@@ -10,6 +10,9 @@ from agentarena.core.referee import SeatRules
 from agentarena.protocols.answers import AnswerReader
 from agentarena.protocols.base import Protocol
 
+ENDING_UNKNOWN = "ending_unknown"
+"""The finish reason of a reply whose writer cannot say whether it was cut at the token limit."""
+
 
 class Plain(Protocol):
     name = "plain"
@@ -33,7 +36,12 @@ class Plain(Protocol):
         return f"<answer>{command.arguments[0] if is_move else command.verb}</answer>"
 
     def _find(self, reply: Message, position: Position) -> tuple[Command | None, bool]:
-        answer = self._reader.read(reply.content, position, is_cut=reply.truncated)
+        answer = self._reader.read(
+            reply.content,
+            position,
+            is_cut=reply.truncated,
+            may_be_cut=reply.finish_reason == ENDING_UNKNOWN,
+        )
         if not answer.word:
             return None, False
         if answer.word == Verb.RESIGN:

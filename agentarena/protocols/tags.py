@@ -18,6 +18,7 @@ from agentarena.protocols.editions import get_edition
 _LISTS = ("legal_moves_uci", "legal_moves_san", "move_history_uci", "move_history_san")
 _DRAWINGS = ("board_utf", "board_ascii")
 _LEGAL_MOVES = ("legal_moves", "first_legal_move")
+_NO_REASON = "This agent gives no reasons."
 _ELEMENT = re.compile(r"<(rationale|uci_move)>\s*+[^<\s][^<]*+</\1>")
 
 
@@ -73,6 +74,9 @@ class Tags(Protocol):
 
     def write_with_reason(self, command: Command, reason: str) -> str:
         return f"<rationale>{reason}</rationale>\n{self.write(command)}"
+
+    def reply_with(self, command: Command) -> Message:
+        return Message("assistant", self.write_with_reason(command, _NO_REASON))
 
     def is_well_formed(self, reply: Message) -> bool:
         """It has one rationale and one move, and apart from its thinking, nothing else."""

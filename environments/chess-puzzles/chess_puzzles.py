@@ -20,9 +20,9 @@ class ChessPuzzlesConfig(ArenaTasksetConfig):
     seed: int | None = None
     """Decides the draw; by default 0."""
     min_rating: int | None = None
-    """The lowest rating; by default 400."""
+    """The lowest rating; by default 400. The built-in puzzles have none, so it needs `path`."""
     max_rating: int | None = None
-    """The highest rating; by default 600."""
+    """The highest rating; by default 600. It needs `path` too."""
     themes: list[str] | None = None
     """The themes that a puzzle must all have; by default mateIn2."""
     show_legal_moves: bool | None = None

@@ -7,10 +7,18 @@ from types import SimpleNamespace
 import pytest
 
 from agentarena import Case, UserError, load_config, make_env, run_suite, score
+from agentarena.core.registry import PROTOCOLS
 from agentarena.integrations.trl import PuzzleTraining, Training
 from agentarena.integrations.trl.rollouts import Policy, Written, play_out
 from tests.support.needs import ROOT
-from tests.support.running import MATE_IN_TWO, MATE_IN_TWO_LINE, Scripted, fenced
+from tests.support.running import (
+    MATE_IN_TWO,
+    MATE_IN_TWO_LINE,
+    Scripted,
+    fenced,
+    quick_config,
+    records_in,
+)
 from tests.support.tiny_model import save_tiny_model
 from tests.tasks.match.helpers import first_legal, judge, match_config, tagged
 
@@ -47,7 +55,11 @@ def test_a_puzzles_rows_are_the_steps_of_its_episode():
 @pytest.mark.parametrize(
     ("index", "reply", "parts", "total"),
     [
-        (0, "I play Rb7+", [1, 0.5, 0], 1.25),
+        (0, "Move: Rb7+", [1, 0.5, 0], 1.25),
+        (0, "<think>Hm.</think> 1. **Rb7+**!", [1, 0.5, 0], 1.25),
+        (0, "I play Rb7+", [0, 0, 0], 0),
+        (0, "Let me think. Rb7+ looks", [0, 0, 0], 0),
+        (0, "Move: Rb7+? Then the king", [0, 0, 0], 0),
         (0, "a1a2", [0, 0.5, 0], 0.25),
         (0, "a1a5", [0, 0, 0], 0),
         (0, "<think>b5b7", [0, 0, 0], 0),
@@ -62,6 +74,36 @@ def test_what_a_reply_earns(index, reply, parts, total):
         assert [call(part, [row], [reply])[0] for part in puzzles.reward_parts] == parts
         assert call(puzzles.reward, [row], [reply]) == [total]
         assert sum(w * p for w, p in zip(puzzles.reward_weights, parts, strict=True)) == total
+
+
+def test_a_guess_is_paid_only_where_the_reply_is_known_to_have_ended():
+    case = Case("mate", "7k/R7/8/8/8/8/8/KR6 w - - 0 1", solution=("b1b8",))
+    replies = ["First I look at Rb8#", "<answer>b1b8</answer>", "b1b8"]
+    with Training(CONFIG, cases=[case]) as training:
+        assert training.reward(replies, ["mate"] * 3) == [0, 3.5, 3.5]
+    with make_env(CONFIG, cases=[case]) as env:
+        assert env.reset().step(replies[0]).reward == 3.5
+
+
+def test_the_parts_of_the_puzzle_recipe_add_up_to_its_reward():
+    config = load_config(ROOT / "examples/recipes/puzzles.yaml")
+    with PuzzleTraining(config, cases=[LADDER]) as puzzles:
+        rows = [row for row in puzzles.rows() for _ in range(3)]
+        replies = ["<answer>b5b7</answer>", "a1a2", "", "<answer>a6a8</answer>", "a6a8", "a1a5"]
+        parts = {part.__name__: call(part, rows, replies) for part in puzzles.reward_parts}
+        totals = [
+            sum(weight * part for weight, part in zip(puzzles.reward_weights, row, strict=True))
+            for row in zip(*parts.values(), strict=True)
+        ]
+        assert totals == pytest.approx(call(puzzles.reward, rows, replies))
+    assert parts["format_reward"] == [0.5, 0, 0, 0.5, 0, 0]
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_baseline_earns_the_format_reward(tmp_path, protocol):
+    keys = {"protocol": protocol, "model": "solver", "model.nodes": 1000, "cases.ids": MATE_IN_TWO}
+    run_suite(quick_config(tmp_path, keys | {"rewards": UNJUDGED["rewards"] | {"format": 1}}))
+    assert records_in(tmp_path)[0]["result"]["rewards"]["format_reward"] == 1
 
 
 def test_a_completion_may_be_plain_text():

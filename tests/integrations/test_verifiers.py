@@ -30,13 +30,13 @@ def vf_eval(tmp_path):
     if not command.exists():
         pytest.skip("run `make test-verifiers`")
 
-    def run(server, keys, *flags, name="agentarena-verifiers"):
+    def start(server, keys, *flags, name="agentarena-verifiers", rich="--no-rich"):
         model = {"name": "scripted", "base_url": server.url}
         (tmp_path / "arena.yaml").write_text(json.dumps(keys | {"model": model}))
         local = ["--no-push", "--env.agent.runtime.type", "subprocess"]
         local += ["--client.base-url", server.url, "--client.api-key-var", "LOOPBACK_KEY"]
-        options = ["--env.taskset.config", "arena.yaml", "-m", "scripted", "--no-rich", *flags]
-        done = subprocess.run(
+        options = ["--env.taskset.config", "arena.yaml", "-m", "scripted", rich, *flags]
+        return subprocess.run(
             [command, name, *local, *options],
             cwd=tmp_path,
             env={"PATH": os.environ["PATH"], "HOME": str(tmp_path), "LOOPBACK_KEY": "none"},
@@ -44,11 +44,15 @@ def vf_eval(tmp_path):
             encoding="utf-8",
             timeout=300,
         )
+
+    def run(*arguments, **options):
+        done = start(*arguments, **options)
         assert done.returncode == 0, done.stderr
         [path] = tmp_path.rglob("traces.jsonl")
         episodes = map(json.loads, path.read_bytes().splitlines())
         return {e["task"]["data"]["id"]: e["traces"][0] for e in episodes}
 
+    run.start = start
     return run
 
 
@@ -209,3 +213,28 @@ def test_chess_puzzles_takes_its_six_arguments(vf_eval, tmp_path):
     assert list(map(reward_of, traces.values())) == [4.5] * 3
     assert not traces.keys() & {"p0", "p1", "p2"}
     assert "a1a2" not in "".join(conversations(server))
+
+
+@pytest.mark.opt_in
+def test_a_notice_reaches_the_user_once_under_the_dashboard(vf_eval, tmp_path):
+    fen = "8/7k/R7/1R6/8/8/8/K7 w - - 0 1"
+    (tmp_path / "few.csv").write_text(
+        f"id,fen,moves,rating,themes\np,{fen},b5b7 h7h8 a6a8,500,mateIn2"
+    )
+    with chat_server(lambda _: answer("a1a2")) as server:
+        flags = ["--env.taskset.path", "few.csv"]
+        done = vf_eval.start(server, {}, *flags, name="chess-puzzles", rich="--rich")
+    assert done.returncode == 0, done.stderr
+    notices = [line for line in done.stderr.splitlines() if line.startswith("agentarena: ")]
+    assert len(notices) == len(set(notices))
+    assert any("100" in notice for notice in notices)
+
+
+@pytest.mark.opt_in
+def test_a_theme_that_the_built_in_puzzles_lack_says_to_set_the_path(vf_eval):
+    with chat_server(lambda _: answer("")) as server:
+        flags = ["--env.taskset.themes", '["mateIn4"]']
+        done = vf_eval.start(server, {}, *flags, name="chess-puzzles", rich="--rich")
+    assert (done.returncode, server.requests) == (2, [])
+    assert "Traceback" not in done.stderr
+    assert "puzzles.path" in done.stderr.splitlines()[-1]

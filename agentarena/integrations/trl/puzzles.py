@@ -37,8 +37,9 @@ class PuzzleTraining:
         self._remembered: dict[tuple[str, int, str], dict[str, float]] = {}
         self.reward = _RewardFunction(self, "reward")
         """The weighted total."""
-        self.reward_parts = [_RewardFunction(self, name) for name in REWARD_WEIGHTS]
-        self.reward_weights = list(REWARD_WEIGHTS.values())
+        weights = setup.weights.by_part() if setup.weights else REWARD_WEIGHTS
+        self.reward_parts = [_RewardFunction(self, name) for name in weights if weights[name]]
+        self.reward_weights = [weight for weight in weights.values() if weight]
         """Of `reward_parts`, for `GRPOConfig`."""
 
     def rows(self) -> Iterator[dict[str, Any]]:
@@ -71,7 +72,7 @@ class PuzzleTraining:
         for earlier in solving[:move_index]:
             episode.step(earlier)
         before = episode.rewards
-        episode.step(reply)
+        episode.step(as_completion(reply))
         return {name: value - before[name] for name, value in episode.rewards.items()}
 
     def _earned(self, puzzle_id: str, move_index: int, reply: str) -> dict[str, float]:

@@ -9,6 +9,7 @@ from agentarena.config.schema import Config
 from agentarena.core.errors import UserError
 from agentarena.integrations.trainer_config import trainer_config
 from agentarena.integrations.trl.rollouts import Policy, play_out
+from agentarena.protocols.plain import ENDING_UNKNOWN
 from agentarena.running.env.environment import make_env
 from agentarena.running.env.episode import Episode, step_together
 from agentarena.system.extras import require
@@ -94,10 +95,13 @@ class Training:
 
 
 def as_completion(reply: Reply) -> Completion:
-    """Return a trainer's completion, which is text or a chat, as an episode takes it."""
-    if isinstance(reply, str):
-        return Completion(reply)
-    return Completion(reply[-1].get("content") or "", reply[-1].get("reasoning_content"))
+    """Return a trainer's completion, which is text or a chat, as an episode takes it.
+
+    TRL does not tell a reward function which completions it cut at the token limit.
+    """
+    last = {"content": reply} if isinstance(reply, str) else reply[-1]
+    text, reasoning = last.get("content") or "", last.get("reasoning_content")
+    return Completion(text, reasoning, finish_reason=ENDING_UNKNOWN)
 
 
 def _case_id(prompt: Reply) -> str:

@@ -10,6 +10,7 @@ from agentarena.config.loading import load_config
 from agentarena.config.schema import Config
 from agentarena.core.errors import UserError
 from agentarena.integrations.trainer_config import trainer_config
+from agentarena.integrations.verifiers.console import set_up_console
 from agentarena.running.env.environment import make_env
 
 
@@ -20,6 +21,7 @@ class ArenaTasksetConfig(vf.TasksetConfig):
     """Dotted config keys and their values, such as {"task": "puzzle"}."""
 
     def arena_config(self) -> Config:
+        set_up_console()
         if self.system_prompt:
             raise UserError("system_prompt would not show in the record; set model.template")
         return trainer_config(load_config(self.config, self.arena_overrides()))
