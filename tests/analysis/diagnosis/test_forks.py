@@ -301,6 +301,33 @@ def test_the_controls_first_request_is_its_parents(tmp_path, server, protocol):
     assert replay(tmp_path / "forks")[0].ok
 
 
+@pytest.mark.parametrize("provider", ["anthropic", "openai-responses"])
+def test_the_control_is_sent_its_parents_signed_reasoning(tmp_path, server, provider):
+    sent, moves = [], ["b1b7", "g1g2"]
+
+    def thinks(request):
+        sent.append(json.dumps(request))
+        name, given = ("move", {"move": moves.pop(0)}) if moves else ("resign", {})
+        blocks = [
+            {"type": "thinking", "thinking": "Hm.", "signature": "signed"},
+            {"type": "tool_use", "id": "a", "name": name, "input": given},
+        ]
+        items = [
+            {"type": "reasoning", "id": "r", "summary": [], "encrypted_content": "signed"},
+            {"type": "function_call", "call_id": "a", "name": name, "arguments": json.dumps(given)},
+        ]
+        ends = {"stop_reason": "tool_use", "status": "completed"}
+        return 200, {"content": blocks, "output": items, **ends}
+
+    server.respond = thinks
+    keys = {"model.provider": provider, "model.max_tokens": 99, "model.stream": False}
+    keys |= {"model.temperature": None, "protocol": "tools", "budgets.max_turns": 3}
+    lose(tmp_path / "runs", server, cases=[{"fen": "7k/8/8/8/8/8/R7/1R4K1 w - - 0 1"}], **keys)
+    rows_of(tmp_path, server, "--with", "nothing")
+    assert sent[2] == sent[1]
+    assert "signed" in sent[2]
+
+
 def test_the_interval_resamples_cases_and_not_their_forks():
     alike, apart = [[1] * 10, [0] * 10] * 4, [[1], [0]] * 40
     (mean, wide), (_, narrow) = (clustered_mean(each, (0, 1), 0) for each in (alike, apart))
