@@ -41,9 +41,7 @@ class ModelServer:
 
 
 @contextmanager
-def model_server(
-    delay: float, calls: int = 0, reasoning: int = 0
-) -> Iterator[ModelServer]:
+def model_server(delay: float, calls: int = 0, reasoning: int = 0) -> Iterator[ModelServer]:
     """With `calls`, the agent is the careful one."""
     command = [sys.executable, "-m", __name__, *map(str, (delay, calls, reasoning))]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as process:

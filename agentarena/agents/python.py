@@ -24,6 +24,7 @@ from agentarena.agents.base import (
     machine_failure,
     model_settings,
 )
+from agentarena.agents.options import with_options
 from agentarena.agents.replies import make_call, make_reply, read_usage
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.secrets import Secrets
@@ -98,7 +99,7 @@ class PythonProvider(Provider):
 
     @classmethod
     async def prepare(cls, model: ModelConfig, venue: Venue) -> Prepared:
-        factory = _import_factory(model.model_id)
+        factory = with_options(_import_factory(model.model_id), model)
         return model_settings(model), lambda: cls(factory, make_agent(factory), model)
 
     async def reply(self, prompt: Prompt, accepted: Callable[[], None]) -> Message:

@@ -47,10 +47,6 @@ async def configured_entrant(
     return Entrant(model, settings, make, behaviour)
 
 
-def with_implied_provider(model: ModelConfig) -> ModelConfig:
-    return model.resolved()
-
-
 def given_entrant(config: Config, agent: Agent | None, factory: AgentFactory | None) -> Entrant:
     """Return the entrant for an agent passed in from Python, which runs under its own name."""
     if agent is not None and factory is not None:

@@ -26,11 +26,13 @@ from agentarena.tasks.setup import TrialSetup, seat_config
 _Keys = dict[str, Any]
 
 
-async def configured_entrants(config: Config, pool: EnginePool) -> list[Entrant]:
-    if not config.entrants:
+async def configured_entrants(
+    config: Config, pool: EnginePool, models: Sequence[ModelConfig]
+) -> list[Entrant]:
+    if not models:
         raise UserError("no model is named; pass --model NAME, or set model.name in the config")
     game = load_game(config.game)
-    return [await configured_entrant(model, config, game, pool) for model in config.entrants]
+    return [await configured_entrant(model, config, game, pool) for model in models]
 
 
 async def line_up(

@@ -85,7 +85,10 @@ class Endgame(Task):
         values, stored = super().remembered(settings, config), settings.defender
         if config.defender.backend not in ("auto", stored.get("backend")):
             return values
-        return values | {f"defender.{key}": stored[key] for key in _DEFENDER_KEYS if key in stored}
+        # The solver's depth is stored as `fallback_depth`, and either key sets it.
+        is_overruled = "depth" not in stored and config.defender.depth
+        keys = (key for key in _DEFENDER_KEYS if not (is_overruled and key == "fallback_depth"))
+        return values | {f"defender.{key}": stored[key] for key in keys if key in stored}
 
     def opponents(self, game: Game, config: Config) -> Mapping[str | None, DefenderConfig]:
         """A published protocol has its benchmark's defender, unless the config names another."""

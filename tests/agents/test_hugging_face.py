@@ -50,7 +50,7 @@ def test_a_folder_is_relative_to_the_config_and_a_repository_is_left_alone(tmp_p
         (["model.safetensors"], {}, "has no tokenizer"),
         ([], {"extra_body": {"topk": 5}}, "did you mean .*top_k"),
         ([], {"extra_body": {"chat_template_kwargs": 5}}, "takes keys and values"),
-        ([], {"reasoning_effort": "high"}, "chat_template_kwargs"),
+        ([], {"reasoning_effort": "high"}, "does not use model.reasoning_effort"),
     ],
 )
 def test_what_cannot_be_played_is_named(tmp_path, files, keys, words):

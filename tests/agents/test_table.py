@@ -23,7 +23,8 @@ class Quitter(Provider):
 
 
 def test_a_new_provider_runs_and_is_priced_by_its_entry(tmp_path, monkeypatch):
-    monkeypatch.setitem(PROVIDERS, "quitter", ProviderEntry(f"{__name__}:Quitter", is_free=True))
+    entry = ProviderEntry(f"{__name__}:Quitter", keys=("temperature",), is_free=True)
+    monkeypatch.setitem(PROVIDERS, "quitter", entry)
     model = {"name": "q", "provider": "Quitter", "temperature": 0.5}
     assert run_suite(quick_config(tmp_path, {"model": model, "cases.limit": 1})).finished
     [record] = records_in(tmp_path)

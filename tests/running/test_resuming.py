@@ -175,6 +175,7 @@ def test_the_second_ctrl_c_leaves_without_waiting(tmp_path, provider):
     gate = Gate(free=0)
     with chat_server(gate) as server:
         flags = ["--provider", provider, "--model-id", "stuck:Agent"]
+        flags += ["--set", "model.base_url="] if provider == "python" else []
         process = start_arena(*command(server, "runs"), *flags, cwd=tmp_path)
         wait_until(lambda: gate.held or (tmp_path / "called").exists())
         process.send_signal(signal.SIGINT)
@@ -232,8 +233,7 @@ class FailsAfterOneReply(Scripted):
     ("key", "value", "named"),
     [
         ("budgets.max_turns", 10, r"budgets.max_turns \(was 40, now 10\)"),
-        ("model.temperature", 0.5, r"model.temperature \(was unset, now 0.5\)"),
-        ("model.extra_body", {"seed": 1}, "model.extra_body"),
+        ("model.options", {"seed": 1}, r"model.options \(was unset"),
         ("defender.fallback_depth", 3, "defender.fallback_depth"),
         ("model.template", "own.jinja", "model.template"),
         ("cases.path", "own.jsonl", "the fen of xq_shi_qing_ya_qu_014"),
@@ -247,12 +247,12 @@ def test_changed_settings_are_refused_by_name(tmp_path, monkeypatch, agent, key,
     (tmp_path / "own.jsonl").write_text(json.dumps({"id": first.id, "fen": second.fen}))
     run_suite(quick_config("runs"), agent=agent)
     with pytest.raises(UserError, match=named):
-        run_suite(quick_config("runs", {key: value}), agent=Scripted())
+        run_suite(quick_config("runs", {key: value}), agent_factory=lambda **_: Scripted())
 
 
 def test_settings_that_only_affect_operation_may_change(tmp_path):
     run_suite(quick_config(tmp_path), agent=Scripted())
-    more = {"run.trials": 2, "cases.limit": 3, "run.workers": 2, "model.timeout": 5}
+    more = {"run.trials": 2, "cases.limit": 3, "run.workers": 2, "model.deadline": 5}
     assert run_suite(quick_config(tmp_path, more), agent=Scripted()).trials_played == 5
     assert run_suite(quick_config(tmp_path, more), agent=Scripted()).trials_played == 0
     assert [row.n_trials for row in score(tmp_path).rows] == [6]

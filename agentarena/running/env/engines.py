@@ -96,8 +96,9 @@ class Engines:
 
     async def _open(self, config: Config, pool: EnginePool, cases: CaseSet) -> None:
         """Start the opponents and the judge."""
+        models = config.entrants
         entrants = (
-            await configured_entrants(config, pool) if config.entrants else [caller_entrant(config)]
+            await configured_entrants(config, pool, models) if models else [caller_entrant(config)]
         )
         [self.runner] = await line_up(config, pool, entrants, cases)
         self._judge = await open_marker(pool, config, self.runner.setup)

@@ -15,7 +15,7 @@ from agentarena.config.model_schema import ModelConfig
 from agentarena.config.schema import Config
 from agentarena.config.secrets import HIDDEN
 from agentarena.config.training_schema import RewardsConfig
-from agentarena.config.unset_keys import dotted, unset_among, with_defaults
+from agentarena.config.unset_keys import dotted, unset_among
 from agentarena.core.plugins import load_game
 from agentarena.core.settings import Settings
 from agentarena.system.log import log
@@ -28,17 +28,21 @@ _MODEL_KEYS = (
 )
 
 
-def resumed_model(model: ModelConfig, settings: Settings) -> ModelConfig:
-    """Return a model with the sampling or search keys that its folder remembers."""
+def remembered_model_values(model: ModelConfig, settings: Settings) -> dict[str, Any]:
+    """Return what a folder's settings give a model's unset keys for sampling and search."""
     stored = {
         key: value
         for key, value in settings.model.items()
         if key in _MODEL_KEYS and HIDDEN not in json.dumps(value)
     }
-    is_same_kind = settings.model.get("provider") == model.provider
-    values = unset_among(model, stored) if is_same_kind else {}
-    tell_remembered(model.name, values)
-    return with_defaults(model, values)
+    return unset_among(model, stored) if settings.model.get("provider") == model.provider else {}
+
+
+def with_remembered(model: ModelConfig, values: Mapping[str, Any]) -> ModelConfig:
+    """Return a model with these values, which do not count as set, since none can be removed."""
+    resumed = model.model_copy(update=values)
+    resumed.model_fields_set.difference_update(values)
+    return resumed
 
 
 def remembered_values(config: Config, settings: Settings) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """Opens what a run needs for each stage of its task, and works out which trials are left."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio.from_thread
 import anyio.to_thread
@@ -28,7 +29,7 @@ from agentarena.engine_pool.defender import Defender
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.solver import provers_on
 from agentarena.running.case_choice import choose_cases
-from agentarena.running.entrants import Entrant, with_implied_provider
+from agentarena.running.entrants import Entrant
 from agentarena.running.jobs.judge import JudgingProgress, RecordJudge
 from agentarena.running.jobs.marking import open_record_judge
 from agentarena.running.lineup import configured_entrants, line_up
@@ -40,7 +41,12 @@ from agentarena.running.suite.folder import (
     claimed,
     set_aside,
 )
-from agentarena.running.suite.memory import remembered_values, resumed_model, tell_remembered
+from agentarena.running.suite.memory import (
+    remembered_model_values,
+    remembered_values,
+    tell_remembered,
+    with_remembered,
+)
 from agentarena.running.trial_runner import TrialRunner
 from agentarena.storage.builds import Behaviours
 from agentarena.storage.journal import Stop
@@ -199,11 +205,13 @@ class Planner:
             raise UserError(f"--redo cannot set {whole} aside; use another output folder")
         if task.shares_a_folder and any(model.has_own_interface for model in config.entrants):
             raise UserError(f"all of a {task.name}'s models have one protocol and one observation")
+        recall = partial(self._remembered_of_model, config)
         if given:
-            entrants = [given]
+            entrants = [dataclasses.replace(given, settings=given.settings | recall(given.model))]
         else:
-            resumed = await anyio.to_thread.run_sync(self._with_resumed_models, config)
-            entrants = await configured_entrants(resumed, self._pool)
+            models = [model.resolved() for model in config.entrants]
+            models = [with_remembered(model, recall(model)) for model in models]
+            entrants = await configured_entrants(config, self._pool, models)
         self._entrants = {entrant.model.name: entrant for entrant in entrants}
         return task.stages(config, self if self._locks else None)
 
@@ -274,16 +282,14 @@ class Planner:
         )
         return binding_settings(folder, counts_free_records=not may_be_paid)
 
-    def _with_resumed_models(self, config: Config) -> Config:
-        def resumed(model: ModelConfig) -> ModelConfig:
-            folders = (_folder_path(config.for_model(model), model.name, m) for m in config.modes)
-            settings = next(filter(None, map(partial(self._remembered, config), folders)), None)
-            return resumed_model(with_implied_provider(model), settings) if settings else model
-
-        if task_of(config).shares_a_folder:  # It remembers only a digest of each.
-            return config
-        models = list(map(resumed, config.entrants))
-        return config.model_copy(update={"model": ModelConfig(), "models": models})
+    def _remembered_of_model(self, config: Config, model: ModelConfig) -> dict[str, Any]:
+        if task_of(config).shares_a_folder:  # It holds only a digest of each model's settings.
+            return {}
+        folders = (_folder_path(config.for_model(model), model.name, m) for m in config.modes)
+        settings = next(filter(None, map(partial(self._remembered, config), folders)), None)
+        values = remembered_model_values(model, settings) if settings else {}
+        tell_remembered(model.name, values)
+        return values
 
     def _resume(
         self, config: Config, seats: Mapping[Path, Config]

@@ -9,6 +9,7 @@ import pytest
 
 from agentarena import UserError, load_cases, run_suite, score
 from agentarena.analysis.scores.statistics import mean_with_interval
+from tests.support.chat_server import chat_server
 from tests.support.running import (
     MATE_IN_TWO,
     MATE_IN_TWO_LINE,
@@ -26,9 +27,12 @@ def play(folder, *results, case=MATE_IN_TWO, name="scripted", **overrides):
     """One more trial for each result: a win, a resignation, or silence."""
     for number, result in enumerate(results, start=1):
         agent = Scripted(*{"win": WIN, "resign": [], "silent": [""] * 5}[result])
-        agent.name = name
-        settings = {"cases": {"ids": case}, "run.trials": number, **overrides}
-        run_suite(quick_config(folder, settings), agent=agent)
+        with chat_server(
+            lambda request, agent=agent: agent.complete(request["messages"])
+        ) as server:
+            model = {"name": name, "model": name.partition("[")[0], "base_url": server.url}
+            settings = {"model": model, "cases": {"ids": case}, "run.trials": number, **overrides}
+            run_suite(quick_config(folder, settings))
 
 
 def test_pass_rates_worked_out_by_formula(tmp_path):
