@@ -1,6 +1,7 @@
 """What a run asks of a provider, and the ways in which a call to one can fail."""
 
 import errno
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,13 @@ from agentarena.core.game import Game, Position
 from agentarena.core.messages import Message, Pngs
 from agentarena.protocols.base import Protocol
 from agentarena.protocols.tool_definitions import Tool
+
+LONG_CALL_SECONDS = 20
+"""A call that is cut after this long was probably being worked on. Gateways wait 29 s or more."""
+# vLLM and Anthropic give an overflow no code of its own.
+CONTEXT_TEXT = re.compile(
+    r"context[ _](length|window|size|limit)|(prompt|input) is too long", re.I
+)
 
 _SHORTAGES: dict[int | None, str] = {
     errno.EMFILE: "open files",
@@ -42,6 +50,10 @@ class Prompt:
     pngs: Pngs = field(default_factory=dict)
     has_dropped_images: bool = False
     """Whether an earlier call in this trial carried an image that this one does not."""
+    keeps_history: bool = True
+    """Whether the trial's next call will begin with these messages."""
+    checks_trimming: bool = True
+    """Whether the server's token counts are trusted to show that it has trimmed the history."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +101,7 @@ def model_settings(model: ModelConfig) -> dict[str, Any]:
 
 
 class CallError(InfrastructureError):
-    """A call gave no reply. It is never the model's loss."""
+    """A call gave no reply that can be used."""
 
     def __init__(self, message: str, *, billed: Message | None = None) -> None:
         super().__init__(message)
@@ -116,6 +128,13 @@ class TransientCallError(CallError):
         """Nothing suggests that this one request is at fault, and it has cost nothing."""
 
 
+class TimedOutError(TransientCallError):
+    """We or a gateway stopped waiting, so the model may have finished, and billed, unseen."""
+
+    def __init__(self, message: str, *, billed: Message | None = None) -> None:
+        super().__init__(message, billed=billed or Message("assistant", ""))
+
+
 class UnreadableReplyError(CallError):
     """A whole response came that we cannot read. It is in `billed`, and a retry would pay again."""
 
@@ -134,6 +153,10 @@ class RequestAdaptedError(CallError):
 
 class AccessError(UserError):
     """No call can work until the user mends the key, the credit, the address or the model."""
+
+
+class AgentBugError(UserError):
+    """A Python agent has raised an error that no retry would mend. The message is the traceback."""
 
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:

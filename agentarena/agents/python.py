@@ -2,8 +2,12 @@
 
 import inspect
 import math
+import os
 import pkgutil
+import re
 import sys
+import time
+import traceback
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,11 +20,17 @@ import anyio.to_thread
 from msgspec.structs import replace
 
 from agentarena.agents.base import (
+    CONTEXT_TEXT,
+    LONG_CALL_SECONDS,
+    AgentBugError,
+    ContextTooLongError,
     Prepared,
     Prompt,
     Provider,
+    TimedOutError,
     TransientCallError,
     Venue,
+    causes,
     machine_failure,
     model_settings,
 )
@@ -31,6 +41,21 @@ from agentarena.config.secrets import Secrets
 from agentarena.core.errors import UserError
 from agentarena.core.messages import Message, ToolCall, as_chat
 from agentarena.core.text import one_line
+
+_BUGS = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    FileNotFoundError,
+    ImportError,
+    LookupError,
+    NameError,
+    NotImplementedError,
+    RecursionError,
+    SyntaxError,
+    TypeError,
+)
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.I)
 
 
 @dataclass(frozen=True)
@@ -93,7 +118,9 @@ class PythonProvider(Provider):
     def __init__(self, factory: AgentFactory, first: Agent, model: ModelConfig) -> None:
         self._factory = factory
         self._idle = [first]
-        self._secrets = Secrets(model)
+        # An agent reads its keys from the environment, under names that no config gives.
+        keys = [pair for pair in os.environ.items() if _SECRET_VARIABLE.search(pair[0])]
+        self._secrets = Secrets(model, other_headers=keys)
         self._longest_try = model.longest_try
         self._threads = anyio.CapacityLimiter(math.inf)
 
@@ -105,6 +132,7 @@ class PythonProvider(Provider):
     async def reply(self, prompt: Prompt, accepted: Callable[[], None]) -> Message:
         results: list[object] = []
         errors: list[BaseException] = []
+        started = time.monotonic()
 
         async def ask() -> None:
             try:
@@ -120,9 +148,9 @@ class PythonProvider(Provider):
         if results:
             return as_message(results[0])
         if errors:
-            raise self._sorted(errors[0])
+            raise self._classify_failure(errors[0], time.monotonic() - started)
         await anyio.lowlevel.checkpoint_if_cancelled()
-        raise TransientCallError(f"no reply in {self._longest_try:g} s (raise deadline)")
+        raise TimedOutError(f"no reply in {self._longest_try:g} s (raise deadline)")
 
     async def _complete(self, prompt: Prompt) -> object:
         agent = self._idle.pop() if self._idle else await self._in_thread(make_agent, self._factory)
@@ -140,14 +168,24 @@ class PythonProvider(Provider):
             if not _is_cancelled():  # Otherwise its thread may still be at work.
                 self._idle.append(agent)
 
-    def _sorted(self, error: BaseException) -> BaseException:
+    def _classify_failure(self, error: BaseException, seconds: float) -> BaseException:
+        failure: BaseException | None
         if failure := machine_failure(error):
             return failure
         if isinstance(error, UserError | KeyboardInterrupt):
             return error
-        message = self._secrets.hide(f"the agent raised {type(error).__name__}: {error}")
-        failure = TransientCallError(one_line(message))
-        failure.__cause__ = error
+        message = one_line(self._secrets.hide(f"the agent raised {type(error).__name__}: {error}"))
+        trace = _traceback(error)
+        shown = self._secrets.hide(trace)
+        if _is_bug(error):
+            failure = AgentBugError(f"{message}\n{shown}")
+        elif getattr(error, "status_code", None) == 400 and CONTEXT_TEXT.search(str(error)):
+            failure = ContextTooLongError(message)
+        elif seconds >= LONG_CALL_SECONDS and any(map(_is_timeout, causes(error))):
+            failure = TimedOutError(message)
+        else:
+            failure = TransientCallError(message)
+        failure.__cause__ = error if shown == trace else None  # Python would print the secret.
         return failure
 
     async def _in_thread(self, function: Callable[[Any], Any], argument: object) -> Any:
@@ -199,6 +237,26 @@ def _as_call(given: object) -> ToolCall:
 def _takes_tools(complete: Callable[..., Any]) -> bool:
     taken = inspect.signature(complete).parameters
     return "tools" in taken or any(each.kind == each.VAR_KEYWORD for each in taken.values())
+
+
+def _is_bug(error: BaseException) -> bool:
+    """Tell whether an error is of a kind that faulty code raises, with no lost connection behind."""
+    chain = list(causes(error))
+    is_network = any(isinstance(each, ConnectionError) or _is_timeout(each) for each in chain)
+    raised = next((each for each in chain if not isinstance(each, BaseExceptionGroup)), error)
+    return (isinstance(raised, _BUGS) or type(raised) is ValueError) and not is_network
+
+
+def _is_timeout(error: BaseException) -> bool:
+    """Go by the name, since each HTTP library has a class of its own."""
+    return "Timeout" in type(error).__name__
+
+
+def _traceback(error: BaseException) -> str:
+    """Return an error's traceback, without this file's frames."""
+    trace = traceback.TracebackException.from_exception(error)
+    trace.stack[:] = [frame for frame in trace.stack if frame.filename != __file__]
+    return "".join(trace.format()).rstrip()
 
 
 def _is_cancelled() -> bool:

@@ -117,6 +117,9 @@ class RunConfig(Section):
     api_backoff_s: NonNegativeFloat = 2
     max_wait_s: NonNegativeFloat | None = None
     on_context_overflow: Annotated[Literal["leave", "fail"], BeforeValidator(lower)] = "leave"
+    check_trimming: bool = True
+    max_empty_replies: NonNegativeInt = 20
+    model_aliases: Annotated[list[str], BeforeValidator(as_list)] = []
     executor: Annotated[Literal["local", "ray"], BeforeValidator(lower)] = "local"
     shard: Annotated[str | None, AfterValidator(_shard_text)] = None
     verbose: bool = False

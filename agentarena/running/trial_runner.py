@@ -55,7 +55,7 @@ class TrialRunner:
         self.settings = settings
         self.behaviours = behaviours
         self.opponents = opponents
-        self._seed = config.run.seed
+        self._seed, self._checks_trimming = config.run.seed, config.run.check_trimming
         task = setup.task
         shown = public_config(
             config.for_model(entrant.model),
@@ -123,12 +123,18 @@ class TrialRunner:
         game, position, protocol = self.setup.game, trial.referee.position, trial.protocols[side]
         sent, edition = trial.context(side), self.setup.edition
         about = not reply_number, edition, protocol.is_published, protocol.tools
+        prompt = partial(
+            Prompt,
+            *(sent, game, position, protocol, seed, *about),
+            keeps_history=protocol.keeps_history,
+            checks_trimming=self._checks_trimming,
+        )
         if not protocol.images_sent:
-            return Prompt(sent, game, position, protocol, seed, *about)
+            return prompt()
         # A built-in agent reads the position itself.
         pngs = await drawn(images_in(sent)) if self.entrant.model.traits.reads_messages else {}
         has_dropped = len(images_in(trial.messages(side))) > protocol.images_sent
-        return Prompt(sent, game, position, protocol, seed, *about, pngs, has_dropped)
+        return prompt(pngs, has_dropped)
 
 
 @cache

@@ -6,6 +6,7 @@ import anthropic
 
 from agentarena.agents.base import Prompt
 from agentarena.agents.http.address import Vendor
+from agentarena.agents.http.caching import with_cache_marks
 from agentarena.agents.http.draft import Block, Draft, Json
 from agentarena.agents.http.endpoint import Endpoint, history, split_system
 from agentarena.agents.http.failures import EndpointFailure
@@ -32,8 +33,6 @@ class AnthropicMessages(Endpoint):
     )
     path = "/v1/messages"
     reply_key = "content"
-    # Anthropic does not keep a silent connection open for a long reply.
-    streams_by_default = True
 
     def __init__(self, model: ModelConfig) -> None:
         if not (model.max_tokens or model.extra_body.get("max_tokens")):
@@ -61,12 +60,10 @@ class AnthropicMessages(Endpoint):
 
     def request(self, prompt: Prompt) -> Json:
         model, effort = self.model, self.model.reasoning_effort
-        system: str | list[Json] | None
-        system, turns = split_system(_turns(prompt))
-        if model.prompt_cache:
-            # Every trial shares the system prompt, and each call the call before it.
-            system = _cached(system) if system else None
-            turns = [*turns[:-1], turns[-1] | {"content": _cached(turns[-1]["content"])}]
+        turns = _turns(prompt)
+        if self.caches and prompt.keeps_history:
+            turns = with_cache_marks(turns, prompt)
+        system, turns = split_system(turns)
         return {
             "model": model.model_id,
             "system": system,
@@ -192,11 +189,6 @@ def _block(part: str | BoardImage, pngs: Pngs) -> Json:
         return {"type": "text", "text": part}
     source = {"type": "base64", "media_type": "image/png", "data": pngs[part]}
     return {"type": "image", "source": source}
-
-
-def _cached(content: str | list[Json]) -> list[Json]:
-    *blocks, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
-    return [*blocks, {**last, "cache_control": {"type": "ephemeral"}}]
 
 
 def _read_message(message: Json, draft: Draft) -> None:

@@ -6,6 +6,7 @@ fields that compatible servers add.
 
 import dataclasses
 import json
+import time
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -18,11 +19,14 @@ import msgspec
 from msgspec.structs import replace
 
 from agentarena.agents.base import (
+    LONG_CALL_SECONDS,
     AccessError,
     CallError,
+    ContextTooLongError,
     Prompt,
     Provider,
     RequestAdaptedError,
+    TimedOutError,
     UnreadableReplyError,
     machine_failure,
 )
@@ -31,6 +35,7 @@ from agentarena.agents.http.draft import Draft, Json
 from agentarena.agents.http.failures import EndpointFailure, connection_failure
 from agentarena.agents.http.reading import ApiReader, Reading
 from agentarena.agents.http.transport import LogGuard, http_client, http_library
+from agentarena.agents.http.trimming import sign_of_trimming
 from agentarena.agents.replies import make_call, make_reply, read_cost, read_usage
 from agentarena.config.model_schema import ModelConfig
 from agentarena.core.messages import Message, OpaqueReasoning, ToolCall
@@ -57,12 +62,15 @@ class Endpoint(Provider, ApiReader):
     sdk: ModuleType
     vendor: ClassVar[Vendor]
     path: str
-    streams_by_default: ClassVar[bool] = False
+    returns_reasoning = False
+    """Whether requests with tools carry the text of earlier reasoning."""
 
     def __init__(self, model: ModelConfig) -> None:
         self.model = model
         self.address = Address(model, self.vendor)
-        self.streams = self.streams_by_default if model.stream is None else model.stream
+        self.streams = model.stream is not False
+        # Marks of ours could clash with the lifetime that the user has asked for.
+        self.caches = model.prompt_cache and "cache_control" not in model.extra_body
         self._secrets = self.address.secrets
         private = self.address.headers(self.key_headers(key) if (key := self.address.key) else {})
         self._library = http_library(self.sdk)
@@ -91,7 +99,7 @@ class Endpoint(Provider, ApiReader):
         # Given only the path, the SDK would join and parse the address anew for each call.
         self._url = str(self._client.base_url).removesuffix("/") + self.path
         self._log_guard = LogGuard(self._secrets)
-        self._has_answered = self._binds_reasoning = False
+        self._has_answered = self._has_counted = self._binds_reasoning = False
 
     @abstractmethod
     def request(self, prompt: Prompt) -> Json:
@@ -100,6 +108,10 @@ class Endpoint(Provider, ApiReader):
     @abstractmethod
     def calls_of(self, draft: Draft) -> tuple[list[ToolCall], Any]:
         """Return a reply's calls, and any reasoning that the API wants back with them."""
+
+    def asks_for_caching(self, prompt: Prompt) -> bool:
+        """Tell whether to mark a request for caching, which only Claude has to be asked for."""
+        return self.caches and prompt.keeps_history and "claude" in self.model.model_id.lower()
 
     def key_headers(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"}
@@ -137,8 +149,9 @@ class Endpoint(Provider, ApiReader):
             prompt = dataclasses.replace(prompt, messages=messages)
         body = {key: value for key, value in self.request(prompt).items() if value is not None}
         reading = Reading(self, self.model.timeout, takes_calls=bool(prompt.tools))
-        draft = reading.draft
+        draft, started = reading.draft, time.monotonic()
         error = await self._call(_merged(body, self.model.extra_body), reading, accepted)
+        is_long = time.monotonic() - started >= LONG_CALL_SECONDS
         if isinstance(error, EndpointFailure) and error.is_content_filter and not draft.complete:
             draft.finish_reason = "content_filter"
             draft.stop_early()
@@ -155,12 +168,22 @@ class Endpoint(Provider, ApiReader):
                 reading.fault = fault
             else:
                 if _is_ended_by_model(reply, draft) or _has_answer(reply, edition):
-                    self._has_answered = True
-                    return reply
+                    return self._accept(reply, reading, prompt)
                 end = reply.finish_reason or "not given"
                 error = EndpointFailure(f"no text came, and the finish reason is {end}", 200)
         error = error or EndpointFailure("the stream ended before the reply did")
-        raise self._sorted(error, reading, prompt, body)
+        raise self._classify_failure(error, reading, prompt, body, is_long=is_long)
+
+    def _accept(self, reply: Message, reading: Reading, prompt: Prompt) -> Message:
+        """Return a whole reply, or raise `ContextTooLongError` if its history was trimmed."""
+        is_uncounted = reading.has_ended and not (reading.body or reply.usage or reply.refused)
+        self._has_counted |= bool(reply.usage)
+        if is_uncounted and not self._has_counted and self.model.stream is None:
+            self.streams = False  # Some servers count tokens only in a whole response.
+        self._has_answered = True
+        if sign := sign_of_trimming(prompt, reply, sends_reasoning=self.returns_reasoning):
+            raise ContextTooLongError(sign, billed=reply)
+        return reply
 
     async def _call(
         self, body: Json, reading: Reading, accepted: Callable[[], None]
@@ -187,14 +210,15 @@ class Endpoint(Provider, ApiReader):
             return error
         if reading.has_ended:
             return None
-        if not reading.silence.cancel_called:
-            return EndpointFailure(
-                f"no whole reply in {self.model.longest_try:g} s (raise deadline)"
-            )
-        fix = "raise timeout" if self.streams else "raise timeout, or set stream: true"
-        return EndpointFailure(f"timed out after {self.model.timeout:g} s of silence ({fix})")
+        said = f"no whole reply in {self.model.longest_try:g} s (raise deadline)"
+        if reading.silence.cancel_called:
+            fix = "raise timeout" if self.streams else "raise timeout, or set stream: true"
+            said = f"timed out after {self.model.timeout:g} s of silence ({fix})"
+        return EndpointFailure(said, is_timeout=True)
 
-    def _sorted(self, error: Exception, reading: Reading, prompt: Prompt, sent: Json) -> Exception:
+    def _classify_failure(
+        self, error: Exception, reading: Reading, prompt: Prompt, sent: Json, *, is_long: bool
+    ) -> Exception:
         """Return what a failed try must raise."""
         if shortage := machine_failure(reading.fault or error):
             return shortage
@@ -211,13 +235,29 @@ class Endpoint(Provider, ApiReader):
             return UnreadableReplyError(said, billed=billed)
         if failure is None:
             return CallError(self._report(_described("the call failed on this side", error)))
-        if self.adapt(failure, sent) or self._unbind(failure, prompt):
+        if failure.is_timeout or (is_long and failure.was_sent and failure.is_cut_off):
+            return TimedOutError(self._report(failure), billed=billed)
+        if self.adapt(failure, sent) or self._unbind(failure, prompt) or self._drop(failure, sent):
             return RequestAdaptedError(self._report(failure), billed=billed)
         if not (self._has_answered or billed) and (lack := _lack(failure, prompt)):
             return AccessError(f"{self._report(failure)}; {lack}")
         if failure.effective_status() == 400 and (advice := self.advice(failure, sent)):
             return AccessError(f"{self._report(failure)}; {advice}")
         return failure.sorted_error(self._report(failure), self.address.key_source, billed)
+
+    def _drop(self, failure: EndpointFailure, sent: Json) -> bool:
+        """Stop asking for a stream or for caching, which are ours to ask, if either is refused."""
+        if sent.get("stream") and self.model.stream is None and failure.rejects(r"\bstream"):
+            self.streams = False
+            return True
+        # A mark turns a message's text into a list, which a plain server refuses in other words.
+        marks = "cache.?control" if self._has_answered else "cach|string"
+        if failure.rejects(marks) and b'"cache_control":' in msgspec.json.encode(sent):
+            if self.caches:
+                log.info("{model}: its server refuses to cache prompts", model=self.model.name)
+            self.caches = False
+            return True
+        return False
 
     def _unbind(self, failure: EndpointFailure, prompt: Prompt) -> bool:
         """Stop sending reasoning that is signed together with an image that is no longer sent."""

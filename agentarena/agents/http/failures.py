@@ -12,6 +12,7 @@ import aiohttp
 from aiohttp.http import HttpProcessingError
 
 from agentarena.agents.base import (
+    CONTEXT_TEXT,
     AccessError,
     ContextTooLongError,
     RejectedCallError,
@@ -53,6 +54,7 @@ _ACCESS_FIXES = {
 _RETRIED_CLIENT_ERRORS = (408, 409, 425, 429, 499)
 # 521 to 523 are Cloudflare's, for a server that it cannot reach.
 _SERVER_IS_DOWN = (502, 503, 504, 521, 522, 523, 529)
+_GATEWAY_GAVE_UP = (408, 499, 502, 504, 520, 524)
 _CONNECTION_ERRORS = (OSError, aiohttp.ClientError, HttpProcessingError)
 _FILTER_CODES = frozenset(
     {
@@ -71,10 +73,6 @@ _BLOCKED_TEXT = "Output blocked by content filtering policy"
 _CONTEXT_CODES = frozenset(
     {"context_length_exceeded", "exceed_context_size_error", "request_too_large"}
 )
-# vLLM and Anthropic give this no code of its own. The text only words a 400's report.
-_CONTEXT_TEXT = re.compile(
-    r"context[ _](length|window|size|limit)|(prompt|input) is too long", re.I
-)
 _LACK_TEXT = re.compile(
     r"support|requires|unknown|unrecognized|not (a|permitted|allowed|enabled)\b|must be a string",
     re.I,
@@ -90,6 +88,10 @@ class EndpointFailure(Exception):  # noqa: N818 (it is sorted into errors, not r
     headers: Mapping[str, str] = field(default_factory=dict)
     is_disconnection: bool = False
     """The connection was refused or dropped."""
+    is_timeout: bool = False
+    """The try reached `timeout` or `deadline`."""
+    was_sent: bool = True
+    """False if no connection was made, so that no server has seen the request."""
 
     @classmethod
     def of_body(cls, body: Mapping[str, Any], otherwise: str) -> "EndpointFailure":
@@ -143,7 +145,19 @@ class EndpointFailure(Exception):  # noqa: N818 (it is sorted into errors, not r
         said = self.whole_message
         is_about_it = re.search(feature, said, re.I) and _LACK_TEXT.search(said)
         is_refusal = self.effective_status() in (400, 404, 415, 422, 500, 501)
-        return bool(is_refusal and is_about_it and not _CONTEXT_TEXT.search(said))
+        return bool(is_refusal and is_about_it and not CONTEXT_TEXT.search(said))
+
+    def rejects(self, pattern: str) -> bool:
+        """Tell whether the server turned the request down for something that a pattern names."""
+        said = f"{self.whole_message} {next(self._values('param'), '')}"
+        is_rejection = self.effective_status() in (400, 403, 404, 405, 415, 422, 501)
+        is_about_it = re.search(pattern, said, re.I) and not CONTEXT_TEXT.search(said)
+        return bool(is_rejection and is_about_it) or self.refuses(pattern)
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether the call ended as one does when a gateway will wait no longer."""
+        return self.status is None or self.effective_status() in _GATEWAY_GAVE_UP
 
     def effective_status(self) -> int | None:
         """Return the HTTP status, unless the body's codes say more."""
@@ -182,7 +196,7 @@ class EndpointFailure(Exception):  # noqa: N818 (it is sorted into errors, not r
                 billed=billed,
             )
         too_long = status == 413 or _CONTEXT_CODES.intersection(self.codes)
-        if too_long or _CONTEXT_TEXT.search(self.whole_message):
+        if too_long or CONTEXT_TEXT.search(self.whole_message):
             return ContextTooLongError(f"the context is too long: {said}", billed=billed)
         return RejectedCallError(said, billed=billed)
 
@@ -207,6 +221,8 @@ def connection_failure(error: Exception, library: ModuleType) -> EndpointFailure
     chain = list(causes(error))
     if not any(isinstance(cause, (*_CONNECTION_ERRORS, library.RequestError)) for cause in chain):
         return None
+    unsent = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+    was_sent = not any(isinstance(cause, unsent) for cause in chain)
     for cause in chain:
         if isinstance(cause, aiohttp.ClientHttpProxyError):
             status = 407 if cause.status == 407 else None  # Its 403 says nothing of the API key.
@@ -214,9 +230,11 @@ def connection_failure(error: Exception, library: ModuleType) -> EndpointFailure
                 f"the proxy answered {cause.status} {cause.message}",
                 status,
                 is_disconnection=cause.status >= 500,
+                was_sent=False,
             )
     name, details = type(chain[-1]).__name__, str(chain[-1])
-    return EndpointFailure(f"{name}: {details}" if details else name, is_disconnection=True)
+    said = f"{name}: {details}" if details else name
+    return EndpointFailure(said, is_disconnection=True, was_sent=was_sent)
 
 
 def _status_of(code: str) -> int | None:

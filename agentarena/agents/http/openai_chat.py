@@ -8,6 +8,7 @@ import openai
 
 from agentarena.agents.base import Prompt
 from agentarena.agents.http.address import Vendor
+from agentarena.agents.http.caching import with_cache_marks
 from agentarena.agents.http.draft import Block, Draft, Json
 from agentarena.agents.http.endpoint import Endpoint, history
 from agentarena.agents.http.failures import EndpointFailure
@@ -53,21 +54,21 @@ class OpenAIChat(Endpoint):
         names = (_NEW_LIMIT, _OLD_LIMIT) if is_vendors else (_OLD_LIMIT, _NEW_LIMIT)
         self._first_limit_name, self._other_limit_name = names
         self._limit_name = self._first_limit_name
-        self._asks_for_usage = self.streams
-        self._returns_reasoning = False
+        self._asks_for_usage = True
 
     def request(self, prompt: Prompt) -> Json:
-        model = self.model
+        model, turns = self.model, self._turns(prompt)
+        asks_for_usage = self.streams and self._asks_for_usage
         return {
             "model": model.model_id,
-            "messages": self._turns(prompt),
+            "messages": with_cache_marks(turns, prompt) if self.asks_for_caching(prompt) else turns,
             "tools": [tool.as_chat() for tool in prompt.tools] or None,
             self._limit_name: model.max_tokens,
             "temperature": model.temperature,
             "top_p": model.top_p,
             "reasoning_effort": model.reasoning_effort,
             "stream": self.streams or None,
-            "stream_options": {"include_usage": True} if self._asks_for_usage else None,
+            "stream_options": {"include_usage": True} if asks_for_usage else None,
         }
 
     def _turns(self, prompt: Prompt) -> list[Json]:
@@ -82,7 +83,7 @@ class OpenAIChat(Endpoint):
             for call, more in zip(turn.get("tool_calls", ()), kept.pop("calls", ()), strict=False):
                 call |= more
             turn |= kept
-            if self._returns_reasoning:
+            if self.returns_reasoning:
                 turn[_REASONING] = reply.reasoning or " "  # Kimi refuses an empty one.
         return turns
 
@@ -99,7 +100,7 @@ class OpenAIChat(Endpoint):
         if failure.effective_status() == 400 and _REASONING in said and "tools" in sent:
             replies = (turn for turn in sent["messages"] if turn["role"] == "assistant")
             if any(_REASONING not in turn for turn in replies):
-                self._returns_reasoning = True
+                self.returns_reasoning = True
                 return True
         if failure.effective_status() not in (400, 422) or not _UNSUPPORTED.search(said):
             return False
@@ -111,7 +112,8 @@ class OpenAIChat(Endpoint):
             self._limit_name = self._other_limit_name
             return True
         if "stream_options" in said and "stream_options" in sent:
-            self._asks_for_usage = False
+            # Only a whole response is now sure to hold the usage.
+            self._asks_for_usage, self.streams = False, bool(self.model.stream)
             return True
         return False
 

@@ -6,6 +6,7 @@ import openai
 from msgspec import to_builtins
 
 from agentarena.agents.base import Prompt
+from agentarena.agents.http.caching import CACHE_CONTROL
 from agentarena.agents.http.draft import Block, Draft, Json
 from agentarena.agents.http.endpoint import Endpoint, history, split_system
 from agentarena.agents.http.failures import EndpointFailure
@@ -43,6 +44,8 @@ class OpenAIResponses(Endpoint):
         tools = [
             {"type": "function", **to_builtins(tool), "strict": False} for tool in prompt.tools
         ]
+        # Routers take one mark here, for the request's end, which a dropped image would waste.
+        caches = self.asks_for_caching(prompt) and not prompt.has_dropped_images
         return {
             "model": model.model_id,
             "instructions": instructions,
@@ -57,6 +60,7 @@ class OpenAIResponses(Endpoint):
             "reasoning": {"effort": model.reasoning_effort} if model.reasoning_effort else None,
             # The whole history is sent each time, so the server need keep nothing.
             "store": False,
+            "cache_control": CACHE_CONTROL if caches else None,
             "stream": self.streams or None,
         }
 

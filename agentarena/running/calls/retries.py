@@ -18,6 +18,7 @@ from agentarena.agents.base import (
     Provider,
     RejectedCallError,
     RequestAdaptedError,
+    TimedOutError,
     TransientCallError,
     UnreadableReplyError,
 )
@@ -32,6 +33,7 @@ _LEAST_GROWTH = 0.1
 _LONGEST_BACKOFF_SECONDS = 60
 _LONGEST_RETRY_AFTER_SECONDS = 3600
 _MOST_EXCUSED_TRIES = 20
+_MOST_TIMEOUTS = 2
 _FAILED_CALLS_BEFORE_GIVING_UP = 3
 _LONE_429S_BEFORE_GIVING_UP = 50
 _MOST_SHARED_DOUBLINGS = 3
@@ -158,7 +160,7 @@ class Caller:
             self._admission.release()
 
     async def _call(self, prompt: Prompt, each_try: EachTry) -> Message:
-        counted = excused = 0
+        counted = excused = timeouts = 0
         first_failure = math.inf
         while True:
             try:
@@ -172,16 +174,20 @@ class Caller:
                         raise
             except TransientCallError as error:
                 counted, excused = counted + (not is_excused), excused + is_excused
+                timeouts += isinstance(error, TimedOutError)
                 if error.server_is_down and self._down_since is None:
                     self._down_since = anyio.current_time()
                 first_failure = min(first_failure, anyio.current_time())
                 # If a call that left after this one first failed was answered, this is at fault.
                 is_down = error.server_is_down and self._has_answered and answered < first_failure
-                if counted < self._tries and excused <= _MOST_EXCUSED_TRIES:
+                may_retry = counted < self._tries and excused <= _MOST_EXCUSED_TRIES
+                if may_retry and timeouts < _MOST_TIMEOUTS:
                     pause = _retry_after(error) + self._jittered(max(counted - 1, 0))
                     self._announce(error, pause)
                 elif is_down and self._longest_wait:
                     pause = self._pause_while_down(error, counted)
+                elif timeouts:  # Each may be billed in full, so the queue must not try it again.
+                    raise CallError(str(error)) from error.__cause__
                 else:
                     raise
             else:
