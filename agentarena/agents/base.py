@@ -19,9 +19,7 @@ from agentarena.protocols.tool_definitions import Tool
 LONG_CALL_SECONDS = 20
 """A call that is cut after this long was probably being worked on. Gateways wait 29 s or more."""
 # vLLM and Anthropic give an overflow no code of its own.
-CONTEXT_TEXT = re.compile(
-    r"context[ _](length|window|size|limit)|(prompt|input) is too long", re.I
-)
+CONTEXT_TEXT = re.compile(r"context[ _](length|window|size|limit)|(prompt|input) is too long", re.I)
 
 _SHORTAGES: dict[int | None, str] = {
     errno.EMFILE: "open files",

@@ -240,7 +240,7 @@ def _takes_tools(complete: Callable[..., Any]) -> bool:
 
 
 def _is_bug(error: BaseException) -> bool:
-    """Tell whether an error is of a kind that faulty code raises, with no lost connection behind."""
+    """Tell whether an error is one that faulty code raises, with no lost connection behind it."""
     chain = list(causes(error))
     is_network = any(isinstance(each, ConnectionError) or _is_timeout(each) for each in chain)
     raised = next((each for each in chain if not isinstance(each, BaseExceptionGroup)), error)

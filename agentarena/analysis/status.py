@@ -58,7 +58,7 @@ def statuses(loaded: Summaries, unfinished: Iterable[UnfinishedTrial]) -> list[S
         key = model, setting, task, game, bool(fork)
         return rows.get(key) or rows.setdefault(key, Status(*key))
 
-    for trial in (*loaded.trials, *loaded.forks):
+    for trial in loaded.finished():
         seats = [(trial.model, trial.totals, trial.passed)]
         rival = trial.match.rival_totals if trial.match else None
         has_two_rows = trial.task in TASKS and task_class(trial.task).shares_a_folder

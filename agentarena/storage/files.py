@@ -49,12 +49,15 @@ def records_under(folder: Path) -> Iterator[Path]:
     return files_under(folder, RECORD_SUFFIXES)
 
 
-def files_under(folder: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
-    """Depth first, by name. Links are followed, but no folder is entered twice."""
-    return map(Path, _names_under(folder, suffixes))
+def files_under(folder: Path, suffixes: tuple[str, ...], *, hidden: bool = False) -> Iterator[Path]:
+    """Yield files depth first, by name, and with `hidden` those in hidden folders too.
+
+    Links are followed, but no folder is entered twice.
+    """
+    return map(Path, _names_under(folder, suffixes, hidden=hidden))
 
 
-def _names_under(folder: Path, suffixes: tuple[str, ...]) -> Iterator[str]:
+def _names_under(folder: Path, suffixes: tuple[str, ...], *, hidden: bool = False) -> Iterator[str]:
     """As text, spelled as a `Path` would be. Making one costs as much as reading a record."""
     visited: set[str] = set()
     waiting = [(str(folder / "_").removesuffix("_"), os.path.realpath(folder))]
@@ -64,7 +67,7 @@ def _names_under(folder: Path, suffixes: tuple[str, ...]) -> Iterator[str]:
             continue
         visited.add(real)
         inner = []
-        for entry in _visible_entries(parent or os.curdir):
+        for entry in _entries(parent or os.curdir, hidden):
             if _is_folder(entry):
                 # Resolving every folder would cost as much as reading the records in it.
                 below = os.path.join(real, entry.name)  # noqa: PTH118
@@ -75,10 +78,11 @@ def _names_under(folder: Path, suffixes: tuple[str, ...]) -> Iterator[str]:
         waiting += reversed(inner)
 
 
-def _visible_entries(folder: str) -> list[os.DirEntry[str]]:
+def _entries(folder: str, hidden: bool) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
-            return sorted((e for e in entries if e.name[0] != "."), key=lambda entry: entry.name)
+            kept = (e for e in entries if e.name[0] != "." or (hidden and _is_folder(e)))
+            return sorted(kept, key=lambda entry: entry.name)
     except OSError as error:
         raise UserError(f"{Path(folder)}: cannot be read: {error.strerror}") from None
 

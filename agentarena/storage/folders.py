@@ -12,13 +12,13 @@ from agentarena.storage.record import RecordHead
 
 
 def stored_under(
-    folder: Path, unreadable: dict[Path, str]
+    folder: Path, unreadable: dict[Path, str], *, hidden: bool = False
 ) -> Iterator[tuple[Path, RecordHead | Journal]]:
     """Yield the records, and then the journals that have a header.
 
     A file that is named as a trial's and cannot be read goes into `unreadable`, with the cause.
     """
-    files = list(files_under(folder, ("",))) if folder.is_dir() else []
+    files = list(files_under(folder, ("",), hidden=hidden)) if folder.is_dir() else []
     for path in sorted(files, key=lambda path: path.name.lower().endswith(JOURNAL_SUFFIXES)):
         name = path.name.lower()
         try:

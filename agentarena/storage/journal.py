@@ -22,7 +22,7 @@ from agentarena.storage.files import (
     writing,
 )
 from agentarena.storage.reading import decode_stored
-from agentarena.storage.record import FailedCall, TrialHeader
+from agentarena.storage.record import FailedCall, Record, TrialHeader
 from agentarena.storage.reserve import Reserve
 from agentarena.tasks.trial import Input, Trial
 
@@ -46,6 +46,8 @@ class Stop(StrEnum):
     CONTEXT_OVERFLOW = "context_overflow"
     REJECTED = "request_rejected"
     UNREADABLE_REPLY = "unreadable_reply"
+    EMPTY_REPLIES = "empty_replies"
+    MODEL_CHANGED = "model_changed"
     SERVER_FAILURE = "server_failure"
     ENGINE_FAILURE = "engine_failure"
     DISAGREEMENT = "referees_disagree"
@@ -57,7 +59,8 @@ class Stopped(msgspec.Struct, frozen=True):
     error: str
 
 
-Entry = Input | FailedCall | Stopped
+Entry = Input | FailedCall | Stopped | Record
+"""A record is the loss by which a trial that outgrew its context is scored until it finishes."""
 
 
 class _Line(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -66,6 +69,7 @@ class _Line(msgspec.Struct, frozen=True, omit_defaults=True):
     forfeit: Forfeit | None = None
     failed: FailedCall | None = None
     stopped: Stopped | None = None
+    loss: msgspec.Raw = msgspec.Raw()
     by: str | None = None
     """The model that replied, if it is not the header's."""
 
@@ -76,6 +80,7 @@ _KEYS: dict[type, str] = {
     Forfeit: "forfeit",
     FailedCall: "failed",
     Stopped: "stopped",
+    Record: "loss",
 }
 
 
@@ -90,6 +95,10 @@ class Journal:
         self.failed_calls: list[FailedCall] = []
         self.stopped: Stopped | None = None
         """The failure that the trial last stopped at, unless it has gone on since."""
+        self.has_loss = self.is_loss_current = False
+        """Whether it holds a loss by overflow, and whether no input has come since."""
+        self.cost = 0.0
+        """What its calls have cost, as far as that is known or estimated."""
         self._file: int | None = None
         self._is_name_synced, self._keeps_inputs = False, True
         try:
@@ -125,7 +134,10 @@ class Journal:
         journal = cls(path, reserve)
         if not journal.header or journal.inputs:
             return journal
+        if journal.has_loss and journal.header.settings == header.settings:
+            return journal
         # The user may have mended the settings that failed. What the failures cost stays counted.
+        header = msgspec.structs.replace(header, id=journal.header.id)
         lines = [header, *(_Line(failed=call) for call in journal.failed_calls)]
         write_atomically(path, msgspec.json.Encoder().encode_lines(lines))
         return cls(path, reserve)
@@ -136,17 +148,24 @@ class Journal:
             return
         read = msgspec.json.decode(line, type=_Line)
         entry = read.reply or read.opponent or read.forfeit or read.failed or read.stopped
-        if entry is None:
+        if entry is not None:
+            self._note(entry, read.by or self.header.model)
+        elif read.loss:
+            self.has_loss = self.is_loss_current = True
+        else:
             raise DamagedFileError("it is neither a reply nor a move")
-        self._note(entry, read.by or self.header.model)
 
     def _note(self, entry: Entry, model: str) -> None:
         if isinstance(entry, Stopped):
             self.stopped = entry
+        elif isinstance(entry, Record):
+            self.has_loss = self.is_loss_current = True
         elif isinstance(entry, FailedCall):
             self.failed_calls.append(entry)
+            self.cost += entry.received.counted_cost or 0.0
         else:
-            self.stopped = None
+            self.stopped, self.is_loss_current = None, False
+            self.cost += (entry.counted_cost or 0.0) if isinstance(entry, Message) else 0.0
             self.inputs += [entry] * self._keeps_inputs
             if self._keeps_inputs and isinstance(entry, Message):
                 self.replies.setdefault(model, []).append(entry)

@@ -16,6 +16,7 @@ from agentarena.core.errors import DamagedFileError, UserError
 from agentarena.core.scoresheets import Score
 from agentarena.storage.builds import Builds, are_alike
 from agentarena.storage.files import read_record_bytes, write_atomically
+from agentarena.storage.layout import JOURNAL_SUFFIX
 from agentarena.storage.reading import decode_stored
 from agentarena.storage.record import FORMAT, EngineIdentity
 
@@ -184,4 +185,4 @@ class Judgements:
 
 
 def _stem(record: Path) -> str:
-    return record.name.removesuffix(".gz").removesuffix(".json")
+    return record.name.removesuffix(".gz").removesuffix(".json").removesuffix(JOURNAL_SUFFIX)

@@ -1,6 +1,7 @@
 """The one place where stored data is decoded, and brought up to date if its format is older."""
 
 import json
+import os
 import re
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ import msgspec
 from agentarena.core.errors import DamagedFileError
 from agentarena.core.text import encodable
 from agentarena.storage.files import PathArgument, read_record_bytes
+from agentarena.storage.layout import JOURNAL_SUFFIXES
 from agentarena.storage.record import FORMAT, Record, RecordHead
 from agentarena.storage.xiangqibench.record import ReferenceHead, ReferenceRecord
 
@@ -19,13 +21,14 @@ _T = TypeVar("_T")
 
 # Text that does not open an object, such as PGN, or that has an object on each line.
 _OTHER_TEXT = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*+(?:[^{]|.*\}\s*\n\{)")
+_LOSS_OPENS, _LOSS_ENDS = b'\n{"loss":', re.compile(rb"\}\r?\n")
 
 MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
 """By format: turns a record, a journal's header or a judgement into that of the next format."""
 
 
 class NotARecordError(DamagedFileError):
-    """The file is one of our own that lies among the records: a leaderboard, or their schema."""
+    """The file is one of our own that holds no record: a leaderboard, a schema or a journal."""
 
 
 class _Versioned(msgspec.Struct):
@@ -40,11 +43,22 @@ class _WholeHead(RecordHead, frozen=True, kw_only=True):
 
 
 def read_head(path: PathArgument) -> RecordHead | ReferenceHead:
-    return _decode(read_record_bytes(path), _WholeHead, ReferenceHead)
+    return _decode(_record_in(path), _WholeHead, ReferenceHead)
 
 
 def read_record(path: PathArgument) -> Record | ReferenceRecord:
-    return _decode(read_record_bytes(path), Record, ReferenceRecord)
+    return _decode(_record_in(path), Record, ReferenceRecord)
+
+
+def _record_in(path: PathArgument) -> bytes:
+    """Return a record's bytes. Those of a journal are its latest loss by overflow."""
+    data = read_record_bytes(path)
+    if not os.fspath(path).lower().endswith(JOURNAL_SUFFIXES):
+        return data
+    start = data.rfind(_LOSS_OPENS, 0, data.rfind(b"\n"))  # Its last line may be torn.
+    if start < 0 or not (end := _LOSS_ENDS.search(data, start)):
+        raise NotARecordError("it is the journal of an unfinished trial, not a record")
+    return data[start + len(_LOSS_OPENS) : end.start()]
 
 
 def record_from_data(data: object) -> Record | ReferenceRecord:

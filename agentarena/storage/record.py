@@ -14,6 +14,8 @@ from agentarena.core.results import Conduct, OpponentMove, Result
 from agentarena.core.settings import Settings
 
 FORMAT = 1
+SERVED_VIA = " via "
+"""Stands between a model and its provider in `served_by`."""
 
 
 class Totals(Struct, frozen=True):
@@ -37,7 +39,7 @@ class Totals(Struct, frozen=True):
 
     @classmethod
     def of_reply(cls, reply: Message) -> "Totals":
-        served_by = " via ".join(filter(None, (reply.served_model, reply.served_provider)))
+        served_by = SERVED_VIA.join(filter(None, (reply.served_model, reply.served_provider)))
         return cls(
             replies=1,
             usage=reply.usage or Usage(0, 0),

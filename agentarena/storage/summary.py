@@ -1,6 +1,7 @@
 """What is kept in memory of each trial, in one shape for both record formats."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -79,6 +80,11 @@ class TrialSummary(Struct, frozen=True):
         return self.status == "pass"
 
     @property
+    def is_unfinished(self) -> bool:
+        """Tell whether it is a journal's loss by overflow, which stands until the trial ends."""
+        return self.path.lower().endswith(JOURNAL_SUFFIXES)
+
+    @property
     def fork(self) -> Fork | None:
         return self.case.fork if self.case else None
 
@@ -153,6 +159,15 @@ def summarize(record: RecordHead, path: str) -> TrialSummary:
         game_digest=game_digest(record.case.fen, record.moves) if record.settings.rewards else None,
         behaviours=record.behaviours,
     )
+
+
+def _without_cost(loss: TrialSummary) -> TrialSummary:
+    """Return an unfinished trial without its cost, which rows give as `unfinished_cost`."""
+    game = loss.match
+    if game and game.rival_totals:
+        game = replace(game, rival_totals=replace(game.rival_totals, cost=0.0))
+    totals = loss.totals and replace(loss.totals, cost=0.0)
+    return replace(loss, totals=totals, match=game, failed_calls_cost={})
 
 
 def _without_history(case: Case) -> Case:
@@ -240,10 +255,21 @@ class Summaries:
                 loaded.copies_of.setdefault(first.path, []).append(trial.path)
             else:
                 loaded.damaged[trial.path] = f"it is a changed copy of {first.path}, or the reverse"
+        for path in loaded.journals:
+            # A damaged journal is reported when it is read in full.
+            with suppress(DamagedFileError):
+                if loss := read(path):
+                    identity = (loss.id, loss.model, loss.case_id, loss.trial)
+                    if by_id.setdefault(identity, loss) is loss:
+                        loaded.trials.append(_without_cost(loss))
         loaded._pool_like_builds()
         loaded.forks = [trial for trial in loaded.trials if trial.fork]
         loaded.trials = [trial for trial in loaded.trials if not trial.fork]
         return loaded
+
+    def finished(self) -> Iterator[TrialSummary]:
+        """Yield the trials and forks that have a record of their own."""
+        return (trial for trial in (*self.trials, *self.forks) if not trial.is_unfinished)
 
     def judgements(self) -> Judgements:
         """Return a finder of these trials' judgements, to which judges of like builds are one."""

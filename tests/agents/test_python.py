@@ -2,18 +2,22 @@
 
 import asyncio
 import errno
+import os
 import threading
+import traceback
+from json import JSONDecodeError
 
 import anyio
+import openai
 import pytest
 
-from agentarena import Completion, run_suite
-from agentarena.agents.base import TransientCallError
+from agentarena import Completion, UserError, run_suite
+from agentarena.agents.base import ContextTooLongError, TransientCallError
 from agentarena.agents.python import PythonProvider, as_message
 from agentarena.config.model_schema import ModelConfig
 from agentarena.core.errors import InfrastructureError
 from tests.agents.bench import PROMPT, RESIGN
-from tests.support.running import quick_config
+from tests.support.running import arena, quick_config
 
 
 class Agent:
@@ -90,3 +94,45 @@ async def test_a_shortage_on_this_machine_is_not_the_agents_failure():
 
 def test_a_completion_that_vllm_stopped_for_repeating_is_truncated():
     assert as_message(Completion("again", finish_reason="repetition")).truncated
+
+
+def test_a_bug_stops_the_run_at_once_with_its_traceback_and_no_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", secret := "sk-hush-0123456789")
+    calls = []
+
+    def complete(messages):
+        calls.append(messages)
+        return {}[os.environ["MY_API_KEY"]]
+
+    config = quick_config(tmp_path, {"cases.limit": 5, "run.workers": 1})
+    with pytest.raises(UserError, match=r"(?s)KeyError.*Traceback.*in complete") as caught:
+        run_suite(config, agent=Agent(complete))
+    assert (len(calls), secret in "".join(traceback.format_exception(caught.value))) == (1, False)
+
+
+def test_the_command_shows_a_bugs_traceback(tmp_path):
+    code = "class Buggy:\n    def complete(self, messages):\n        return messages + 1\n"
+    (tmp_path / "buggy.py").write_text(code)
+    flags = "--provider python --model buggy:Buggy --task puzzle --limit 1"
+    done = arena("run", *flags.split(), cwd=tmp_path)
+    assert (done.returncode, done.stderr.count('buggy.py", line 3, in complete')) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "error", [ConnectionError(), TimeoutError(), RuntimeError(), JSONDecodeError("", "<html>", 0)]
+)
+async def test_an_error_that_may_pass_is_not_taken_for_a_bug(error):
+    def complete(messages):
+        raise error
+
+    with pytest.raises(TransientCallError):
+        await provider_of(complete).reply(PROMPT, None)
+
+
+async def test_an_overflow_in_an_agents_own_sdk_is_an_overflow(bench_for):
+    bench = bench_for("openai")
+    bench.script(bench.format.too_long())
+    with openai.OpenAI(api_key="none", base_url=bench.server.url) as client:
+        agent = provider_of(lambda sent: client.chat.completions.create(model="m", messages=sent))
+        with pytest.raises(ContextTooLongError):
+            await agent.reply(PROMPT, None)

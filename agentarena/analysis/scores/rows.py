@@ -32,7 +32,9 @@ class _AboutReplies(Struct, frozen=True, kw_only=True):
     failed_calls_cost: float = 0.0
     """Beside `cost`: tries that gave no reply, but were or may have been billed."""
     unfinished_trials: int = 0
-    """Those that have begun and have no record, and so are in no other figure."""
+    """Those that have begun and have no record. Only an overflow puts one in the other figures."""
+    unfinished_losses: int = 0
+    """Those in which the model outgrew its context. Each counts as a loss until it is finished."""
     unfinished_cost: float | None = 0.0
     unfinished_reasons: dict[str, int] = {}
     rewards: dict[str, float] = {}

@@ -1,4 +1,4 @@
-"""Counts what a score leaves out: the trials that have no record, and what they cost."""
+"""Counts the trials that have begun and have no record, and what they cost."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from agentarena.analysis.scores.rows import ScoredRow
 from agentarena.core.registry import TASKS
 from agentarena.storage.journal import DamagedJournalError, Journal, Stop
 from agentarena.storage.record import TrialHeader, cost_by_model
-from agentarena.storage.summary import Summaries
+from agentarena.storage.summary import Summaries, TrialSummary
 from agentarena.tasks.base import task_class
 
 
@@ -49,10 +49,10 @@ def unfinished_trials(loaded: Summaries, damaged: dict[str, str]) -> list[Unfini
     """Read the journals. One that cannot be read goes into `damaged`, with the cause."""
     if not loaded.journals:
         return []
-    finished = (*loaded.trials, *loaded.forks)
+    finished, lost = loaded.finished(), {t.path for t in loaded.trials if t.is_unfinished}
     seen = {(t.model, t.settings_digest, t.case_id, t.case_fen, t.trial) for t in finished}
     found: list[UnfinishedTrial] = []
-    for path in loaded.journals:
+    for path in sorted(loaded.journals, key=lambda path: path not in lost):
         try:
             journal = Journal(Path(path))
         except DamagedJournalError as error:
@@ -61,7 +61,8 @@ def unfinished_trials(loaded: Summaries, damaged: dict[str, str]) -> list[Unfini
         if header := journal.header:
             _, settings = loaded.pooled(header.model, header.settings, header.behaviours)
             case = header.case
-            if (key := (header.model, settings, case.id, case.fen, header.trial)) not in seen:
+            key = header.model, settings, case.id, case.fen, header.trial
+            if key not in seen or path in lost:
                 seen.add(key)
                 found += _parts(journal, header, settings)
     return found
@@ -101,7 +102,12 @@ def with_unfinished(
             placed |= set(map(id, own))
         if is_of_a_split and scored.group:
             own = [each for each in own if each.header.case.id in scored.group.by_case]
-        row = msgspec.structs.replace(scored.row, failed_calls_cost=failed, **_figures(own))
+        row = msgspec.structs.replace(
+            scored.row,
+            failed_calls_cost=failed,
+            unfinished_losses=sum(t.is_unfinished and _is_lost_by(t, model) for t in trials),
+            **_figures(own),
+        )
         filled.append(replace(scored, row=row))
     rowless = defaultdict(list)
     for each in unfinished:
@@ -109,6 +115,10 @@ def with_unfinished(
             settings = each.header.settings
             rowless[settings.task, settings.game, each.model, settings.setting].append(each)
     return filled, [WithoutARow(*key, **_figures(own)) for key, own in sorted(rowless.items())]
+
+
+def _is_lost_by(trial: TrialSummary, model: str) -> bool:
+    return trial.passed != (trial.model == model)
 
 
 def _figures(trials: Sequence[UnfinishedTrial]) -> dict[str, Any]:

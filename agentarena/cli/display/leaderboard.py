@@ -1,6 +1,6 @@
 """Scores as a table, Markdown, LaTeX, CSV or JSON."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -32,6 +32,8 @@ def render(scores: Scores, form: ScoreFormat, columns: Sequence[str] | None = No
 
 def _footer(scores: Scores) -> str:
     parts = [counted(count_trials(scores.rows), "scored trial")]
+    if lost := sum(row.unfinished_losses for row in _once_each(scores.rows)):
+        parts.append(f"{counted(lost, 'context overflow')} counted as lost until finished")
     if scores.excluded_records:
         parts.append(counted(scores.excluded_records, "excluded record"))
     if scores.duplicate_records:
@@ -43,6 +45,11 @@ def _footer(scores: Scores) -> str:
         for each in scores.without_a_row
     ]
     return f"{'; '.join(parts)}."
+
+
+def _once_each(rows: Sequence[BaseRow]) -> Iterable[BaseRow]:
+    """Return the rows without those that repeat the same trials for another judge."""
+    return {(r.task, r.game, r.setting, r.label, r.settings_digest): r for r in rows}.values()
 
 
 def _as_csv(scores: Scores) -> str:
@@ -94,6 +101,8 @@ def scored_trials(paths: Sequence[Path]) -> list[TrialSummary]:
     name_damaged(loaded.damaged)
     if loaded.without_verdict:
         tell(f"left out: {counted(loaded.without_verdict, 'record')} without a verdict")
+    if lost := sum(trial.is_unfinished for trial in loaded.trials):
+        tell(f"{counted(lost, 'context overflow')} counted as lost until finished")
     if loaded.copies:
         tell(f"left out: {counted(loaded.copies, 'duplicate')}")
     if loaded.forks:

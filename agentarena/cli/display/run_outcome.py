@@ -27,14 +27,18 @@ from agentarena.core.text import counted, dollars
 from agentarena.running.calls.cap import CapReachedError
 from agentarena.running.suite import forecast
 from agentarena.running.suite.progress import SuiteReport, Unscored
-from agentarena.storage.files import records_under
+from agentarena.storage.files import files_under
 from agentarena.storage.journal import Stop
+from agentarena.storage.layout import JOURNAL_SUFFIXES, RECORD_SUFFIXES
 from agentarena.tasks.base import task_of
 
 _MOST_REASONS, _MOST_NAMED = 8, 5
+_ROOMY_MAX_TOKENS = 16_000
 _ADVICE = {
-    Stop.CONTEXT_OVERFLOW: "Trials that outgrew the model's context will do so again unless it is "
-    "served with a longer one, and a score that leaves them out favours short games.",
+    Stop.CONTEXT_OVERFLOW: "Trials that outgrew the model's context count as losses. To finish "
+    "them, serve the model with a longer context and run again.",
+    Stop.EMPTY_REPLIES: "The model ran out of tokens before it answered, so those trials are not "
+    "scored. Raise max_tokens, or lower reasoning_effort.",
     Stop.REJECTED: "A request that was rejected will be again, unless the server or the config "
     "changes.",
     Stop.UNREADABLE_REPLY: "Each response that could not be read is kept in its trial's journal. "
@@ -42,7 +46,7 @@ _ADVICE = {
     Stop.DISAGREEMENT: "A trial on which the referees disagree stays unscored, and costs nothing "
     "more. Its journal shows the game; delete that to play it anew.",
 }
-_NEED_MENDING = {*_ADVICE, Stop.DAMAGED}
+_NEED_MENDING = {*_ADVICE, Stop.DAMAGED, Stop.MODEL_CHANGED}
 
 
 def close_run(
@@ -65,7 +69,7 @@ def tell_what_is_left(
     if not report.finished:
         if stopped_by:
             tell(f"Stopped: {str(stopped_by) or 'interrupted'}")
-        _advise(report, stopped_by, _same_command(config))
+        _advise(config, report, stopped_by)
     if isinstance(stopped_by, ArenaError) and not report.finished:
         raise typer.Exit(USER_ERROR if isinstance(stopped_by, UserError) else UNFINISHED)
     if stopped_by:
@@ -74,21 +78,36 @@ def tell_what_is_left(
         raise typer.Exit(UNFINISHED)
 
 
-def _advise(report: SuiteReport, stopped_by: BaseException | None, command: str) -> None:
-    causes = {trial.cause for trial in report.unscored}
+def _advise(config: Config, report: SuiteReport, stopped_by: BaseException | None) -> None:
+    causes, command = {trial.cause for trial in report.unscored}, _same_command(config)
     for cause, advice in _ADVICE.items():
         if cause in causes:
             tell(advice)
     if Stop.CONTEXT_OVERFLOW in causes:
-        tell(f"To score them as losses, run: {command} --set run.on_context_overflow=fail")
-    if causes != {Stop.CONTEXT_OVERFLOW} or report.unjudged:
+        tell(f"To keep them as losses, run: {command} --set run.on_context_overflow=fail")
+    if Stop.EMPTY_REPLIES in causes:
+        tell(_way_to_start_anew(config, report, command))
+        tell(f"To go on regardless, run: {command} --set run.max_empty_replies=0")
+    if not causes or causes - {Stop.CONTEXT_OVERFLOW, Stop.EMPTY_REPLIES} or report.unjudged:
         first = "raise --max-cost and " if isinstance(stopped_by, CapReachedError) else ""
         first = first or ("mend that and " if causes and causes <= _NEED_MENDING else "")
         tell(f"To finish, {first}run again: {command}")
 
 
+def _way_to_start_anew(config: Config, report: SuiteReport, command: str) -> str:
+    """Return how to play with a higher limit, which a folder that has begun would refuse."""
+    named = {trial.model for trial in report.unscored if trial.cause == Stop.EMPTY_REPLIES}
+    limits = [model.max_tokens or 0 for model in config.entrants if model.name in named]
+    if len(config.entrants) > 1 or config.run.shard or task_of(config).shares_a_folder:
+        return "A folder keeps its settings, so then use a new output folder or model name."
+    higher = max(4 * max(limits, default=0), _ROOMY_MAX_TOKENS)
+    return f"To start anew with more, run: {command} --set model.max_tokens={higher} --redo"
+
+
 def _show_scores(config: Config, report: SuiteReport, form: ScoreFormat) -> None:
-    folders = [folder for folder in report.folders if any(records_under(folder))]
+    has_losses = any(trial.cause == Stop.CONTEXT_OVERFLOW for trial in report.unscored)
+    suffixes = RECORD_SUFFIXES + (JOURNAL_SUFFIXES if has_losses else ())
+    folders = [folder for folder in report.folders if any(files_under(folder, suffixes))]
     scores = score(folders, trials=config.run.trials) if folders else Scores(0, [], 0, {})
     name_damaged(scores.damaged, "not scored")
     if folders or form == ScoreFormat.JSON:

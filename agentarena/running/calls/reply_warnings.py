@@ -1,7 +1,6 @@
 """Warns, once for each model, of signs that its scores will not mean what they seem to."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 from agentarena.core.messages import Message
 from agentarena.core.text import one_line
@@ -21,9 +20,7 @@ class ReplyWarnings:
         self._silent: Counter[str] = Counter()
         self._warned: set[tuple[str, str]] = set()
 
-    def see(
-        self, model: str, history: Sequence[Message], reply: Message, *, has_command: bool
-    ) -> None:
+    def see(self, model: str, reply: Message, *, has_command: bool) -> None:
         self._replies[model] += 1
         self._silent[model] += not has_command
         silent, replies = self._silent[model], self._replies[model]
@@ -38,18 +35,6 @@ class ReplyWarnings:
         self._truncated[model] += reply.truncated
         if self._replies[model] >= _FEWEST_REPLIES_TO_JUDGE:
             self._check_truncation(model)
-        before = next((m.usage for m in reversed(history) if m.role == "assistant"), None)
-        # A server may drop earlier reasoning that it is sent, so that the count falls.
-        if any(message.opaque for message in history):
-            return
-        if before and reply.usage and 0 < reply.usage.input_tokens <= before.input_tokens:
-            self._warn(
-                model,
-                "trimmed",
-                f"its input tokens stopped growing ({before.input_tokens:,}, then "
-                f"{reply.usage.input_tokens:,}) although the conversation grew, so the server "
-                "may be trimming it; raise its context length (OLLAMA_CONTEXT_LENGTH for Ollama)",
-            )
 
     def conclude(self) -> None:
         for model in self._replies:

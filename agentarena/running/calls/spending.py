@@ -1,14 +1,13 @@
 """Prices each call, and adds up what a folder has spent."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from agentarena.config.model_schema import ModelConfig
-from agentarena.config.schema import Shard
 from agentarena.core.errors import ArenaError, DamagedFileError, UserError
 from agentarena.core.messages import Message, Usage
 from agentarena.core.settings import Settings
@@ -17,16 +16,8 @@ from agentarena.protocols.base import protocol_class
 from agentarena.running.calls.pricing import find_pricing
 from agentarena.storage.folders import stored_under
 from agentarena.storage.journal import Journal
-from agentarena.storage.layout import SET_ASIDE
 from agentarena.storage.reading import read_record
-from agentarena.storage.record import (
-    Record,
-    RecordHead,
-    SeatRecord,
-    Totals,
-    TrialHeader,
-    cost_by_model,
-)
+from agentarena.storage.record import Record, RecordHead, SeatRecord, Totals
 from agentarena.system.log import log
 from agentarena.tasks.setup import stored_setup
 
@@ -43,12 +34,10 @@ _Call = tuple[str, Sequence[Message], Message]
 class Spending:
     def __init__(self, models: Iterable[ModelConfig], cap: float | None) -> None:
         self.cap = cap
-        self.spent = 0.0
-        """Under a cap, by the whole folder. Otherwise by this run."""
         self.pricing = {
             name: find_pricing(model) for name, model in {m.name: m for m in models}.items()
         }
-        self._unpriced = 0
+        self._unpriced: Counter[str] = Counter()
         self._has_estimated = False
         for name, pricing in self.pricing.items():
             if pricing is None and cap is not None:
@@ -64,13 +53,12 @@ class Spending:
                 )
 
     def charge(self, model: str, history: Sequence[Message], reply: Message) -> Message:
-        """Count a new call, and return what it brought with its cost, or else an estimate."""
+        """Return what a call has brought with its cost, or else with an estimate."""
         if pricing := self.pricing[model]:
             if (cost := pricing.of_reply(reply)) is None:
                 reply = replace(reply, estimated_cost=pricing.cost(_usage_by_text(history, reply)))
             else:
                 reply = replace(reply, cost=cost)
-        self.spent += (reply.cost if self.cap is None else reply.counted_cost) or 0.0
         return reply
 
     def tell_of_estimate(self, model: str) -> None:
@@ -80,19 +68,15 @@ class Spending:
                 "{model} reports no usage, so the cap counts an estimate from the text", model=model
             )
 
-    def count_folder(self, folder: Path, shard: Shard | None = None) -> None:
-        """Add what the trials under `folder` have cost: all, or one shard's.
+    def count_folder(self, folder: Path) -> dict[str, float]:
+        """Return what each trial under `folder` has cost, by its id. Those set aside count too.
 
         Raises `UserError` if a trial's file cannot be read, since it may have cost anything.
         """
-        if self.cap is None:
-            return
         unreadable: dict[Path, str] = {}
         costs: dict[str, float] = {}  # By trial, which may have copies, and a journal as well.
-        folders = [folder, *folder.glob(f"*/{SET_ASIDE}")]
-        for path, stored in chain.from_iterable(stored_under(each, unreadable) for each in folders):
-            about = stored.header if isinstance(stored, Journal) else stored
-            if about and _holds(shard, about):
+        for path, stored in stored_under(folder, unreadable, hidden=True):
+            if about := stored.header if isinstance(stored, Journal) else stored:
                 try:
                     costs[about.id] = max(costs.get(about.id, 0.0), self._cost_of(path, stored))
                 except DamagedFileError as error:
@@ -104,37 +88,39 @@ class Spending:
                 f"the cap cannot count what was spent in {', '.join(named[:_MOST_NAMED])}{more}. "
                 "Restore or unpack each, or move it out of the folder to leave it uncounted"
             )
-        self.spent += sum(costs.values())
-        if self._unpriced:
+        for model, replies in self._unpriced.items():
             log.warning(
-                "the cap leaves out {replies} of unknown price in {folder}",
-                replies=counted(self._unpriced, "reply"),
-                folder=folder,
+                "the cap leaves out {replies} of unknown price from {model}, made with no cap; "
+                "to count them, list that model in this run with its price",
+                replies=counted(replies, "reply"),
+                model=model,
             )
+        return costs
 
     def _cost_of(self, path: Path, stored: RecordHead | Journal) -> float:
         if isinstance(stored, Journal):
-            failed, calls = cost_by_model(stored.failed_calls), _journalled_calls(stored)
+            failed, calls = list(stored.failed_calls), _journalled_calls(stored)
         else:
-            failed = stored.failed_calls_cost
             totals = Totals.sum([stored.totals, *(seat.totals for seat in stored.seats[1:])])
             if not totals.without_cost:
-                return totals.cost + sum(failed.values())
+                return totals.cost + sum(stored.failed_calls_cost.values())
             whole = read_record(path)
             assert isinstance(whole, Record)
             seats: list[Record | SeatRecord] = [whole, *whole.seats[1:]]
+            failed = list(whole.failed_calls)
             calls = [
                 call
                 for seat in seats
                 for call in _calls_in(seat.model, seat.messages, seat.settings)
             ]
-        return sum(self._cost_of_call(*call) for call in calls) + sum(failed.values())
+        calls += [(call.model, (), call.received) for call in failed]
+        return sum(self._cost_of_call(*call) for call in calls)
 
     def _cost_of_call(self, model: str, history: Sequence[Message], reply: Message) -> float:
         if reply.counted_cost is not None:
             return reply.counted_cost
         if (pricing := self.pricing.get(model)) is None:
-            self._unpriced += 1
+            self._unpriced[model] += 1
             return 0.0
         cost = pricing.of_reply(reply)
         return pricing.cost(_usage_by_text(history, reply)) if cost is None else cost
@@ -177,9 +163,3 @@ def _journalled_calls(journal: Journal) -> list[_Call]:
                 for call in _calls_in(model, trial.messages(side), header.settings)
             ]
     return calls
-
-
-def _holds(shard: Shard | None, stored: RecordHead | TrialHeader) -> bool:
-    return not shard or shard.holds(
-        stored.model, stored.settings.setting, stored.case.id, stored.trial
-    )

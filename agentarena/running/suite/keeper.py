@@ -1,6 +1,7 @@
 """Plays a trial so that all it pays for is counted and stored before it is used."""
 
 import asyncio
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
 from functools import partial
@@ -15,17 +16,26 @@ from agentarena.agents.base import (
     ContextTooLongError,
     Prompt,
     RejectedCallError,
+    TimedOutError,
     UnreadableReplyError,
 )
 from agentarena.config.schema import RunConfig
-from agentarena.core.errors import DisagreementError, EngineError, InfrastructureError, StorageError
+from agentarena.core.errors import (
+    DisagreementError,
+    EngineError,
+    InfrastructureError,
+    StorageError,
+    UserError,
+)
 from agentarena.core.events import NoCommand
 from agentarena.core.game import Position
 from agentarena.core.messages import Message
 from agentarena.core.results import Forfeit, Reason
 from agentarena.running.calls.cap import Cap
+from agentarena.running.calls.empty_replies import EmptyReplies, EmptyRepliesError, InDoubtError
 from agentarena.running.calls.reply_warnings import ReplyWarnings
 from agentarena.running.calls.retries import GivenUpError, Send
+from agentarena.running.calls.served_models import ModelChangedError, ServedModels
 from agentarena.running.calls.spending import Spending
 from agentarena.running.suite.plan import Job
 from agentarena.running.suite.progress import Progress
@@ -39,11 +49,17 @@ from agentarena.system import machine
 from agentarena.system.stopping import Halt
 from agentarena.tasks.trial import Trial
 
+OnGame = Callable[[Path, Position], object]
+"""Is told of each game that is scored, and of the file that holds it."""
+
+_OVERFLOW = Forfeit(Reason.CONTEXT_OVERFLOW)
 _SYNCS_AT_ONCE = 64
 _STOPS: dict[type[Exception], Stop] = {
     ContextTooLongError: Stop.CONTEXT_OVERFLOW,
     RejectedCallError: Stop.REJECTED,
     UnreadableReplyError: Stop.UNREADABLE_REPLY,
+    EmptyRepliesError: Stop.EMPTY_REPLIES,
+    ModelChangedError: Stop.MODEL_CHANGED,
     EngineError: Stop.ENGINE_FAILURE,
     DisagreementError: Stop.DISAGREEMENT,
     DamagedJournalError: Stop.DAMAGED,
@@ -77,6 +93,8 @@ class Keeper:
         self.spending, self.cap = spending, cap
         self.reserve = Reserve()
         self.warnings = ReplyWarnings()
+        self.served_models = ServedModels(run.model_aliases)
+        self.empty_replies = EmptyReplies(run.max_empty_replies)
         self.engine_failures_in_a_row = 0
         self._callers, self._progress, self._halt = callers, progress, halt
         self._scores_overflow = run.on_context_overflow == "fail"
@@ -91,9 +109,13 @@ class Keeper:
     def close(self) -> None:
         self._sync_threads.shutdown()
         self.reserve.close()
+        self.cap.close()
 
-    async def play(self, job: Job) -> tuple[Record, Position]:
-        """Play a trial on from its journal, store its record, and return that with the game."""
+    async def play(self, job: Job, on_game: OnGame, *, may_wait: bool) -> Record:
+        """Play a trial on from its journal, store its record, and return that.
+
+        With `may_wait`, raises `InDoubtError` in place of storing a loss by empty replies.
+        """
         runner, fresh = job.runner, job.runner.header(job.case, job.number)
         journal = Journal.to_extend(journal_path(job.path), fresh, self.reserve)
         header = journal.header or fresh
@@ -106,32 +128,56 @@ class Keeper:
             return trial
 
         async with AsyncExitStack() as turn:
+
+            async def record_of(trial: Trial, ending: Forfeit | None = None) -> Record:
+                if trial.has_shed_reasoning:
+                    await turn.enter_async_context(self._turns_to_be_whole)
+                    trial = journal.read_again().resume(runner.start(job.case))
+                if ending:
+                    await runner.in_words(partial(trial.take, ending))
+                record = await runner.in_words(partial(runner.record, header, trial, job.place))
+                failed = journal.failed_calls or ()
+                return replace(record, failed_calls=failed, failed_calls_cost=cost_by_model(failed))
+
             with journal.held_open():
                 try:
                     trial = await runner.in_words(resume)
+                    for agent, read in zip(
+                        runner.agents(job.case), trial.readings.values(), strict=True
+                    ):
+                        self.empty_replies.resume(agent.name, job.path, [r.reply for r in read])
                     while not trial.is_over:
                         await self._take_one_input(job, header, journal, trial)
-                    if trial.has_shed_reasoning:
-                        await turn.enter_async_context(self._turns_to_be_whole)
-                        trial = journal.read_again().resume(runner.start(job.case))
-                    record = await runner.in_words(partial(runner.record, header, trial, job.place))
+                    if self.empty_replies.is_in_doubt(job.path):
+                        if may_wait:
+                            raise InDoubtError
+                        self._check_replies_come(job)
+                    record = await record_of(trial)
                 except (CallError, EngineError, DisagreementError) as error:
                     self.engine_failures_in_a_row += isinstance(error, EngineError)
                     with suppress(StorageError):
                         journal.append(header, Stopped(stop_of(error), str(error)))
+                    if isinstance(error, ContextTooLongError):
+                        if not journal.is_loss_current:
+                            journal.append(header, await record_of(trial, _OVERFLOW))
+                        on_game(journal.path, trial.referee.position)
                     raise
-            if failed := journal.failed_calls:
-                record = replace(
-                    record, failed_calls=failed, failed_calls_cost=cost_by_model(failed)
-                )
             data = msgspec.json.encode(record) + b"\n"
             await anyio.to_thread.run_sync(_store, job.path, data, journal)
-        return record, trial.referee.position
+        job.folder.note(job.path, record)
+        on_game(job.path, trial.referee.position)
+        return record
+
+    def _check_replies_come(self, job: Job) -> None:
+        """Raise `GivenUpError` if a model in a trial gives only empty replies."""
+        for agent in job.runner.agents(job.case):
+            if failure := self.empty_replies.failure(agent.name):
+                raise GivenUpError(failure)
 
     async def _take_one_input(
         self, job: Job, header: TrialHeader, journal: Journal, trial: Trial
     ) -> None:
-        replying = ""
+        replying, side = "", trial.agent_to_reply or ""
 
         async def each_try(model: str, prompt: Prompt, send: Send) -> Message:
             nonlocal replying
@@ -143,18 +189,22 @@ class Keeper:
         except ContextTooLongError:
             if not self._scores_overflow:
                 raise
-            given = Forfeit(Reason.CONTEXT_OVERFLOW)
+            given = _OVERFLOW
         if not isinstance(given, Message):
             self.engine_failures_in_a_row = 0
             journal.append(header, given)
             trial.take(given)
             return
-        if self._callers[replying].provider.is_paid:
+        caller = self._callers[replying]
+        if caller.provider.is_paid:
             await self._sync(journal)
-        sent, told = list(trial.context(trial.agent_to_reply or "")), len(trial.events)
+        told = len(trial.events)
         trial.take(given)
         is_silent = any(isinstance(event, NoCommand) for event in trial.events[told:])
-        self.warnings.see(replying, sent, given, has_command=not is_silent)
+        self.warnings.see(replying, given, has_command=not is_silent)
+        self.empty_replies.see(replying, job.path, trial.readings[side][-1].reply)
+        if failure := self.empty_replies.failure(replying):
+            caller.given_up = GivenUpError(failure)
 
     async def _try(
         self, header: TrialHeader, journal: Journal, model: str, prompt: Prompt, send: Send
@@ -166,9 +216,13 @@ class Keeper:
                     raise InfrastructureError(shortage)
                 try:
                     reply = await send()
+                    if self._callers[model].provider.is_remote:
+                        self.served_models.check(journal.path.parent, model, reply)
                 except CallError as error:
+                    if isinstance(error, ModelChangedError):
+                        self._halt.request(UserError(str(error)))
                     if error.billed:
-                        self._keep(header, journal, model, prompt, error.billed, str(error))
+                        self._keep(header, journal, model, prompt, error.billed, error)
                     raise
                 return self._keep(header, journal, model, prompt, reply)
         except CallError as error:
@@ -183,21 +237,24 @@ class Keeper:
         model: str,
         prompt: Prompt,
         received: Message,
-        error: str | None = None,
+        error: CallError | None = None,
     ) -> Message:
         try:
             received = self.spending.charge(model, prompt.messages, received)
+            if isinstance(error, TimedOutError):
+                received = self.cap.charge_timeout(model, prompt.messages, received)
         finally:  # Paid for, so it is kept even if it cannot be priced.
-            self._progress.spent = self.spending.spent
             if error is None:
                 journal.append(header, received, model)
             else:
-                journal.append(header, FailedCall(model, error, received))
+                journal.append(header, FailedCall(model, str(error), received))
+        self.cap.count(header.id, received, journal.cost)
+        self._progress.spent = self.cap.spent
         if error is None:
             self._progress.count(model, received)
             if received.estimated_cost:
                 self.spending.tell_of_estimate(model)
-        if error is None or received.usage:
+        if error is None or received.cost is not None:
             self.cap.learn(model, prompt.messages, received)
         return received
 

@@ -10,15 +10,18 @@ import anyio.lowlevel
 import anyio.to_thread
 
 from agentarena.agents.base import CallError, TransientCallError, machine_failure
-from agentarena.config.schema import RunConfig, Shard
+from agentarena.config.schema import RunConfig
 from agentarena.core.errors import DisagreementError, EngineError
-from agentarena.core.game import DRAW, Position
+from agentarena.core.game import DRAW
 from agentarena.core.text import one_line
 from agentarena.running.calls.cap import Cap, CapReachedError
+from agentarena.running.calls.empty_replies import InDoubtError
+from agentarena.running.calls.ledger import Ledger
 from agentarena.running.calls.retries import Caller, GivenUpError
+from agentarena.running.calls.served_models import ModelChangedError
 from agentarena.running.calls.spending import Spending
 from agentarena.running.entrants import Entrant
-from agentarena.running.suite.keeper import Keeper, stop_of
+from agentarena.running.suite.keeper import Keeper, OnGame, stop_of
 from agentarena.running.suite.lanes import Lanes
 from agentarena.running.suite.plan import Batch, Job, Plan
 from agentarena.running.suite.progress import Counts, Progress, SuiteReport, Unscored
@@ -30,7 +33,6 @@ from agentarena.system.log import log
 from agentarena.system.stopping import Halt, HaltedError
 
 OnTrial = Callable[[TrialSummary, Path], object]
-OnGame = Callable[[Path, Position], object]
 
 _ENGINE_FAILURES_IN_A_ROW = 10
 # The first call, which goes alone, should not wait for a thousand trials to be set up.
@@ -57,6 +59,8 @@ class Scheduler:
         self._keeper: Keeper | None = None
         self._callers: dict[str, Caller] = {}
         self._unfinished: dict[Job, None] = {}
+        self._in_doubt: list[Job] = []
+        """Trials that have ended on empty replies. Finishing one takes no call."""
         self._cells = 0
         self._report = SuiteReport()
         self._has_told_of_fewer_workers = False
@@ -103,6 +107,9 @@ class Scheduler:
         if reached := keeper.cap.reached():
             self.halt.request(reached)
         if queue and not self.halt.cause:
+            if any(caller.provider.is_remote for caller in self._callers.values()):
+                paths = {job.folder.path for job in queue}
+                await anyio.to_thread.run_sync(keeper.served_models.read, paths)
             lanes = Lanes(queue, self._run.workers)
             workers = await self._workers_with_room(keeper, lanes.workers, queue[0].folder.path)
             async with anyio.create_task_group() as tasks:
@@ -110,17 +117,20 @@ class Scheduler:
                     tasks.start_soon(self._work, lanes, keeper)
                     if number % _WORKERS_STARTED_TOGETHER == _WORKERS_STARTED_TOGETHER - 1:
                         await anyio.lowlevel.checkpoint()
+            while self._in_doubt and not self.halt.cause:
+                await self._attempt(self._in_doubt.pop(), lanes, keeper, may_wait=False)
         return not any(job in self._unfinished for job in left)
 
     async def _open_keeper(self, agents: list[TrialRunner]) -> Keeper:
         models, run = [agent.entrant.model for agent in agents], self._run
         spending = await anyio.to_thread.run_sync(Spending, models, run.max_cost)
-        shard = Shard.parse(run.shard) if run.shard else None
-        await anyio.to_thread.run_sync(spending.count_folder, run.output_dir, shard)
-        self.progress.spent, self.progress.cap = spending.spent, spending.cap
-        cap = Cap(spending, models, self.halt)
+        cap = Cap(spending, models, ledger := Ledger(run.output_dir), self.halt)
         self._keeper = Keeper(run, self._callers, spending, cap, self.progress, self.halt)
         self._providers.callback(self._keeper.close)
+        if run.max_cost is not None:
+            await anyio.to_thread.run_sync(ledger.join)
+            ledger.note(await anyio.to_thread.run_sync(spending.count_folder, run.output_dir))
+        self.progress.spent, self.progress.cap = cap.spent, run.max_cost
         return self._keeper
 
     async def _workers_with_room(self, keeper: Keeper, wanted: int, folder: Path) -> int:
@@ -152,26 +162,38 @@ class Scheduler:
     async def _work(self, lanes: Lanes, keeper: Keeper) -> None:
         while not self.halt.cause and (job := lanes.take()):
             try:
-                await self._play(job, keeper)
-            except HaltedError:
-                return
-            except (CallError, EngineError, DisagreementError, DamagedJournalError) as error:
-                # Without a working defender, every further call would be paid for and left waiting.
-                if keeper.engine_failures_in_a_row >= _ENGINE_FAILURES_IN_A_ROW:
-                    self.halt.request(error)
-                if self._should_try_again(job, error):
-                    lanes.add(job)
-                else:
-                    self._count_unscored(job)
-            except (Exception, KeyboardInterrupt, SystemExit) as error:
-                # Whatever went wrong, the other trials' replies in flight are still saved.
-                self.halt.request(machine_failure(error) or error)
+                await self._attempt(job, lanes, keeper, may_wait=True)
             finally:
                 lanes.release(job)
+            while self._in_doubt and not keeper.empty_replies.is_in_doubt(self._in_doubt[0].path):
+                await self._attempt(self._in_doubt.pop(0), lanes, keeper, may_wait=False)
+
+    async def _attempt(self, job: Job, lanes: Lanes, keeper: Keeper, *, may_wait: bool) -> None:
+        try:
+            for agent in job.runner.agents(job.case):
+                if given_up := self._callers[agent.name].given_up:
+                    raise given_up.again()
+            record = await keeper.play(job, self._on_game, may_wait=may_wait)
+            self._finish(job, summarize(record, str(job.path)))
+        except HaltedError:
+            return
+        except InDoubtError:
+            self._in_doubt.append(job)
+        except (CallError, EngineError, DisagreementError, DamagedJournalError) as error:
+            # Without a working defender, every further call would be paid for and left waiting.
+            if keeper.engine_failures_in_a_row >= _ENGINE_FAILURES_IN_A_ROW:
+                self.halt.request(error)
+            if self._should_try_again(job, error):
+                lanes.add(job)
+            else:
+                self._count_unscored(job)
+        except (Exception, KeyboardInterrupt, SystemExit) as error:
+            # Whatever went wrong, the other trials' replies in flight are still saved.
+            self.halt.request(machine_failure(error) or error)
 
     def _should_try_again(self, job: Job, error: Exception) -> bool:
         job.reason, job.stop, job.failures = str(error), stop_of(error), job.failures + 1
-        if isinstance(error, GivenUpError):
+        if isinstance(error, GivenUpError | ModelChangedError):  # Each is told once, at the end.
             return False
         log.warning(
             "{model}, {case}, trial {trial}: {error}",
@@ -183,15 +205,6 @@ class Scheduler:
         self._report.api_failures += isinstance(error, CallError)
         may_pass = isinstance(error, TransientCallError)
         return may_pass and job.failures <= self._run.max_extra_attempts
-
-    async def _play(self, job: Job, keeper: Keeper) -> None:
-        for agent in job.runner.agents(job.case):
-            if given_up := self._callers[agent.name].given_up:
-                raise given_up.again()
-        record, game = await keeper.play(job)
-        job.folder.note(job.path, record)
-        self._on_game(job.path, game)
-        self._finish(job, summarize(record, str(job.path)))
 
     def _finish(self, job: Job, summary: TrialSummary) -> None:
         del self._unfinished[job]

@@ -1,0 +1,76 @@
+"""Notices when a server reports another model than the one that played a folder's trials."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from agentarena.agents.base import CallError
+from agentarena.core.messages import Message
+from agentarena.core.text import one_line
+from agentarena.storage.folders import stored_under
+from agentarena.storage.journal import Journal
+from agentarena.storage.record import SERVED_VIA, Totals
+
+_DATE = re.compile(r"[-@_]20\d\d-?\d\d-?\d\d")
+# As in `openai/gpt-5`, and Bedrock's `us.anthropic.claude-opus-4-7-v1:0`.
+_ROUTING = re.compile(r"^.*/|^(?:[a-z]+\.)+(?=[a-z])|-v\d+:\d+$")
+
+
+class ModelChangedError(CallError):
+    """A reply came from another model than the earlier ones. It is in `billed`."""
+
+
+class ServedModels:
+    def __init__(self, aliases: Iterable[str]) -> None:
+        self._aliases = set(aliases)
+        self._folders: set[Path] = set()
+        self._seen: dict[tuple[Path, str], set[tuple[str, str]]] = defaultdict(set)
+        """By folder and entrant: each served model, with its provider or an empty string."""
+
+    def read(self, folders: Iterable[Path]) -> None:
+        """Learn who served the replies in the records and journals of folders not yet read."""
+        for folder in set(folders) - self._folders:
+            self._folders.add(folder)
+            for _, stored in stored_under(folder, {}):
+                if isinstance(stored, Journal):
+                    seats = [(name, Totals.of(own)) for name, own in stored.replies.items()]
+                else:
+                    seats = [(seat.model, seat.totals) for seat in stored.seats]
+                    seats.append((stored.model, stored.totals))
+                for name, totals in seats:
+                    self._seen[folder, name].update(map(_parted, totals.served_by))
+
+    def check(self, folder: Path, name: str, reply: Message) -> None:
+        """Raise `ModelChangedError` if a reply may not join an entrant's others in a folder."""
+        if not (model := reply.served_model):
+            return
+        seen, provider = self._seen[folder, name], reply.served_provider or ""
+        # Each of a router's providers has its own name for a model.
+        earlier = sorted(m for m, via in seen if via == provider or not (via and provider))
+        if earlier and not any(self._are_one(model, each) for each in earlier):
+            raise ModelChangedError(
+                one_line(f"{name}: its server now reports {model}, and not {earlier[0]}")
+                + f", which played in {folder}. Serve that again, give the new model another "
+                "name, or use --redo. If they are one model, list both in run.model_aliases",
+                billed=reply,
+            )
+        seen.add((model, provider))
+
+    def _are_one(self, a: str, b: str) -> bool:
+        if a == b or {a, b} <= self._aliases:
+            return True
+        if a.count("/") > 1 and b.count("/") > 1:  # Two runs' checkpoints may end alike.
+            return False
+        if not (_DATE.search(a) and _DATE.search(b)):  # An alias stands for its snapshot.
+            a, b = _DATE.sub("", a), _DATE.sub("", b)
+        return _words(a) == _words(b)
+
+
+def _parted(served_by: str) -> tuple[str, str]:
+    model, _, provider = served_by.partition(SERVED_VIA)
+    return model, provider
+
+
+def _words(model: str) -> list[str]:
+    return re.findall(r"\d+|[^\W\d_]+", _ROUTING.sub("", model.lower().rstrip("/")))
