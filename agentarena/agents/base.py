@@ -18,8 +18,12 @@ from agentarena.protocols.tool_definitions import Tool
 
 LONG_CALL_SECONDS = 20
 """A call that is cut after this long was probably being worked on. Gateways wait 29 s or more."""
-# vLLM and Anthropic give an overflow no code of its own.
-CONTEXT_TEXT = re.compile(r"context[ _](length|window|size|limit)|(prompt|input) is too long", re.I)
+# Many servers give an overflow no code of its own.
+CONTEXT_TEXT = re.compile(
+    r"context[ _](length|window|size|limit)|(prompt|input) is too long"
+    r"|maximum (model|prompt) length|input token count.{0,20} exceeds|length of the messages",
+    re.I,
+)
 
 _SHORTAGES: dict[int | None, str] = {
     errno.EMFILE: "open files",

@@ -179,7 +179,7 @@ class PythonProvider(Provider):
         shown = self._secrets.hide(trace)
         if _is_bug(error):
             failure = AgentBugError(f"{message}\n{shown}")
-        elif getattr(error, "status_code", None) == 400 and CONTEXT_TEXT.search(str(error)):
+        elif _is_overflow(error):
             failure = ContextTooLongError(message)
         elif seconds >= LONG_CALL_SECONDS and any(map(_is_timeout, causes(error))):
             failure = TimedOutError(message)
@@ -245,6 +245,12 @@ def _is_bug(error: BaseException) -> bool:
     is_network = any(isinstance(each, ConnectionError) or _is_timeout(each) for each in chain)
     raised = next((each for each in chain if not isinstance(each, BaseExceptionGroup)), error)
     return (isinstance(raised, _BUGS) or type(raised) is ValueError) and not is_network
+
+
+def _is_overflow(error: BaseException) -> bool:
+    """Tell whether an agent's own SDK has reported that the context is too long."""
+    said = f"{error} {getattr(error, 'code', '')}"
+    return getattr(error, "status_code", None) == 400 and bool(CONTEXT_TEXT.search(said))
 
 
 def _is_timeout(error: BaseException) -> bool:

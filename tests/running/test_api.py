@@ -137,7 +137,7 @@ class Broken(Scripted):
 
     def complete(self, messages):
         self.calls += 1
-        raise KeyError("typo")
+        raise RuntimeError("typo")
 
 
 def test_an_agent_that_raises_is_not_scored_and_not_called_without_end(tmp_path):

@@ -55,11 +55,11 @@ def test_puzzles_need_a_seed(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_each_shard_has_the_cap_to_itself(tmp_path):
+def test_shards_share_the_cap_of_their_folder(tmp_path):
     agent = Scripted(
         Completion(fenced("resign"), usage={"input_tokens": 10**6, "output_tokens": 0})
     )
-    keys = {"cases.limit": 12, "model.price": {"input": 1, "output": 0}, "run.max_cost": 2}
-    for shard, played in (("1/2", 2), ("2/2", 2), ("2/2", 0)):
-        config = quick_config(tmp_path, keys | {"run.shard": shard, "run.workers": 1})
+    keys = {"cases.limit": 12, "model.price": {"input": 1, "output": 0}, "run.workers": 1}
+    for shard, cap, played in (("1/2", 2, 2), ("2/2", 2, 0), ("2/2", 3, 1)):
+        config = quick_config(tmp_path, keys | {"run.shard": shard, "run.max_cost": cap})
         assert run_suite(config, agent=agent).trials_played == played

@@ -31,13 +31,11 @@ def test_processes_that_run_together_share_one_cap(tmp_path, models):
 
     go = threading.Event()
     with chat_server(respond) as server:
-        processes = [
-            start(
-                paid_config(server, runs, name, cases=30, each=each, max_cost=20), tmp_path, n, *f
-            )
-            for n, name in enumerate(models)
-            for f in [["--shard", f"{n}/3"] if models == "aaa" else []]
-        ]
+        processes = []
+        for n, name in enumerate(models):
+            config = paid_config(server, runs, name, cases=30, each=each, max_cost=20)
+            flags = ["--shard", f"{n}/3"] if models == "aaa" else []
+            processes.append(start(config, tmp_path, n, *flags))
         for process in processes:
             process.join(120)
     assert [process.exitcode for process in processes] == [1, 1, 1]

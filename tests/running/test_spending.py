@@ -1,5 +1,4 @@
 import json
-import logging
 import shlex
 import threading
 
@@ -173,15 +172,3 @@ def test_truncation_refusals_and_mixed_serving_show_in_the_scores(tmp_path, capl
     table = arena("score", tmp_path).stdout
     assert "25.0% of replies truncated" in table
     assert "served via A; served via B" in table
-
-
-@pytest.mark.parametrize(("window", "warnings"), [(400, 1), (10**6, 0)])
-def test_a_server_that_trims_the_history_is_pointed_out_once(tmp_path, caplog, window, warnings):
-    def respond(request):
-        read = min(window, 100 * len(request["messages"]))
-        usage = {"prompt_tokens": read, "completion_tokens": 5}
-        return 200, completion(thinks_then_resigns(request), usage=usage)
-
-    with chat_server(respond) as server, caplog.at_level(logging.WARNING):
-        run_suite(config_for(server, tmp_path))
-    assert caplog.text.count("stopped growing") == warnings

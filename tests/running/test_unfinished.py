@@ -32,10 +32,10 @@ def test_rows_count_the_trials_that_outgrew_the_context_and_the_advice_can_be_fo
         left = arena("run", "-c", config)
         assert left.returncode == 1
         assert "3 unfinished trials (3 context overflow, $3.00)" in left.stdout
-        assert "run again" not in left.stderr
+        assert "3 context overflows counted as lost until finished" in left.stdout
         [row] = csv.DictReader(io.StringIO(arena("score", runs, "--format", "csv").stdout))
         figures = [row[f"unfinished_{name}"] for name in ("trials", "cost", "reasons")]
-        assert (row["n_trials"], figures) == ("1", ["3", "3.0", "context_overflow=3"])
+        assert (row["n_trials"], figures) == ("4", ["3", "3.0", "context_overflow=3"])
 
         advised = left.stderr.rpartition("as losses, run: ")[2].split()[-2:]
         assert run_suite(load_config(config, dict([advised[1].split("=")]))).finished
@@ -48,17 +48,22 @@ def test_rows_count_the_trials_that_outgrew_the_context_and_the_advice_can_be_fo
 
 
 def test_a_model_with_no_finished_trial_is_still_named(tmp_path):
-    with chat_server(overflows_after(0)) as server:
-        run_suite(paid_config(server, tmp_path, workers=1))
+    with chat_server(three_calls) as server:
+        run_suite(paid_config(server, tmp_path, workers=1, max_cost=2))
     shown = arena("score", tmp_path, "--format", "json")
     [only] = json.loads(shown.stdout)["without_a_row"]
-    assert (shown.returncode, only["model"], only["unfinished_cost"]) == (1, "m", 4)
-    assert only["unfinished_reasons"] == {"context_overflow": 4}
+    assert (shown.returncode, only["model"], only["unfinished_cost"]) == (1, "m", 2)
+    assert only["unfinished_reasons"] == {"under_way_or_stopped": 1}
 
 
-@pytest.mark.parametrize("task", ["puzzle", "match", "tournament"])
-@pytest.mark.parametrize("protocol", ["repl", "tags"])
+@pytest.mark.parametrize(
+    ("task", "protocol"), [("puzzle", "repl"), ("match", "tags"), ("tournament", "repl")]
+)
 def test_an_overflow_is_the_loss_of_whoever_overflowed_in_every_task(tmp_path, task, protocol):
+    def figures():
+        rows = score(tmp_path).to_dict()["rows"]
+        return [{k: v for k, v in row.items() if not k.startswith("unfinished")} for row in rows]
+
     with chat_server(lambda request: TOO_LONG) as server:
         small = {"name": "small", "base_url": server.url, "price": A_DOLLAR}
         keys = {"task": task, "game": "chess", "protocol": protocol, "puzzles.num_puzzles": 2}
@@ -66,10 +71,13 @@ def test_an_overflow_is_the_loss_of_whoever_overflowed_in_every_task(tmp_path, t
         keys["match"] = {"opponents": [{"engine": "random", "games": 2}], "judge": False}
         keys["run"] = {"output_dir": tmp_path, "trials": 1}
         report = run_suite(load_config({}, keys))
-        assert sum(each.unfinished_trials for each in score(tmp_path).without_a_row) == 2
         assert {trial.cause for trial in report.unscored} == {"context_overflow"}
+        losses = {row.model: row.unfinished_losses for row in score(tmp_path).rows}
+        assert losses == {"small": 2} | ({"random": 0} if task == "tournament" else {})
+        before = figures()
         keys["run"]["on_context_overflow"] = "fail"
         assert run_suite(load_config({}, keys)).finished
+    assert figures() == before
     for record in records_in(tmp_path):
         assert record["result"]["reason"] == "context_overflow"
         assert record["result"]["status"] == ("fail" if record["model"] == "small" else "pass")

@@ -99,7 +99,8 @@ class Endpoint(Provider, ApiReader):
         # Given only the path, the SDK would join and parse the address anew for each call.
         self._url = str(self._client.base_url).removesuffix("/") + self.path
         self._log_guard = LogGuard(self._secrets)
-        self._has_answered = self._has_counted = self._binds_reasoning = False
+        self._has_answered = self._binds_reasoning = False
+        self._seeks_usage = model.stream is None
 
     @abstractmethod
     def request(self, prompt: Prompt) -> Json:
@@ -176,14 +177,18 @@ class Endpoint(Provider, ApiReader):
 
     def _accept(self, reply: Message, reading: Reading, prompt: Prompt) -> Message:
         """Return a whole reply, or raise `ContextTooLongError` if its history was trimmed."""
-        is_uncounted = reading.has_ended and not (reading.body or reply.usage or reply.refused)
-        self._has_counted |= bool(reply.usage)
-        if is_uncounted and not self._has_counted and self.model.stream is None:
-            self.streams = False  # Some servers count tokens only in a whole response.
+        if self._seeks_usage and reading.has_ended and not reply.refused:
+            self._seek_usage(has_usage=bool(reply.usage), is_whole=bool(reading.body))
         self._has_answered = True
         if sign := sign_of_trimming(prompt, reply, sends_reasoning=self.returns_reasoning):
             raise ContextTooLongError(sign, billed=reply)
         return reply
+
+    def _seek_usage(self, *, has_usage: bool, is_whole: bool) -> None:
+        """Stop streaming if the server counts tokens only in a whole response."""
+        if not has_usage:
+            self.streams = is_whole
+        self._seeks_usage = not (has_usage or is_whole)
 
     async def _call(
         self, body: Json, reading: Reading, accepted: Callable[[], None]
@@ -248,7 +253,7 @@ class Endpoint(Provider, ApiReader):
     def _drop(self, failure: EndpointFailure, sent: Json) -> bool:
         """Stop asking for a stream or for caching, which are ours to ask, if either is refused."""
         if sent.get("stream") and self.model.stream is None and failure.rejects(r"\bstream"):
-            self.streams = False
+            self.streams = self._seeks_usage = False
             return True
         # A mark turns a message's text into a list, which a plain server refuses in other words.
         marks = "cache.?control" if self._has_answered else "cach|string"

@@ -35,8 +35,8 @@ from agentarena.tasks.base import task_of
 _MOST_REASONS, _MOST_NAMED = 8, 5
 _ROOMY_MAX_TOKENS = 16_000
 _ADVICE = {
-    Stop.CONTEXT_OVERFLOW: "Trials that outgrew the model's context count as losses. To finish "
-    "them, serve the model with a longer context and run again.",
+    Stop.CONTEXT_OVERFLOW: "Trials that outgrew the model's context count as losses until they "
+    "are finished, which the same command does once the model is served with a longer one.",
     Stop.EMPTY_REPLIES: "The model ran out of tokens before it answered, so those trials are not "
     "scored. Raise max_tokens, or lower reasoning_effort.",
     Stop.REJECTED: "A request that was rejected will be again, unless the server or the config "
