@@ -63,6 +63,16 @@ def signature(*signed):
     return hashlib.sha256(json.dumps(signed, sort_keys=True).encode()).hexdigest()
 
 
+def unmarked(turns):
+    """A conversation is the same wherever its marks for caching stand."""
+
+    def blocks(content):
+        listed = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        return [{k: v for k, v in block.items() if k != "cache_control"} for block in listed]
+
+    return [turn | {"content": blocks(turn["content"])} for turn in turns]
+
+
 class StrictApi:
     """`decide(body)` gives each reply. `refusals` has the rules that were broken."""
 
@@ -312,7 +322,7 @@ class StrictAnthropic(StrictApi):
         if calls and (thoughts or not self.binds_thinking):
             given, prefix = self._thoughts_before.get(calls[0], (thoughts, None))
             need(blocks[: len(given)] == given, "thinking blocks must come back unchanged")
-            is_bound = self.binds_thinking and prefix != signature(before)
+            is_bound = self.binds_thinking and prefix != signature(unmarked(before))
             need(not is_bound, "The block is bound to a different conversation. Remove the block.")
 
     def _check_block(self, block):
@@ -331,7 +341,7 @@ class StrictAnthropic(StrictApi):
         ] * said.thinks
         content = [*thoughts, {"type": "text", "text": said.text}]
         for name, tool, arguments in calls:
-            self._thoughts_before[name] = thoughts, signature(body["messages"])
+            self._thoughts_before[name] = thoughts, signature(unmarked(body["messages"]))
             given = json.loads(arguments) if re.fullmatch(r"\{.*\}", arguments) else {}
             content.append({"type": "tool_use", "id": name, "name": tool, "input": given})
         end = "tool_use" if calls else "end_turn"

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from agentarena.agents.base import TransientCallError
+from agentarena.agents.base import TimedOutError, TransientCallError
 from agentarena.core.errors import InfrastructureError
 from tests.agents.bench import RESIGN
 from tests.agents.formats import Said
@@ -102,7 +102,7 @@ def test_keep_alives_are_silence_and_no_answer(streamed):
     for answer in (respond, blanks):
         error = streamed.ask(answer, timeout=0.2, deadline=20, accepted=lambda: accepted.append(1))
         assert "timed out after 0.2 s of silence" in str(error)
-        assert (accepted, error.billed, error.server_is_down) == ([], None, False)
+        assert (accepted, error.billed.content.strip(), error.server_is_down) == ([], "", False)
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_the_deadline_bounds_a_stream_that_keeps_talking(streamed):
 
     error = streamed.ask(respond, deadline=0.7)
     assert "no whole reply in 0.7 s (raise deadline)" in str(error)
-    assert (type(error), error.billed.content[:10]) == (TransientCallError, "more more ")
+    assert (type(error), error.billed.content[:10]) == (TimedOutError, "more more ")
 
 
 def test_the_deadline_bounds_a_server_that_says_nothing(plain):

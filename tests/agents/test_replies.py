@@ -115,9 +115,9 @@ def test_other_servers_names_for_an_end(bench_for, reason, total):
 
 
 def test_missing_usage_is_unknown_and_the_served_model_is_kept(bench):
-    replies = bench.play(Said(LOOK, has_usage=False, model="served-2"))
+    replies = bench.play(Said(LOOK, has_usage=False, model="lab/served-1"))
     assert "usage" not in replies[0]
-    assert [reply["served_model"] for reply in replies] == ["served-2", "served-1"]
+    assert [reply["served_model"] for reply in replies] == ["lab/served-1", "served-1"]
     assert bench.record()["totals"]["without_usage"] == 1
 
 

@@ -13,10 +13,9 @@ SAMPLING = {"temperature": 0, "top_p": 0.5}
 CACHE_MARK = {"type": "ephemeral"}
 
 
-def test_only_anthropic_streams_by_default_and_takes_a_large_limit(plain):
+def test_a_large_limit_is_sent_and_no_sampling_key_that_is_unset(plain):
     plain.play(max_tokens=128_000)
     [request] = plain.requests
-    assert bool(request.body.get("stream")) == (plain.provider == "anthropic")
     assert [request.body.get(name) for name in plain.format.limit_names].count(128_000) == 1
     assert not {*SAMPLING, "reasoning", "reasoning_effort", "thinking"} & request.body.keys()
 
@@ -47,7 +46,7 @@ def test_the_users_own_thinking_goes_to_anthropic_unmixed(bench_for):
 
 
 def test_the_history_alternates_with_no_blank_turn_and_the_record_is_unchanged(bench):
-    replies = bench.play(Said("", end="cut"), LOOK, " \n")
+    replies = bench.play(Said("", end="cut"), LOOK, " \n", prompt_cache=False)
     assert [reply["content"] for reply in replies] == ["", LOOK, " \n", RESIGN]
     body, turns = bench.requests[-1].body, bench.format.turns(bench.requests[-1])
     assert [turn["role"] for turn in turns] == ["user", "assistant"] * 3 + ["user"]

@@ -74,7 +74,7 @@ def test_nothing_stored_logged_or_raised_holds_a_secret(bench, secret_keys, capl
     assert HIDDEN in bench.journals()[0].read_text("utf-8")
     assert_no_secret(repr(report), *traceback.format_exception(caught.value), *stored(bench))
 
-    assert bench.run(**keys).finished
+    assert bench.run({"model_aliases": [HIDDEN, "served-1"]}, **keys).finished
     assert "trying again" in caplog.text
     assert "HTTP Request" in caplog.text
     assert_no_secret(caplog.text, *stored(bench))

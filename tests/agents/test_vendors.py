@@ -121,6 +121,7 @@ def test_responses_gets_release_1s_request_under_edition_1(bench_for):
         ("input", [{"role": "user", "content": "go"}, {"role": "assistant", "content": "so"}]),
         ("max_output_tokens", 4096),
         ("store", False),
+        ("stream", True),
     ]
 
 

@@ -144,7 +144,7 @@ def test_an_agent_that_raises_is_not_scored_and_not_called_without_end(tmp_path)
     agent = Broken()
     report = run_suite(quick_config(tmp_path, {"cases.limit": 100, "run.workers": 1}), agent=agent)
     assert (len(report.unscored), records_in(tmp_path), agent.calls) == (100, [], 12)
-    assert "KeyError: 'typo'" in report.unscored[-1].reason
+    assert "RuntimeError: typo" in report.unscored[-1].reason
     with pytest.raises(InfrastructureError, match="typo"):
         play_trial(MATE_IN_TWO, "R", Broken(), "solver", api_attempts=1)
 

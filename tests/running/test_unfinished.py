@@ -69,6 +69,7 @@ def test_an_overflow_is_the_loss_of_whoever_overflowed_in_every_task(tmp_path, t
         keys = {"task": task, "game": "chess", "protocol": protocol, "puzzles.num_puzzles": 2}
         keys["models"] = ["random", small] if task == "tournament" else [small]
         keys["match"] = {"opponents": [{"engine": "random", "games": 2}], "judge": False}
+        keys["tournament"] = {"system": "swiss", "rounds": 1, "games_per_pairing": 2}
         keys["run"] = {"output_dir": tmp_path, "trials": 1}
         report = run_suite(load_config({}, keys))
         assert {trial.cause for trial in report.unscored} == {"context_overflow"}
