@@ -1,11 +1,13 @@
 """All the runs in a folder, alive or dead, spend from one cap."""
 
+import errno
 import sys
 import threading
 
 import pytest
 
 from agentarena import run_suite
+from agentarena.running.calls.ledger import Claim, Ledger
 from tests.running.paid import paid_config, saved_as, three_calls
 from tests.support.chat_server import chat_server
 from tests.support.forked import fork_arena
@@ -93,3 +95,16 @@ def test_trials_that_are_moved_out_no_longer_count(tmp_path):
         run_suite(config)
         (tmp_path / "runs" / "m").rename(tmp_path / "elsewhere")
         assert run_suite(config).trials_played == 2
+
+
+def test_without_locks_a_claim_that_is_past_its_deadline_is_freed(tmp_path, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+    (stuck := Ledger(tmp_path)).join()
+    with stuck.exchange(timeout=0):
+        stuck.claim = Claim(set_aside=100, uncovered=("m",), usual_cost=1, expires=1)
+    with chat_server(lambda request: fenced("resign")) as server:
+        assert run_suite(paid_config(server, tmp_path, max_cost=3)).trials_played == 2
+    stuck.close()

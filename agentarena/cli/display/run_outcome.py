@@ -115,7 +115,9 @@ def _show_scores(config: Config, report: SuiteReport, form: ScoreFormat) -> None
 
 
 def _list_unscored(unscored: list[Unscored]) -> None:
-    tell(f"{counted(len(unscored), 'trial')} left unscored; each goes on from where it stopped.")
+    has_losses = any(trial.cause == Stop.CONTEXT_OVERFLOW for trial in unscored)
+    state = "unfinished" if has_losses else "unscored"
+    tell(f"{counted(len(unscored), 'trial')} left {state}; each goes on from where it stopped.")
     by_reason: dict[str, list[Unscored]] = defaultdict(list)
     for trial in unscored:
         if trial.failed:
