@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from agentarena.core.limits import MOST_TRIALS_A_CASE
+
 if TYPE_CHECKING:
     from agentarena.config.schema import Config
 
@@ -39,6 +41,7 @@ def _option(sentences: str, *flags: str, **rest: Any) -> Any:
     return typer.Option(*flags, help=sentences, **rest)
 
 
+_A_CASE = {"min": 1, "max": MOST_TRIALS_A_CASE}
 FORMAT = _option("Print the results in this form.", "--format", case_sensitive=False)
 Verbose = Annotated[
     bool, _option("Log each trial and retry.", "-v", "--verbose", callback=be_verbose)
@@ -85,9 +88,9 @@ OnlyModels = Annotated[
 ]
 OutFile = Annotated[Path | None, _option("Write to this file, not stdout.", "--out")]
 WholeSplit = Annotated[str | None, _option("Cover this whole split; unplayed cases count 0.")]
-ScoredTrials = Annotated[int, _option("Estimate pass@k from this many trials.", min=1)]
+ScoredTrials = Annotated[int, _option("Estimate pass@k from this many trials.", **_A_CASE)]
 EarliestTrials = Annotated[
-    int | None, _option("Count this many of each case's earliest trials.", min=1)
+    int | None, _option("Count this many of each case's earliest trials.", **_A_CASE)
 ]
 Published = Annotated[bool, _option("Show the paper's published rows too.", "--published")]
 NoSearch = Annotated[bool, _option("Do not search for turning points.", "--no-search")]

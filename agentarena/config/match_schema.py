@@ -17,6 +17,7 @@ from agentarena.config.sections import (
     SEARCH_SECONDS,
     EngineKeys,
     FilePath,
+    GameCount,
     Name,
     Section,
 )
@@ -47,7 +48,7 @@ class OpponentConfig(EngineKeys):
     engine: Name = "auto"
     hash_mb: PositiveInt = 16
     model: ModelConfig | None = None
-    games: PositiveInt | None = None
+    games: GameCount | None = None
     timeout: PositiveFloat = SEARCH_SECONDS
 
     @classmethod

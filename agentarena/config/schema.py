@@ -37,6 +37,7 @@ from agentarena.config.training_schema import RewardsConfig
 from agentarena.core.cases import MAIN_SPLIT
 from agentarena.core.digest import digest
 from agentarena.core.errors import UserError
+from agentarena.core.limits import MOST_TRIALS_A_CASE
 from agentarena.core.modes import Budgets, get_mode
 from agentarena.core.registry import COMMAND_PROTOCOL, DEFAULT_TASK, TASKS, resolve
 from agentarena.core.settings import FIRST_EDITION, NEWEST_EDITION
@@ -107,7 +108,7 @@ class BudgetsConfig(Section):
 
 
 class RunConfig(Section):
-    trials: PositiveInt = 3
+    trials: Annotated[PositiveInt, Field(le=MOST_TRIALS_A_CASE)] = 3
     workers: PositiveInt = 16
     output_dir: FilePath = Path("runs")
     seed: int = 0

@@ -12,15 +12,19 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     JsonValue,
     ModelWrapValidatorHandler,
     PlainSerializer,
     PositiveInt,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
 from agentarena.core.engine import ENGINE_KEYS, EngineOptions
 from agentarena.core.errors import UserError, unknown_name
+from agentarena.core.limits import MOST_GAMES
 from agentarena.core.registry import PROTOCOLS
 from agentarena.core.text import encodable
 from agentarena.system.paths import from_system, user_path
@@ -30,6 +34,7 @@ SEARCH_SECONDS = 600
 """The default `timeout` of an engine, in any role."""
 SKILL_OPTION = "Skill Level"
 
+_LARGEST_NUMBER, _LARGEST_SEED = 10**15, 2**64 - 1
 _NOT_IN_A_PATH = re.compile("[\x00-\x1f\ud800-\udc7f\udd00-\udfff]")
 
 
@@ -62,6 +67,7 @@ def as_location(value: Any) -> Any:
     return text
 
 
+GameCount = Annotated[int, Field(gt=0, le=MOST_GAMES)]
 Name = Annotated[str, BeforeValidator(lower)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 FilePath = Annotated[
@@ -113,6 +119,14 @@ class Section(BaseModel):
                 raise MistakeError(f"{key} is not Unicode text", key)
         # An empty value means "not set".
         return {key: value for key, value in given.items() if value is not None and value != ""}
+
+    @field_validator("*")
+    @classmethod
+    def _is_within_the_limit(cls, value: object, info: ValidationInfo) -> object:
+        limit = _LARGEST_SEED if info.field_name == "seed" else _LARGEST_NUMBER
+        if isinstance(value, int | float) and abs(value) > limit:
+            raise ValueError(f"this may be {limit:,} at most")
+        return value
 
     def given(self, among: Iterable[str] | None = None) -> tuple[str, ...]:
         """Return the keys that the user has set to something other than their default."""

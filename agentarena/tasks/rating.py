@@ -15,6 +15,7 @@ from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError
 from agentarena.core.game import Game
+from agentarena.core.limits import MOST_GAMES
 from agentarena.core.settings import Settings
 from agentarena.tasks.base import CaseSet
 from agentarena.tasks.ladder import Rung, openings
@@ -27,7 +28,7 @@ from agentarena.tasks.tournament import points_of
 
 class RatingConfig(Section):
     margin: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 100
-    max_games: Annotated[int, Field(ge=2, le=100_000)] = 200
+    max_games: Annotated[int, Field(ge=2, le=MOST_GAMES)] = 200
     pairs_at_once: Annotated[PositiveInt, Field(le=1000)] = 4
     engine: Name = "auto"
     engine_path: FilePath | None = None

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, PositiveInt
 
 from agentarena.config.match_schema import OpponentConfig
 from agentarena.config.schema import Config
-from agentarena.config.sections import Section, lower
+from agentarena.config.sections import GameCount, Section, lower
 from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError, unknown_name
@@ -35,7 +35,7 @@ def _as_system(value: Any) -> Any:
 class TournamentConfig(Section):
     system: Annotated[Literal["swiss", "round-robin"], BeforeValidator(_as_system)] = "swiss"
     rounds: PositiveInt | None = None
-    games_per_pairing: PositiveInt = 1
+    games_per_pairing: GameCount = 1
     baseline: str | None = None
 
 

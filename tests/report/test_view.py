@@ -17,7 +17,7 @@ from agentarena import Completion, run_suite
 from agentarena.report.figures import Limits
 from agentarena.report.following import Follower
 from tests.report.helpers import SMALL_SEARCH, cells, unpacked, written
-from tests.running.paid import A_DOLLAR, TOO_LONG, saved_as
+from tests.running.paid import A_DOLLAR, saved_as
 from tests.support.chat_server import chat_server
 from tests.support.needs import ROOT
 from tests.support.running import (
@@ -60,7 +60,7 @@ def test_the_page_follows_a_run_from_an_empty_folder_to_its_scores(visit, tmp_pa
 
     def respond(request):
         if request["model"] == "stuck":
-            return TOO_LONG
+            return 400, {"error": {"message": "no"}}
         may_answer.acquire(timeout=120)
         return fenced(["move g5g9", "history", "move h5h9"][len(request["messages"]) // 2 - 1])
 
@@ -76,7 +76,7 @@ def test_the_page_follows_a_run_from_an_empty_folder_to_its_scores(visit, tmp_pa
                     "Progress (1 under way, 1 stuck)", **PATIENT
                 )
                 expect(page.locator(".heading")).to_contain_text("$1.00 spent")
-                assert "Context overflow" in page.get_by_role("region", name="Stuck").inner_text()
+                assert "Request rejected" in page.get_by_role("region", name="Stuck").inner_text()
                 page.get_by_role("region", name="Under way").locator("a").click()
                 expect(page.locator(".status")).to_contain_text("After ply 2 of 2", **PATIENT)
                 may_answer.release()

@@ -17,6 +17,7 @@ from agentarena.analysis.scores.rewards import with_rewards
 from agentarena.analysis.scores.rows import ScoredRow, Scorer, Scoring
 from agentarena.analysis.scores.unfinished import WithoutARow, unfinished_trials, with_unfinished
 from agentarena.core.errors import UserError
+from agentarena.core.limits import MOST_TRIALS_A_CASE
 from agentarena.core.modes import get_mode
 from agentarena.core.registry import resolve
 from agentarena.storage.files import Paths
@@ -65,8 +66,8 @@ def score(
     With `split`, rows cover that whole split, and its unplayed cases count 0. `settings` and
     `models` keep only those modes and models, and `published` adds a paper's figures.
     """
-    if trials < 1:
-        raise UserError("trials must be at least 1")
+    if not 1 <= trials <= MOST_TRIALS_A_CASE:
+        raise UserError(f"trials must be at least 1, and {MOST_TRIALS_A_CASE:,} at most")
     settings, models = ([one] if isinstance(one, str) else one for one in (settings, models))
     labels = {get_mode(name).label for name in settings}
     loaded = Summaries.load(paths)

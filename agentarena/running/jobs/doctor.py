@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from agentarena.agents.base import Prompt
 from agentarena.agents.providers import endpoint_provider
-from agentarena.config.match_schema import JudgeConfig, OpponentConfig
+from agentarena.config.match_schema import DefenderConfig, JudgeConfig, OpponentConfig
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.schema import Config, RunConfig
 from agentarena.core.engine import Engine, EngineNotFoundError, EngineOptions
@@ -147,9 +147,14 @@ async def _failures(
     return failures
 
 
+def _defender_keys(game: Game, config: Config) -> DefenderConfig | OpponentConfig:
+    """Return the defender that a run would use, or the config's if its task has none."""
+    return task_of(config).opponents(game, config).get(None, config.defender)
+
+
 async def _check_defender(pool: EnginePool, game: Game, config: Config) -> DefenderCheck:
     try:
-        defender = await Defender.open(pool, game, config.defender)
+        defender = await Defender.open(pool, game, _defender_keys(game, config))
     except ArenaError as error:
         return DefenderCheck(game.name, "failed", _problem(error))
     identity, benchmark = defender.main.identity, game.benchmark()

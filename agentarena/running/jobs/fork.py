@@ -99,7 +99,7 @@ def _lost(
     chosen = select(trials, (), wanted.modes, to_diagnose=True)
     if foreign := sum(trial.settings is None for trial in chosen):
         _leave_out(foreign, "record", "in the xiangqibench format, which cannot be played on")
-    chosen = [trial for trial in chosen if trial.settings]
+    chosen = [trial for trial in chosen if trial.settings and not trial.is_unfinished]
     if config.entrants:
         names = sorted({trial.model for trial in chosen})
         chosen = [trial for trial in chosen if _model_named(trial.model, config)]

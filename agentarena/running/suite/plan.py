@@ -20,6 +20,7 @@ from agentarena.config.unset_keys import with_defaults
 from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.errors import StorageError, UserError
 from agentarena.core.game import Position
+from agentarena.core.limits import MOST_TRIALS
 from agentarena.core.modes import get_mode
 from agentarena.core.proof import ProverFor
 from agentarena.core.results import Result
@@ -133,6 +134,13 @@ class Plan:
     judge: RecordJudge | None
     to_set_aside: dict[Path, list[str]]
     """By folder, the ids of the cases whose files must first be moved away. No ids means all."""
+
+    @property
+    def agents(self) -> list[TrialRunner]:
+        """Return the runners, and those of their opponents that are agents too."""
+        runners = self.runners.values()
+        players = (player for each in runners for player in (each, *each.opponents.values()))
+        return [player for player in players if isinstance(player, TrialRunner)]
 
     def batches(self) -> Iterator[Sequence[PlannedTrial]]:
         return self.schedule.batches(lambda model, mode: self.folders[model, mode].trials)
@@ -253,6 +261,8 @@ class Planner:
                 to_set_aside[path] = ids
         judge = await open_record_judge(self._pool, config, self._judging)
         schedule = task.schedule(lined_up[0].settings, config, cases, names)
+        if schedule.size > MOST_TRIALS:
+            raise UserError(f"a run may have {MOST_TRIALS:,} trials at most, not {schedule.size:,}")
         by_seat = {seat: folders[path] for seat, path in paths.items()}
         plan = Plan(config, cases, schedule, runners, by_seat, judge, to_set_aside)
         self._judged = plan if judge else self._judged

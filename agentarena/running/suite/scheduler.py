@@ -11,7 +11,7 @@ import anyio.to_thread
 
 from agentarena.agents.base import CallError, TransientCallError, machine_failure
 from agentarena.config.schema import RunConfig
-from agentarena.core.errors import DisagreementError, EngineError
+from agentarena.core.errors import DisagreementError, EngineError, UserError
 from agentarena.core.game import DRAW
 from agentarena.core.text import one_line
 from agentarena.running.calls.cap import Cap, CapReachedError
@@ -69,17 +69,20 @@ class Scheduler:
     def is_finished(self) -> bool:
         return not self._unfinished
 
+    async def check(self, plan: Plan) -> None:
+        """Raise `UserError` if a plan could make no call, for want of a key, a price or money."""
+        keeper = self._keeper or await self._open_keeper(plan.agents)
+        for agent in plan.agents:
+            self._prepare(agent.entrant)
+        if reached := keeper.cap.reached():
+            raise UserError(f"{reached}, so nothing was set aside; raise --max-cost")
+
     async def play(self, plan: Plan, batch: Batch, on_game: OnGame) -> bool:
         """Return whether every trial of the batch now has a record.
 
         The first plan of a run must have all its models among its runners or their rivals.
         """
-        agents = [
-            agent
-            for runner in plan.runners.values()
-            for agent in (runner, *runner.opponents.values())
-            if isinstance(agent, TrialRunner)
-        ]
+        agents = plan.agents
         keeper = self._keeper or await self._open_keeper(agents)
         queue = batch.jobs
         for job in queue:

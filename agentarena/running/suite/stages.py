@@ -68,7 +68,8 @@ class Suite:
                     if not self._entrant:
                         meanwhile.start_soon(anyio.to_thread.run_sync, _import_sdks, config)
                     plans = [await self._open(planner, each) for each in stage]
-                for plan in plans:
+                for plan in (plan for plan in plans if plan.to_set_aside):
+                    await scheduler.check(plan)
                     await anyio.to_thread.run_sync(planner.set_aside, plan)
                 self.progress.total += sum(plan.schedule.size for plan in plans)
                 for plan in plans:
