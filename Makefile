@@ -42,7 +42,7 @@ test-openai-2: .venv-verifiers/.installed
 .venv-verifiers/.installed .venv-trl/.installed: .venv-%/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-$*
 	.venv-$*/bin/python -m pip install --quiet --disable-pip-version-check \
-		-e '.[$*]' hypothesis pytest pytest-asyncio $(MORE)
+		-e '.[$*]' hypothesis pytest pytest-asyncio pytest-timeout $(MORE)
 	touch $@
 
 .venv/pyvenv.cfg:

@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +12,23 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+OPT_IN_SECONDS = 3600
+
+
+def pytest_configure():
+    """Undo `nohup` and `&`, whose ignored signals the programs under test would inherit."""
+    for name in ("SIGHUP", "SIGINT"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) == signal.SIG_IGN:
+            # A handler, unlike SIG_IGN, is not inherited, so the tests themselves still ignore it.
+            signal.signal(number, lambda *_: None)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("opt_in"):
+            item.add_marker(pytest.mark.timeout(OPT_IN_SECONDS))
 
 
 @pytest.fixture(autouse=True)

@@ -2,15 +2,21 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
+import tomllib
 import venv
 import zipfile
 
 import pytest
+import zstandard
 
+from tests.last_release.endpoint import endpoint
+from tests.last_release.scenarios import model
 from tests.support.needs import ROOT
+from tests.tasks.puzzle.helpers import BACK_RANK, HEADER
 
 pytestmark = pytest.mark.opt_in
 
@@ -59,7 +65,32 @@ def test_the_wheel_holds_the_packages_files_and_no_others(wheel):
 
 @pytest.mark.parametrize("task", [("--defender", "solver"), ("--task", "puzzle")], ids=" ".join)
 def test_the_main_job_runs_from_an_empty_folder(installed, tmp_path, task):
-    arena = installed / "arena"
+    run_the_main_job(installed / "arena", tmp_path, task)
+
+
+def test_the_lowest_declared_versions_run_the_main_job(wheel, tmp_path):
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    lowest = [re.sub(r">=([\d.]+).*", r"==\1", each) for each in declared["dependencies"]]
+    assert all("==" in each for each in lowest)
+    arena = environment_with(tmp_path / "venv", wheel, *lowest) / "arena"
+    run_the_main_job(arena, tmp_path, ("--defender", "solver"))
+
+    # Both SDKs, the list of prices, the cap and its locks, a packed table and a pairing.
+    with endpoint() as server:
+        models = [
+            {"name": "gpt-5-mini", "base_url": f"{server.url}/v1"},
+            model("claude", "anthropic", base_url=server.url, max_tokens=900),
+        ]
+        keys = {"task": "tournament", "models": models, "match": {"max_plies": 2}}
+        (tmp_path / "run.yaml").write_bytes(json.dumps(keys).encode("utf-16"))
+        run(arena, "run", "-c", "run.yaml", "--max-cost", "100", "-o", "paid", cwd=tmp_path)
+    assert server.answered
+    (tmp_path / "p.zst").write_bytes(zstandard.compress(f"{HEADER}\n{BACK_RANK}\n".encode()))
+    listed = run(arena, "cases", "--task", "puzzle", "--set", "puzzles.path=p.zst", cwd=tmp_path)
+    assert "back" in listed.stdout
+
+
+def run_the_main_job(arena, tmp_path, task):
     run(arena, "run", *SMALL, *task, cwd=tmp_path)
     scores = json.loads(run(arena, "score", "runs", "--format", "json", cwd=tmp_path).stdout)
     assert [row["solved"] for row in scores["rows"]] == [3]
