@@ -1,7 +1,7 @@
-"""Answers that never change, kept on disk.
+"""The disk cache of engines' answers, which never change.
 
-Each is a file of its own, renamed into place. So any number of processes, on any file system,
-can share the folder without a lock.
+Each answer is a file of its own, renamed into place. So any number of processes, on any file
+system, can share the folder without a lock.
 """
 
 from pathlib import Path
@@ -23,12 +23,14 @@ class AnswerCache:
         self._is_writable = True
 
     def get(self, key: str, kind: type[_T]) -> _T | None:
+        """Return the cached answer, or None if it is missing or damaged."""
         try:
             return msgspec.json.decode(self._path(key).read_bytes(), type=kind)
         except (OSError, msgspec.DecodeError, UnicodeDecodeError):
             return None
 
     def put(self, key: str, answer: object) -> None:
+        """Store an answer. If the folder cannot be written, warn once and store no more."""
         if not self._is_writable:
             return
         path = self._path(key)

@@ -1,21 +1,18 @@
 """Lends engine processes, as many at once as the cores and the memory allow."""
 
 import math
-import subprocess
-import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Protocol, Self, TypeVar
 
 import anyio
-from anyio.abc import Process
 
 from agentarena.core.engine import Channel, Engine
 from agentarena.core.errors import UserError
-from agentarena.engine_pool import reaper
 from agentarena.engine_pool.cache import AnswerCache
-from agentarena.engine_pool.process import EngineProcess, open_detached
+from agentarena.engine_pool.process import EngineProcess
+from agentarena.engine_pool.reaper import Reaper
 from agentarena.storage.record import EngineIdentity
 from agentarena.system import machine
 from agentarena.system.log import log
@@ -25,39 +22,43 @@ _T = TypeVar("_T")
 _SHARE_OF_FREE_MEMORY = 0.6
 
 Question = Callable[[Channel], Awaitable[_T]]
-"""A question must pickle to reach a cluster. The engine that it holds is then the node's own."""
+"""One exchange with an engine's process. It must pickle, so that it can be sent to a cluster."""
 
 
 class Runner(Protocol):
+    """Puts questions to one engine, on this machine or on a cluster."""
+
     async def attempt(self, question: Question[_T], *, is_retry: bool) -> _T:
         """Return the answer. Raises `EngineCrashedError` if another attempt may do better."""
 
 
 @dataclass(eq=False)
 class Lease:
+    """An engine's process, lent to one question at a time."""
+
     engine: Engine
     process: EngineProcess
     name: str | None = None
-    """What the process calls itself, once it has been greeted."""
+    """The name that the process gave in its handshake, or None before that."""
 
 
 class EnginePool:
-    """Use it with `async with`: no process outlives that block."""
+    """This machine's engine processes. Use the pool with `async with`: none outlives that block."""
 
     def __init__(self, cores: int | None = None, memory_mb: int | None = None) -> None:
-        self._most_processes = max(cores or 1, machine.engines_allowed())
-        self._cores = cores or min(machine.cores(), self._most_processes)
+        self._max_processes = max(cores or 1, machine.engines_allowed())
+        self._cores = cores or min(machine.cores(), self._max_processes)
         self.cache, self.probe_cache = AnswerCache(), AnswerCache("builds")
         self.probes: dict[str, object] = {}
-        """Those that this pool has made or read, so that each build is probed once."""
+        """The probe results that this pool has seen, so that each build is probed once."""
         self.is_for_a_checkup = False
-        """Whether builds are probed anew, and one that misjudges is refused in every role."""
+        """Whether this is `arena doctor`'s pool: it probes anew, and refuses bad networks."""
         self._memory_mb = memory_mb or int(machine.free_memory_mb() * _SHARE_OF_FREE_MEMORY) or 1
         self._slots = anyio.Semaphore(self._cores)
-        self._next_in_line = anyio.Lock()
+        self._queue = anyio.Lock()
         self._live: list[Lease] = []
         self._idle: list[Lease] = []
-        self._reaper: Process | None = None
+        self.reaper = Reaper()
         self._starting = anyio.Lock()
         self._ignored_settings: list[str] = []
         self._refuses_ignored_settings = False
@@ -74,9 +75,7 @@ class EnginePool:
         with anyio.CancelScope(shield=True):
             for lease in list(self._live):
                 await self._end(lease)
-            if self._reaper:
-                await self._send_to_reaper(reaper.END)
-                await self._reaper.aclose()
+            await self.reaper.close()
 
     def admit(self, engine: Engine) -> None:
         """Warn of a setting that an engine ignores, or raise `UserError` if those are refused."""
@@ -98,7 +97,7 @@ class EnginePool:
     async def place(
         self, engine: Engine, identity: EngineIdentity, timeout: float, here: Runner
     ) -> Runner:
-        """Return what will run the searches of an engine that works `here`."""
+        """Return the runner for an engine's searches. `here` runs them on this machine."""
         return here
 
     @asynccontextmanager
@@ -107,7 +106,7 @@ class EnginePool:
 
         After an error or a cancellation it may still owe an answer, so it is ended instead.
         """
-        async with self._holding(self.slots_for(engine)):
+        async with self._hold_slots(self.slots_for(engine)):
             lease = await self._take(engine, fresh)
             try:
                 yield lease
@@ -122,10 +121,10 @@ class EnginePool:
         return min(self._cores, max(engine.threads, by_memory))
 
     @asynccontextmanager
-    async def _holding(self, slots: int) -> AsyncIterator[None]:
+    async def _hold_slots(self, slots: int) -> AsyncIterator[None]:
         held = 0
         try:
-            async with self._next_in_line:
+            async with self._queue:
                 while held < slots:
                     await self._slots.acquire()
                     held += 1
@@ -141,27 +140,15 @@ class EnginePool:
                 return idle
             await self._end(idle)
         async with self._starting:
-            while self._idle and self._is_crowded(engine):
+            while self._idle and self._lacks_room_for(engine):
                 await self._end(self._idle.pop(0))
             # Shielded, so that no process exists that neither the pool nor the reaper knows of.
             with anyio.CancelScope(shield=True):
-                self._reaper = self._reaper or await open_detached(
-                    [sys.executable, "-P", reaper.__file__], subprocess.DEVNULL
-                )
+                await self.reaper.start()
                 lease = Lease(engine, await EngineProcess.start(engine.command))
                 self._live.append(lease)
-                await self.tell_reaper(lease.process)
+                await self.reaper.watch([lease.process.pid])
         return lease
-
-    async def tell_reaper(self, process: EngineProcess) -> None:
-        """Have the reaper remember a process, and whatever it has started so far."""
-        await self._send_to_reaper(f"{process.pid}\n")
-
-    async def _send_to_reaper(self, line: str) -> None:
-        assert self._reaper
-        assert self._reaper.stdin
-        with suppress(OSError, anyio.BrokenResourceError):
-            await self._reaper.stdin.send(line.encode())
 
     async def end_idle(self, engine: Engine | None = None) -> None:
         """End the idle processes of one engine, or of all."""
@@ -169,9 +156,9 @@ class EnginePool:
             self._idle.remove(lease)
             await self._end(lease)
 
-    def _is_crowded(self, engine: Engine) -> bool:
+    def _lacks_room_for(self, engine: Engine) -> bool:
         memory_mb = engine.memory_mb + sum(lease.engine.memory_mb for lease in self._live)
-        return memory_mb > self._memory_mb or len(self._live) >= self._most_processes
+        return memory_mb > self._memory_mb or len(self._live) >= self._max_processes
 
     async def _end(self, lease: Lease) -> None:
         await lease.process.close()
@@ -180,9 +167,6 @@ class EnginePool:
 
 
 def open_pool(executor: str) -> EnginePool:
-    """Return a pool to use with `async with`. Its engines must come from `find_engine`."""
-    if executor == "ray":
-        from agentarena.engine_pool.ray.pool import ClusterPool
+    from agentarena.engine_pool import executors
 
-        return ClusterPool()
-    return EnginePool()
+    return executors.open_pool(executor)

@@ -4,7 +4,7 @@ import asyncio
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -16,21 +16,23 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from agentarena.core.engine import EngineCrashedError
 from agentarena.core.errors import EngineError
 from agentarena.core.text import one_line
-from agentarena.engine_pool import reaper
 
 IDLE_SECONDS = 20.0
 """A process that neither writes nor computes for this long has hung."""
 
 _MAX_LINE_BYTES = 1 << 20
-_MAX_LINES_AN_ANSWER = 100_000
-_MAX_BYTES_AN_ANSWER = 64 << 20
+_MAX_ANSWER_LINES = 100_000
+_MAX_ANSWER_BYTES = 64 << 20
 _KEPT_STDERR_BYTES = 200
 _FLOODS = "it floods its output"
 _GRACE_SECONDS = 0.5
 CLOSED = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.IncompleteRead)
+"""The errors of a pipe whose other end has gone."""
 
 
-async def open_detached(command: Sequence[str], output: int) -> Process:
+async def open_detached(
+    command: Sequence[str], output: int, environment: dict[str, str] | None = None
+) -> Process:
     """Start a process out of the terminal's reach, so that Ctrl-C is ours to act on."""
     flags = 0
     if sys.platform == "win32":
@@ -40,6 +42,7 @@ async def open_detached(command: Sequence[str], output: int) -> Process:
             list(command),
             stdout=output,
             stderr=output,
+            env=environment,
             start_new_session=True,
             creationflags=flags,
         )
@@ -48,6 +51,8 @@ async def open_detached(command: Sequence[str], output: int) -> Process:
 
 
 class EngineProcess:
+    """The `Channel` to an engine's process."""
+
     def __init__(self, process: Process) -> None:
         assert process.stdin
         assert process.stdout
@@ -57,7 +62,7 @@ class EngineProcess:
         self._output = BufferedByteReceiveStream(process.stdout)
         self._last_lines: deque[str] = deque(maxlen=2)
         self._lines = self._bytes = 0
-        self._first_family: list[psutil.Process] | None = None
+        self._tree: set[psutil.Process] = set()
         self._stderr_tail = b""
         # It lives as long as the process, which outlasts any one caller's task group.
         self._stderr_reader = asyncio.create_task(self._read_stderr())
@@ -78,12 +83,11 @@ class EngineProcess:
         except anyio.DelimiterNotFound:
             raise EngineCrashedError(_FLOODS) from None
         except CLOSED:
-            raise EngineCrashedError(await self._last_words()) from None
-        if self._first_family is None:
-            # Should a launcher script die, nothing else would lead to the engine that it started.
-            self._first_family = self._family()
+            raise EngineCrashedError(await self._describe_exit()) from None
+        if not self._tree:
+            self.process_tree()
         self._lines, self._bytes = self._lines + 1, self._bytes + len(data)
-        if self._lines > _MAX_LINES_AN_ANSWER or self._bytes > _MAX_BYTES_AN_ANSWER:
+        if self._lines > _MAX_ANSWER_LINES or self._bytes > _MAX_ANSWER_BYTES:
             raise EngineCrashedError(_FLOODS)
         if line := data.decode(errors="replace").strip():
             self._last_lines.append(line)
@@ -99,33 +103,39 @@ class EngineProcess:
                 raise EngineCrashedError(f"it did nothing for {IDLE_SECONDS:g} s")
 
     async def _read_stderr(self) -> None:
-        """Read it apart from the answers, so that a warning is never taken for one."""
+        """Read stderr apart from the answers, so that a warning is never taken for one."""
         assert self._process.stderr
         with suppress(*CLOSED):
             async for chunk in self._process.stderr:
                 self._stderr_tail = (self._stderr_tail + chunk)[-_KEPT_STDERR_BYTES:]
                 self._bytes += len(chunk)
-                if self._bytes > _MAX_BYTES_AN_ANSWER:
-                    reaper.kill(self._family())
+                if self._bytes > _MAX_ANSWER_BYTES:
+                    _signal(self.process_tree(), psutil.Process.kill)
 
-    def _family(self) -> list[psutil.Process]:
+    def process_tree(self) -> set[psutil.Process]:
+        """Return the process and every descendant that it has been seen to have.
+
+        Should a launcher script die, nothing else would lead to the engine that it started.
+        """
         with suppress(psutil.Error):
             if self._process.returncode is None:
-                return reaper.family(psutil.Process(self.pid))
-        return []
+                root = psutil.Process(self.pid)
+                self._tree |= {root, *root.children(recursive=True)}
+        self._tree = {member for member in self._tree if member.is_running()}
+        return self._tree
 
     def _cpu_seconds(self) -> float:
         total = 1e-9
-        for member in self._family():
+        for member in self.process_tree():
             with suppress(psutil.Error):
                 total += sum(member.cpu_times()[:2])
         return total
 
-    async def _last_words(self) -> str:
+    async def _describe_exit(self) -> str:
         with anyio.move_on_after(_GRACE_SECONDS):
             await self._process.wait()
             await asyncio.wait([self._stderr_reader])
-        if self._bytes > _MAX_BYTES_AN_ANSWER:
+        if self._bytes > _MAX_ANSWER_BYTES:
             return _FLOODS
         last = self._stderr_tail.decode(errors="replace").strip() or " / ".join(self._last_lines)
         said = f" after writing {one_line(last)!r}" if last else ""
@@ -133,11 +143,18 @@ class EngineProcess:
 
     async def close(self) -> None:
         with anyio.CancelScope(shield=True):
-            family = {*self._family(), *(self._first_family or ())}
-            reaper.ask_to_end(family)
+            tree = self.process_tree()
+            # Pikafish frees its shared memory only on a signal that it can catch.
+            _signal(tree, psutil.Process.terminate)
             with anyio.move_on_after(_GRACE_SECONDS):
                 await self._process.wait()
-            reaper.kill(family)
+            _signal(tree, psutil.Process.kill)
             self._stderr_reader.cancel()
             with anyio.move_on_after(_GRACE_SECONDS):
                 await self._process.aclose()
+
+
+def _signal(processes: Iterable[psutil.Process], send: Callable[[psutil.Process], None]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            send(process)

@@ -1,58 +1,42 @@
-"""Ends the engines when their parent is gone, however it went.
+"""Starts the reaper with a pool's first process, and tells it which processes to end."""
 
-Run as a script, it reads process ids until its input closes, which the operating system does
-even after `kill -9`. A hung engine would not notice that its own input had closed.
-"""
-
-import os
+import subprocess
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
+from anyio.abc import Process
 
-END = "end\n"
-"""A line that stands for the end of the input, which a fork of the parent may be holding open."""
-
-_GRACE_SECONDS = 1
-
-
-def family(process: psutil.Process) -> list[psutil.Process]:
-    """Return a process and its descendants, since an engine may be started through a script."""
-    with suppress(psutil.Error):
-        return [process, *process.children(recursive=True)]
-    return []
+from agentarena.engine_pool import reaper_main
+from agentarena.engine_pool.process import CLOSED, open_detached
 
 
-def ask_to_end(processes: Iterable[psutil.Process]) -> None:
-    """Ask before killing: Pikafish frees its shared memory only on a signal that it can catch."""
-    for process in processes:
-        with suppress(psutil.Error):
-            process.terminate()
+class Reaper:
+    def __init__(self) -> None:
+        self._process: Process | None = None
 
+    async def start(self) -> None:
+        """Start the reaper's process, unless it is running."""
+        if self._process is None:
+            # Without `site`, Python starts faster, but must be told where psutil is.
+            psutil_folder = str(Path(psutil.__file__).parents[1])
+            command = [sys.executable, "-P", "-S", reaper_main.__file__, psutil_folder]
+            self._process = await open_detached(command, subprocess.DEVNULL)
 
-def kill(processes: Iterable[psutil.Process]) -> None:
-    for process in processes:
-        with suppress(psutil.Error):
-            process.kill()
+    async def watch(self, pids: Iterable[int]) -> None:
+        """Have these processes and their descendants ended, should this process die."""
+        await self._send("".join(f"{pid}\n" for pid in pids))
 
+    async def close(self) -> None:
+        # Closing the pipe would not do, since a fork of this process may hold it open.
+        await self._send(reaper_main.END)
+        if process := self._process:
+            self._process = None
+            await process.aclose()
 
-def main() -> None:
-    # Ray kills the children of a worker that ends, so a grandchild does the work.
-    if sys.platform != "win32" and (child := os.fork()):
-        os.waitpid(child, 0)
-        return
-    # psutil remembers each one's start time, and so never signals a reused id.
-    watched: list[psutil.Process] = []
-    for line in iter(sys.stdin.readline, END):
-        if not line:
-            break
-        with suppress(psutil.Error):
-            watched += family(psutil.Process(int(line)))
-    survivors = [member for process in watched for member in family(process)]
-    ask_to_end(survivors)
-    kill(psutil.wait_procs(survivors, timeout=_GRACE_SECONDS)[1])
-
-
-if __name__ == "__main__":
-    main()
+    async def _send(self, lines: str) -> None:
+        if self._process and self._process.stdin:
+            with suppress(*CLOSED):
+                await self._process.stdin.send(lines.encode())

@@ -19,7 +19,8 @@ from agentarena.core.proof import (
     SelfPlayRequest,
 )
 from agentarena.engine_pool.choosing import SOLVER, find_engine
-from agentarena.engine_pool.pool import EnginePool, open_pool
+from agentarena.engine_pool.executors import open_pool
+from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.searcher import PooledEngine
 from agentarena.system.stopping import run_blocking
 
@@ -28,10 +29,13 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class PooledProver:
+    """A `Prover` whose proofs are searched on the pool, and cached."""
+
     pooled: PooledEngine
     engine: ProvingEngine
     pool: EnginePool
     backlog: int
+    """How many requests to keep queued, if that is more than the pool has cores."""
 
     @classmethod
     async def open(cls, pool: EnginePool, game: Game, backlog: int = 0) -> "PooledProver":
@@ -65,7 +69,7 @@ async def _self_play(engine: ProvingEngine, request: SelfPlayRequest, channel: C
 
 
 def provers_on(pool: EnginePool, backlog: int = 0) -> ProverFor:
-    """Return a way to get each game's prover, which is opened when it is first asked for."""
+    """Return a function that gives each game's prover, and opens it on first use."""
     opened: dict[str, PooledProver] = {}
 
     async def prover_for(game: Game) -> Prover:
@@ -82,9 +86,9 @@ def with_provers(
     executor: str = "local",
     backlog: int = 0,
 ) -> _T:
-    """Run `work`, handing it a way to get each game's prover. No process outlives it.
+    """Run `work` with a function that gives each game's prover. No process outlives the work.
 
-    Work that sizes itself only once can queue a `backlog`, so as to use nodes that join later.
+    Work that reads `capacity` only once can ask for a `backlog`, to use nodes that join later.
     """
 
     async def run() -> _T:

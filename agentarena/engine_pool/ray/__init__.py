@@ -1,5 +1,5 @@
 """The engine pool on a Ray cluster.
 
-The run's own process holds `pool`, with a `node` for each machine. It talks over a `link` to a
-child process, the Ray `driver`, which passes each call to the `host` actor on that machine.
+`pool` picks one of the `cluster`'s nodes for each search. The search goes over a `connection` to
+the Ray `driver`, a child process, which calls the `actor` on that node.
 """

@@ -6,14 +6,12 @@ import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Self
 
 from msgspec.structs import replace
 
 from agentarena.core.engine import Engine, EngineOptions
 from agentarena.core.errors import ArenaError, UserError
 from agentarena.core.plugins import engine_class, load_game
-from agentarena.engine_pool.choosing import options_of
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.storage.record import EngineIdentity
 
@@ -21,25 +19,23 @@ _SHOWN_DIGITS = 12
 
 
 class RefusedError(ArenaError):
-    """This node must answer nothing. The message says why."""
+    """A node's copy of an engine is missing, broken or another build."""
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """An engine as the coordinator has it."""
+class EngineSpec:
+    """The coordinator's engine, described so that a node can find and check its own copy."""
 
+    number: int
+    """Counts the run's engines from 0."""
     game: str
     options: EngineOptions
     identity: EngineIdentity
     timeout: float
     build: dict[str, str]
 
-    @classmethod
-    def like(cls, engine: Engine, identity: EngineIdentity, timeout: float) -> Self:
-        return cls(engine.game.name, options_of(engine), identity, timeout, _build_of(engine))
-
     def find(self) -> Engine:
-        """As the coordinator found its own, but passing over a path that does not exist here."""
+        """Return this node's copy of the engine, ignoring paths that do not exist here."""
         kind, game, given = engine_class(self.identity.backend), load_game(self.game), self.options
         options = replace(given, engine_path=_if_here(given.engine_path), nnue=_if_here(given.nnue))
         try:
@@ -53,7 +49,8 @@ class Wanted:
                 raise UserError(f"it has no {given.engine_path}, and {error}") from None
 
     def verify(self, engine: Engine) -> None:
-        found = _build_of(engine)
+        """Raise `RefusedError` if an engine's code or settings are not the coordinator's."""
+        found = describe_build(engine)
         differences = [
             f"{part} is {found.get(part, 'absent')}, not {self.build.get(part, 'absent')}"
             for part in self.build | found
@@ -65,11 +62,11 @@ class Wanted:
 
 
 def _if_here(path: str | None) -> str | None:
-    """A bare name is kept, since it may be a program on `PATH`."""
+    """Return a path if it exists here, or is a bare name and so may be a program on `PATH`."""
     return path if path and (os.path.isfile(path) or Path(path).name == path) else None  # noqa: PTH113 (Path's can raise)
 
 
-def _build_of(engine: Engine) -> dict[str, str]:
+def describe_build(engine: Engine) -> dict[str, str]:
     """Return what an answer depends on beside the program, such as the code that reads it."""
     digests = {}
     for kind in (type(engine), type(engine.game), Engine, EnginePool):
@@ -84,7 +81,7 @@ def _build_of(engine: Engine) -> dict[str, str]:
 
 @cache
 def _code_of(kind: type) -> tuple[str, str]:
-    """The name and digest of the package that defines a class, or else of its lone module."""
+    """Return the name and digest of the package that defines a class, or of its lone module."""
     package, file = kind.__module__, Path(inspect.getfile(kind))
     sources = [file]
     if (file.parent / "__init__.py").exists():

@@ -1,152 +1,106 @@
-"""The one process that imports Ray and joins the cluster.
+"""The Ray driver: the one process that imports Ray, with an actor on each node that it calls."""
 
-It is not the run's own, because Ray ends its driver without warning when the head or the local
-node dies, and the paid replies in flight would go with it. Ray's output, signal handlers and
-endless retries stay here too.
-"""
-
+import asyncio
 import os
 import pickle
 import socket
 import sys
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit
 
-from agentarena.core.errors import ArenaError, UserError
-from agentarena.core.text import one_line
-from agentarena.engine_pool.ray.host import HostActor
-from agentarena.engine_pool.ray.packing import LENGTH, framed
-from agentarena.system.extras import require
+import ray
+from ray.exceptions import RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-CLOSING_SECONDS = 5
-
-_PROBE_SECONDS = 10
-_CALLS_AT_ONCE = 10_000
+from agentarena.core.errors import ArenaError, EngineError
+from agentarena.engine_pool.ray.actor import EngineActor
+from agentarena.engine_pool.ray.connection import CLOSING_SECONDS, LENGTH_BYTES, RayFailedError
 
 
-class LinkError(ArenaError):
-    """Ray could not deliver a call."""
-
-
-class Machine(NamedTuple):
-    id: str
-    label: str
-    cores: int
-
-
-class _Driver:
-    """Each public method answers one kind of message, whose number it is given first."""
-
+class Driver:
     def __init__(self) -> None:
-        self.is_connected = False
-        self._hosts: dict[int, Any] = {}
-        self._answering: set[int] = set()
+        # No CPU is reserved, so that neither the actors nor the calling program wait for the other.
+        remote = ray.remote(num_cpus=0, max_restarts=10, max_task_retries=10)
+        self._actor_class: Any = remote(EngineActor)
+        self._actors: dict[str, Any] = {}
 
-    def connect(self, _: int, address: str, runtime_env: dict[str, Any] | None) -> str:
+    async def connect(self, address: str, runtime_env: dict[str, Any] | None) -> str:
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         if runtime_env:  # It already holds whatever `ray job submit` gave.
             os.environ["RAY_OVERRIDE_JOB_RUNTIME_ENV"] = "1"
-        self._ray = require("ray", "ray")
-        if address != "auto":
-            _probe(address)
-        self._ray.init(address, runtime_env=runtime_env, log_to_driver=False)
-        self.is_connected = True
-        # No CPU is reserved, so that neither this nor the calling program waits for the other.
-        self._actor = self._ray.remote(num_cpus=0, max_concurrency=_CALLS_AT_ONCE)(HostActor)
-        return address if "://" in address else str(self._ray.get_runtime_context().gcs_address)
+        # Ray would go on trying an address where nothing listens for minutes.
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if parts.hostname and parts.port:
+            socket.create_connection((parts.hostname, parts.port), timeout=10).close()
+        ray.init(address, runtime_env=runtime_env, log_to_driver=False)
+        return address if "://" in address else str(ray.get_runtime_context().gcs_address)
 
-    def machines(self, _: int) -> list[Machine]:
-        return [
-            Machine(node["NodeID"], _label(node), cores)
-            for node in self._ray.nodes()
-            if node["Alive"] and (cores := int(node["Resources"].get("CPU", 0)))
-        ]
+    async def nodes(self) -> list[dict[str, Any]]:
+        return [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
 
-    def start(self, host: int, machine: Machine) -> None:
-        strategies = self._ray.util.scheduling_strategies
-        there = strategies.NodeAffinitySchedulingStrategy(machine.id, soft=False)
-        self._hosts[host] = self._actor.options(scheduling_strategy=there).remote(machine.cores)
+    async def call(self, node: str, cores: int, method: str, *arguments: object) -> object:
+        if node not in self._actors:
+            there = NodeAffinitySchedulingStrategy(node, soft=False)
+            self._actors[node] = self._actor_class.options(scheduling_strategy=there).remote(cores)
+        result = getattr(self._actors[node], method).remote(*arguments)
+        try:
+            return await result
+        except asyncio.CancelledError:
+            ray.cancel(result)
+            raise
 
-    def call(self, number: int, host: int, request: bytes) -> Future[bytes]:
-        reply: Future[bytes] = self._hosts[host].call.remote(number, request).future()
-        reply.add_done_callback(lambda _: self._answering.add(host))
-        return reply
+    async def kill(self, node: str) -> None:
+        ray.kill(self._actors[node])
 
-    def cancel(self, _: int, host: int, number: int) -> None:
-        self._hosts[host].cancel.remote(number)
-
-    def kill(self, _: int, host: int) -> None:
-        self._ray.kill(self._hosts.pop(host))
-
-    def close(self) -> None:
-        started = [actor for host, actor in self._hosts.items() if host in self._answering]
-        wait([actor.close.remote().future() for actor in started], CLOSING_SECONDS - 1)
-        self._ray.shutdown()
+    async def close(self) -> None:
+        """Have the actors end their engines gently, since Ray would kill them outright."""
+        closing = [actor.close.remote().future() for actor in self._actors.values()]
+        wait(closing, CLOSING_SECONDS - 1)
+        ray.shutdown()
 
 
-def _probe(address: str) -> None:
-    """Ray would go on trying an address where nothing listens for minutes."""
-    parts = urlsplit(address if "://" in address else f"//{address}")
-    if parts.hostname and parts.port:
-        socket.create_connection((parts.hostname, parts.port), _PROBE_SECONDS).close()
-
-
-def _label(node: dict[str, Any]) -> str:
-    names = dict.fromkeys([node["NodeName"], node["NodeManagerHostname"]])
-    names.pop(address := node["NodeManagerAddress"], None)
-    return one_line(f"{next(iter(names), address)} ({address}, id {node['NodeID'][:8]})")
-
-
-def _outcome(work: Callable[[], object]) -> object:
-    """The result, or else an error that can be read without Ray."""
-    try:
-        return work()
-    except UserError as error:
-        return error
-    except Exception as error:
-        print(error, file=sys.stderr, flush=True)
-        return LinkError(one_line(_gist(error)))
-
-
-def _gist(error: Exception) -> str:
+def _without_ray(error: Exception) -> ArenaError:
+    """Return an error that the coordinator can unpickle without importing Ray."""
+    if isinstance(error, RayTaskError):
+        cause = error.cause
+        return cause if isinstance(cause, ArenaError) else EngineError(repr(cause))
+    print(error, file=sys.stderr, flush=True)
     lines = str(error).strip().splitlines() or [repr(error)]
-    if any(line.lstrip().startswith('File "') for line in lines):
-        return lines[-1]
-    is_actors = any(kind.__name__ == "RayActorError" for kind in type(error).__mro__)
-    return "its Ray worker died or cannot be reached" if is_actors else " ".join(lines)
+    return RayFailedError(lines[-1] if "Traceback" in str(error) else lines[0])
 
 
 def main() -> None:
-    """Serves until its input closes, as it does however the coordinator ends."""
+    """Serve requests until the input closes, as it does however the coordinator ends."""
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    driver, worker, writer = _Driver(), ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-    is_closing = threading.Event()
+    driver, loop, running = Driver(), asyncio.new_event_loop(), dict[int, Future[None]]()
 
-    def reply(number: int, outcome: Callable[[], object]) -> None:
-        replies.write(framed((number, _outcome(outcome))))
+    async def serve(number: int, method: str, *arguments: object) -> None:
+        try:
+            data = pickle.dumps((number, await getattr(driver, method)(*arguments)))
+        except Exception as error:
+            data = pickle.dumps((number, _without_ray(error)))
+        replies.write(len(data).to_bytes(LENGTH_BYTES) + data)
         replies.flush()
 
-    def serve(number: int, method: str, *arguments: object) -> None:
-        if is_closing.is_set():
-            return
-        outcome = _outcome(partial(getattr(driver, method), number, *arguments))
-        if isinstance(outcome, Future):
-            outcome.add_done_callback(lambda done: writer.submit(reply, number, done.result))
-        else:
-            writer.submit(reply, number, lambda: outcome)
-
-    # This thread never calls Ray, so it sees the end of its input even while Ray is stuck.
-    requests = sys.stdin.buffer
+    # The main thread never calls Ray, so it sees the end of its input even while Ray is stuck.
+    threading.Thread(target=loop.run_forever, daemon=True).start()
     with suppress(EOFError, pickle.UnpicklingError):
-        while len(head := requests.read(LENGTH.size)) == LENGTH.size:
-            worker.submit(serve, *pickle.loads(requests.read(*LENGTH.unpack(head))))
-    is_closing.set()
-    if driver.is_connected:
-        wait([worker.submit(driver.close)], CLOSING_SECONDS)
+        while True:
+            number, *request = pickle.load(sys.stdin.buffer)
+            if request:
+                running[number] = asyncio.run_coroutine_threadsafe(serve(number, *request), loop)
+                running[number].add_done_callback(partial(running.pop, number))
+            elif cancelled := running.get(number):
+                cancelled.cancel()
+    if ray.is_initialized():
+        wait([asyncio.run_coroutine_threadsafe(driver.close(), loop)], CLOSING_SECONDS)
     os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,32 +1,30 @@
-"""The pool whose engines run on a Ray cluster's nodes."""
+"""The pool that sends each search to a free node of a Ray cluster."""
 
 import asyncio
-from collections.abc import Callable
+import io
+import pickle
 from dataclasses import dataclass
-from typing import Self, TypeVar, cast
+from typing import Self, TypeVar
 
 import anyio
 
 from agentarena.core.engine import Engine, EngineCrashedError, PositionRefusedError
 from agentarena.core.errors import EngineError, UserError
 from agentarena.core.text import counted
+from agentarena.engine_pool.choosing import options_of
 from agentarena.engine_pool.pool import EnginePool, Question, Runner
-from agentarena.engine_pool.ray.builds import Wanted
-from agentarena.engine_pool.ray.link import destination
-from agentarena.engine_pool.ray.members import Members
-from agentarena.engine_pool.ray.node import Node, NodeGoneError
-from agentarena.engine_pool.ray.packing import pack_question
+from agentarena.engine_pool.ray.builds import EngineSpec, RefusedError, describe_build
+from agentarena.engine_pool.ray.cluster import Cluster, Node
+from agentarena.engine_pool.ray.connection import RayFailedError
 from agentarena.storage.record import EngineIdentity
 from agentarena.system.log import log
 
 _T = TypeVar("_T")
 
-EMPTY_SECONDS = 60.0
+NO_NODE_SECONDS = 60.0
 """How long searches wait for a node, once there is none."""
 
-_STRAGGLER_SECONDS = 20
-_MOST_LOSSES_A_SEARCH = 10
-_MOST_NODES_NAMED = 5
+_SLOW_NODE_SECONDS = 20
 
 
 class ClusterPool(EnginePool):
@@ -34,141 +32,102 @@ class ClusterPool(EnginePool):
 
     def __init__(self) -> None:
         super().__init__()
-        self._members = Members(destination(), self._notice_change)
-        self._changed = anyio.Event()
-        self._first_in_line = anyio.Lock()
-        self._last_had_a_node = 0.0
-        self._has_a_node = False
+        self._cluster = Cluster()
 
     @property
     def cores(self) -> int:
-        """The cluster's, as they are now."""
-        return max(1, sum(node.machine.cores for node in self._nodes() if not node.why_gone))
+        return max(1, sum(node.cores for node in self._cluster.live_nodes))
 
     async def __aenter__(self) -> Self:
-        self._connection = anyio.CancelScope()
+        cluster = self._cluster
         # Not in a task group, which would wrap the errors of the caller's block.
-        self._follower = asyncio.create_task(self._follow())
+        self._following = asyncio.create_task(cluster.follow())
+        self._following.add_done_callback(lambda _: cluster.notify())
         try:
-            await self._until(lambda: self._members.has_connected)
-            if not self._nodes():
-                raise UserError(f"{self._name} has no node with a CPU")
+            await cluster.wait_until(lambda: cluster.has_connected or self._following.done())
+            if self._following.done():
+                self._following.result()
+            if not cluster.nodes:
+                raise UserError(f"{cluster} has no node with a CPU")
         except BaseException:
             await self.__aexit__()
             raise
-        nodes, cpus = counted(len(self._nodes()), "node"), counted(self.cores, "CPU")
-        log.info("engines run on {ray}: {nodes}, {cpus}", ray=self._name, nodes=nodes, cpus=cpus)
+        nodes, cpus = counted(len(cluster.nodes), "node"), counted(self.cores, "CPU")
+        log.info("engines run on {ray}: {nodes}, {cpus}", ray=str(cluster), nodes=nodes, cpus=cpus)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._connection.cancel()
+        self._following.cancel()
         await super().__aexit__()
         with anyio.CancelScope(shield=True):
-            await asyncio.wait([self._follower])
+            await asyncio.wait([self._following])
 
     async def place(
-        self, engine: Engine, like: EngineIdentity, timeout: float, here: Runner
+        self, engine: Engine, identity: EngineIdentity, timeout: float, here: Runner
     ) -> Runner:
         await self.end_idle()
-        wanted = Wanted.like(engine, like, timeout)
-        number = len(self._members.wanted)
-        self._members.wanted.append(wanted)
-        for node in self._nodes():
-            node.check_new_engines()
-
-        def is_settled() -> bool:
-            return all(node.why_gone or number < len(node.slots) for node in self._nodes())
-
-        with anyio.move_on_after(_STRAGGLER_SECONDS):
-            await self._until(is_settled)
-        await self._until(lambda: is_settled() or bool(self._usable(number)))
-        if not self._usable(number):
-            raise UserError(f"no node of {self._name} can run {engine.name}: {self._why_none()}")
-        return _ClusterRunner(self, engine, number)
-
-    async def attempt(self, engine: int, question: bytes, is_retry: bool) -> object:
-        """A lost node is not the engine's failure, so it uses up none of its attempts."""
-        for _ in range(_MOST_LOSSES_A_SEARCH):
-            async with self._first_in_line:
-                node = await self._free_node(engine, is_retry)
-            try:
-                answer = await node.attempt(engine, question, is_retry)
-            except NodeGoneError as error:
-                loss = error
-            except PositionRefusedError:
-                raise
-            except EngineError as error:
-                node.is_failing = True
-                kind = EngineCrashedError if isinstance(error, EngineCrashedError) else EngineError
-                raise kind(f"{error}, on Ray node {node.machine.label}") from None
-            else:
-                node.is_failing = False
-                return answer
-        raise EngineError(f"a search lost its node {_MOST_LOSSES_A_SEARCH} times; last, {loss}")
-
-    async def _free_node(self, engine: int, is_retry: bool) -> Node:
-        while True:
-            nodes = self._usable(engine)
-            if is_retry:
-                nodes = [node for node in nodes if not node.is_failing] or nodes
-            if free := [node for node in nodes if node.free >= node.slots[engine]]:
-                return max(free, key=lambda node: node.free / node.machine.cores)
-            left = self._last_had_a_node + EMPTY_SECONDS - anyio.current_time()
-            if not self._has_a_node and left <= 0:
-                raise EngineError(
-                    f"{self._name} has had no usable node for {EMPTY_SECONDS:g} s: "
-                    f"{self._why_none()}"
-                )
-            with anyio.move_on_after(None if self._has_a_node else left):
-                await self._next_change()
-
-    async def _follow(self) -> None:
-        try:
-            with self._connection:
-                await self._members.follow()
-        finally:
-            self._notice_change()
-
-    def _notice_change(self) -> None:
-        if self._has_a_node:
-            self._last_had_a_node = anyio.current_time()
-        self._has_a_node = any(node.is_usable for node in self._nodes())
-        self._changed.set()
-        self._changed = anyio.Event()
-
-    async def _next_change(self) -> None:
-        if self._follower.done():
-            raise self._follower.exception() or EngineError("the engine pool has been closed")
-        await self._changed.wait()
-
-    async def _until(self, condition: Callable[[], bool]) -> None:
-        while not condition():
-            await self._next_change()
-
-    def _nodes(self) -> list[Node]:
-        return list(self._members.nodes.values())
-
-    def _usable(self, engine: int) -> list[Node]:
-        return [node for node in self._nodes() if node.is_usable and engine < len(node.slots)]
-
-    def _why_none(self) -> str:
-        reasons = [
-            node.why_gone or f"Ray node {node.machine.label} does not answer"
-            for node in self._nodes()[-_MOST_NODES_NAMED:]
-        ]
-        return "; ".join(reasons)
-
-    @property
-    def _name(self) -> str:
-        return f"the Ray cluster at {self._members.destination.address}"
+        cluster, options, build = self._cluster, options_of(engine), describe_build(engine)
+        spec = EngineSpec(len(cluster.specs), engine.game.name, options, identity, timeout, build)
+        cluster.specs.append(spec)
+        cluster.notify()
+        with anyio.move_on_after(_SLOW_NODE_SECONDS):
+            await cluster.wait_until(lambda: cluster.nodes_for(spec) == cluster.live_nodes)
+        await cluster.wait_until(lambda: cluster.nodes_for(spec) or not cluster.live_nodes)
+        if not cluster.live_nodes:
+            raise UserError(f"no node of {cluster} can run {engine.name}: {cluster.why_no_node()}")
+        return _ClusterRunner(cluster, engine, spec)
 
 
 @dataclass(frozen=True)
 class _ClusterRunner:
-    pool: ClusterPool
+    cluster: Cluster
     engine: Engine
-    number: int
+    spec: EngineSpec
 
     async def attempt(self, question: Question[_T], *, is_retry: bool) -> _T:
-        packed = pack_question(question, self.engine)
-        return cast(_T, await self.pool.attempt(self.number, packed, is_retry))
+        """Ask one node after another. A dropped node uses up none of the engine's attempts."""
+        request = self.spec, pickle_question(question, self.engine), is_retry
+        while True:
+            async with self.cluster.queue:
+                await self.cluster.wait_until(lambda: self._free_nodes(is_retry))
+                node = min(self._free_nodes(is_retry), key=lambda n: n.busy_cores / n.cores)
+            node.busy_cores += node.search_cores[self.spec.number]
+            try:
+                answer: _T = await self.cluster.call(node, "attempt", *request)
+            except (RefusedError, RayFailedError):
+                continue
+            except PositionRefusedError:
+                raise
+            except EngineError as error:
+                node.last_search_failed = True
+                kind = EngineCrashedError if isinstance(error, EngineCrashedError) else EngineError
+                raise kind(f"{error}, on Ray node {node.label}") from None
+            finally:
+                node.busy_cores -= node.search_cores[self.spec.number]
+                self.cluster.notify()
+            node.last_search_failed = False
+            return answer
+
+    def _free_nodes(self, is_retry: bool) -> list[Node]:
+        """Return the nodes with room for a search. Raises `EngineError` if all are long gone."""
+        cluster, nodes = self.cluster, self.cluster.nodes_for(self.spec)
+        if (
+            not cluster.live_nodes
+            and anyio.current_time() > cluster.last_drop_time + NO_NODE_SECONDS
+        ):
+            waited = f"has had no usable node for {NO_NODE_SECONDS:g} s"
+            raise EngineError(f"{cluster} {waited}: {cluster.why_no_node()}")
+        if is_retry:
+            nodes = [node for node in nodes if not node.last_search_failed] or nodes
+        return [n for n in nodes if n.busy_cores + n.search_cores[self.spec.number] <= n.cores]
+
+
+def pickle_question(question: object, engine: Engine) -> bytes:
+    """Pickle a question without its engine, which holds this machine's paths."""
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, value: object) -> str | None:
+            return "engine" if value is engine else None
+
+    Pickler(file := io.BytesIO()).dump(question)
+    return file.getvalue()

@@ -1,4 +1,4 @@
-"""A real Ray cluster on loopback, whose every node has its own copy of each engine."""
+"""A real Ray cluster on this machine, whose every node has its own copy of each engine."""
 
 import os
 import secrets
@@ -16,7 +16,7 @@ from agentarena.core.engine import EngineOptions
 from agentarena.engine_pool.choosing import find_engine
 from agentarena.engine_pool.searcher import PooledEngine
 from tests.engine_pool.helpers import XIANGQI, ScriptedPikafish, after, installed, is_alive
-from tests.engine_pool.scripted_pikafish import NAME
+from tests.engine_pool.scripted_pikafish import GOOD_NETWORK, NAME
 from tests.support.needs import ROOT
 from tests.support.running import wait_until
 
@@ -104,8 +104,18 @@ class RayNode(Installation):
         super().__init__(cluster.folder / name)
         self.name = name
         self._marked = {"ARENA_TEST_NODE": str(self.folder)}
-        self._command = [sys.executable, "-P", Path(__file__).with_name("ray_node.py")]
-        self._command += [name, str(cpus), cluster.folder, *filter(None, [cluster.address])]
+        self.ip, self.on_its_machine = "127.0.0.1", []
+        if cluster.network:
+            self.ip, self.on_its_machine = cluster.network.add_machine(name)
+        script = Path(__file__).with_name("ray_node.py")
+        self._command = [*self.on_its_machine, sys.executable, "-P", script]
+        self._command += [
+            name,
+            self.ip,
+            str(cpus),
+            cluster.folder,
+            *filter(None, [cluster.address]),
+        ]
         inherited = {name: value for name, value in os.environ.items() if not is_users_own(name)}
         self._environment = inherited | cluster.variables | self.variables | variables
         self._process = None
@@ -125,7 +135,7 @@ class RayNode(Installation):
             start_new_session=True,
         )
         self.address = self._process.stdout.readline().strip()
-        assert self.address.startswith("127.0.0.1:")
+        assert self.address
         return self
 
     def processes(self):
@@ -147,7 +157,9 @@ class RayNode(Installation):
 
     def ours(self):
         """The processes that a run has on it."""
-        return self.named("ray::Host", "reaper.py", "agentarena_solver", "stockfish", "pikafish")
+        return self.named(
+            "ray::EngineActor", "reaper_main", "agentarena_solver", "stockfish", "pikafish"
+        )
 
     def kill(self):
         """As when the power fails: nothing gets to say goodbye."""
@@ -163,7 +175,9 @@ class RayNode(Installation):
 
 
 class Cluster:
-    def __init__(self):
+    def __init__(self, network=None, head_cpus=1):
+        """Without a `network`, the nodes share the loopback address."""
+        self.network, self._head_cpus = network, head_cpus
         # Short, since the paths of Ray's sockets must be.
         self.folder = Path(tempfile.mkdtemp(prefix="ray", dir="/tmp"))
         self.variables = LOOPBACK_ONLY | _FRUGAL
@@ -172,7 +186,7 @@ class Cluster:
 
     def __enter__(self):
         try:
-            self.head = self.new_node("head").start()
+            self.head = self.new_node("head", self._head_cpus).start()
         except BaseException:
             self.__exit__()
             raise
@@ -194,6 +208,10 @@ async def open_engine(pool, backend="pikafish", **options):
     return await PooledEngine.open(
         pool, XIANGQI, find_engine(XIANGQI, backend, chosen, chosen), 600
     )
+
+
+def retrain(pikafish):
+    pikafish.network.write_bytes(GOOD_NETWORK + b" retrained")
 
 
 def is_users_own(variable):

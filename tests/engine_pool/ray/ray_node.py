@@ -1,4 +1,4 @@
-"""Runs one real Ray node on loopback until its input closes, and prints its address.
+"""Runs one real Ray node until its input closes, and prints its address.
 
 It is `ray start` without the API server. That process asks the cloud providers' metadata
 addresses where it is, and calls Ray's makers, even with the dashboard and usage statistics off.
@@ -19,10 +19,10 @@ class NodeWithoutApiServer(Node):
         pass
 
 
-def main(name, cpus, temp_dir, head_address=None):
+def main(name, ip, cpus, temp_dir, head_address=None):
     parameters = RayParams(
         node_name=name,
-        node_ip_address="127.0.0.1",
+        node_ip_address=ip,
         gcs_address=head_address,
         temp_dir=temp_dir,
         num_cpus=int(cpus),
@@ -33,7 +33,7 @@ def main(name, cpus, temp_dir, head_address=None):
         include_dashboard=False,
         include_log_monitor=False,
         no_monitor=True,
-        _system_config=None if head_address else _QUICK_TO_NOTICE,
+        _system_config=_QUICK_TO_NOTICE if ip == "127.0.0.1" and not head_address else None,
     )
     node = NodeWithoutApiServer(parameters, head=not head_address)
     print(node.gcs_address, flush=True)

@@ -1,69 +1,63 @@
 """A node finds its own copy of an engine, and answers only if it is the coordinator's build."""
 
 import asyncio
-import pickle
 import shutil
 from functools import partial
 
 import pytest
 
 from agentarena.core.engine import EngineOptions
-from agentarena.core.errors import ArenaError
 from agentarena.engine_pool.choosing import find_engine
-from agentarena.engine_pool.pool import EnginePool, open_pool
-from agentarena.engine_pool.ray.builds import RefusedError, Wanted
-from agentarena.engine_pool.ray.host import Host
-from agentarena.engine_pool.ray.packing import pack_question
+from agentarena.engine_pool.executors import open_pool
+from agentarena.engine_pool.pool import EnginePool
+from agentarena.engine_pool.ray.actor import EngineActor
+from agentarena.engine_pool.ray.builds import EngineSpec, RefusedError, describe_build
+from agentarena.engine_pool.ray.pool import pickle_question
 from agentarena.engine_pool.searcher import PooledEngine
 from tests.engine_pool.helpers import START, XIANGQI, scripted_move, until
-from tests.engine_pool.ray.helpers import OPENINGS, Installation, open_engine
-from tests.engine_pool.scripted_pikafish import GOOD_NETWORK, NAME
+from tests.engine_pool.ray.helpers import OPENINGS, Installation, open_engine, retrain
+from tests.engine_pool.scripted_pikafish import NAME
 from tests.support.needs import ROOT
 from tests.support.running import arena
 
+pytestmark = pytest.mark.opt_in
+
 
 class Elsewhere:
-    """A node's host, without Ray, on a machine where the coordinator's files do not exist."""
+    """A node's actor, without Ray, on a machine where the coordinator's files do not exist."""
 
     def __init__(self, coordinator, monkeypatch):
         self.pikafish = Installation(coordinator.folder.with_name("node")).pikafish
-        self.host = Host(1)
+        self.actor = EngineActor(1)
         self._coordinator, self._monkeypatch = coordinator, monkeypatch
 
-    async def call(self, *request):
-        return pickle.loads(await self.host.call(0, pickle.dumps(request)))
-
-    async def admit(self, backend="pikafish", variable="PIKAFISH_PATH"):
+    async def check(self, backend="pikafish", variable="PIKAFISH_PATH"):
         own = self._coordinator.pikafish
         options = EngineOptions(str(own.path), str(own.network))
         self.engine = find_engine(XIANGQI, backend, options, options)
         async with EnginePool() as pool:
             identity = (await PooledEngine.open(pool, XIANGQI, self.engine, 600)).identity
-        wanted = Wanted.like(self.engine, identity, 600)
+        self.spec = EngineSpec(0, "xiangqi", options, identity, 600, describe_build(self.engine))
         shutil.rmtree(self._coordinator.folder)
         self._monkeypatch.delenv("PIKAFISH_PATH")
         path = self.pikafish.folder if variable == "PATH" else self.pikafish.path
         self._monkeypatch.setenv(variable, str(path))
-        return await self.call("admit", wanted)
+        return await self.actor.check(self.spec)
 
     async def search(self, is_retry=False):
-        question = pack_question(partial(self.engine.search, position=START), self.engine)
-        return await self.call("attempt", 0, question, is_retry)
+        question = pickle_question(partial(self.engine.search, position=START), self.engine)
+        return await self.actor.attempt(self.spec, question, is_retry)
 
 
 @pytest.fixture
 async def elsewhere(coordinator, monkeypatch):
     node = Elsewhere(coordinator, monkeypatch)
     yield node
-    await node.host.close()
+    await node.actor.close()
 
 
 def rebuild(pikafish):
     pikafish.path.write_text(f"{pikafish.path.read_text()}# rebuilt\n")
-
-
-def retrain(pikafish):
-    pikafish.network.write_bytes(GOOD_NETWORK + b" retrained")
 
 
 def rename(pikafish):
@@ -72,7 +66,7 @@ def rename(pikafish):
 
 @pytest.mark.parametrize("variable", ["PIKAFISH_PATH", "PATH"])
 async def test_a_node_uses_its_own_files(elsewhere, variable):
-    assert await elsewhere.admit(variable=variable) == 1
+    assert await elsewhere.check(variable=variable) == 1
     assert (await elsewhere.search()).move == scripted_move(START)
     network = f"setoption name EvalFile value {elsewhere.pikafish.network}"
     assert network in elsewhere.pikafish.commands()
@@ -80,7 +74,8 @@ async def test_a_node_uses_its_own_files(elsewhere, variable):
 
 async def test_an_engine_with_no_variable_is_found_by_its_files_name(elsewhere, monkeypatch):
     monkeypatch.chdir(elsewhere.pikafish.folder)
-    assert "the network's SHA-256 is absent" in str(await elsewhere.admit("uci", "PATH"))
+    with pytest.raises(RefusedError, match="the network's SHA-256 is absent"):
+        await elsewhere.check("uci", "PATH")
 
 
 @pytest.mark.parametrize(
@@ -94,39 +89,63 @@ async def test_an_engine_with_no_variable_is_found_by_its_files_name(elsewhere, 
 )
 async def test_each_difference_is_named_before_any_search(elsewhere, change, difference):
     change(elsewhere.pikafish)
-    refusal = await elsewhere.admit()
-    assert isinstance(refusal, ArenaError)
-    assert difference in str(refusal)
+    with pytest.raises(RefusedError, match=difference):
+        await elsewhere.check()
     assert not any(command.startswith("go") for command in elsewhere.pikafish.commands())
 
 
 async def test_another_binary_answers_if_it_behaves_alike(elsewhere):
     rebuild(elsewhere.pikafish)
-    assert await elsewhere.admit() == 1
+    assert await elsewhere.check() == 1
     assert (await elsewhere.search()).move == scripted_move(START)
 
 
 async def test_other_node_counts_are_refused_even_from_the_same_file(elsewhere):
     elsewhere.pikafish.counts(10)
-    assert "does not search the fixed positions alike" in str(await elsewhere.admit())
+    with pytest.raises(RefusedError, match="does not search the fixed positions alike"):
+        await elsewhere.check()
 
 
 @pytest.mark.parametrize("change", [rebuild, retrain, rename])
 async def test_a_build_that_changes_in_mid_run_is_refused(elsewhere, change):
-    await elsewhere.admit()
+    await elsewhere.check()
     change(elsewhere.pikafish)
-    assert isinstance(await elsewhere.search(is_retry=True), RefusedError)
+    with pytest.raises(RefusedError):
+        await elsewhere.search(is_retry=True)
     assert not elsewhere.pikafish.searches()
 
 
-async def test_a_cancellation_that_overtakes_its_call_still_stops_it(elsewhere):
-    await elsewhere.admit()
-    await elsewhere.host.cancel(0)
-    assert "cancelled" in str(await elsewhere.search())
-    assert not elsewhere.pikafish.searches()
+async def test_a_restarted_actor_checks_the_build_again(elsewhere):
+    await elsewhere.check()
+    await elsewhere.actor.close()
+    retrain(elsewhere.pikafish)
+    elsewhere.actor = EngineActor(1)
+    with pytest.raises(RefusedError, match="the network's SHA-256 is "):
+        await elsewhere.search()
 
 
-@pytest.mark.opt_in
+async def test_a_node_whose_files_change_hands_its_searches_on(cluster, caplog):
+    cluster.second.pikafish.will("wait")  # So that its next search needs a new process.
+    async with open_pool("ray") as pool:
+        engine = await open_engine(pool)
+        retrain(cluster.second.pikafish)
+        answers = await asyncio.gather(*map(engine.search, OPENINGS))
+    assert [answer.move for answer in answers] == list(map(scripted_move, OPENINGS))
+    assert "refused Ray node second" in caplog.text
+    assert "pikafish's files changed during the run" in caplog.text
+
+
+async def test_a_node_that_cannot_import_agentarena_is_named(cluster, caplog, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['agentarena'] = None")
+    await asyncio.to_thread(cluster.new_node("bare", PYTHONPATH=str(tmp_path)).start)
+    async with open_pool("ray") as pool:
+        engine = await open_engine(pool)
+        await until(lambda: "Ray node bare" in caplog.text)
+        assert (await engine.search(START)).move == scripted_move(START)
+    [warning] = (line for line in caplog.messages if "Ray node bare" in line)
+    assert "No module named 'agentarena" in warning
+
+
 async def test_other_builds_never_answer_and_a_good_node_that_joins_does(cluster, caplog, tmp_path):
     solver = shutil.copytree(ROOT / "engines/agentarena_solver", tmp_path / "old/agentarena_solver")
     (solver / "choice.py").write_text(f"{(solver / 'choice.py').read_text()}# older\n")

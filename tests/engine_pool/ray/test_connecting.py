@@ -7,10 +7,12 @@ import sys
 import pytest
 
 from agentarena.core.errors import UserError
-from agentarena.engine_pool.pool import open_pool
-from agentarena.engine_pool.ray import members
+from agentarena.engine_pool.executors import open_pool
+from agentarena.engine_pool.ray import cluster as ray_cluster
 from tests.engine_pool.ray.helpers import LOOPBACK_ONLY
 from tests.support.running import arena
+
+pytestmark = pytest.mark.opt_in
 
 
 @pytest.fixture
@@ -38,7 +40,7 @@ def test_an_address_where_nothing_listens_is_the_users_error(address):
 
 async def test_an_address_that_never_answers_is_given_up(address, monkeypatch):
     address.listen()
-    monkeypatch.setattr(members, "CONNECTING_SECONDS", 3)
+    monkeypatch.setattr(ray_cluster, "CONNECTING_SECONDS", 3)
     with pytest.raises(UserError, match=r"cannot reach Ray at .* no answer for 3 s"):
         await open_pool("ray").__aenter__()
 
@@ -49,9 +51,8 @@ async def test_a_cluster_of_one_machine_is_never_started(monkeypatch):
         await open_pool("ray").__aenter__()
 
 
-async def test_without_ray_the_install_command_is_given(address, monkeypatch, tmp_path):
-    (tmp_path / "ray.py").write_text("raise ModuleNotFoundError(name='ray')")
-    monkeypatch.syspath_prepend(tmp_path)
+async def test_without_ray_the_install_command_is_given(address, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(UserError, match=r"ray is not installed.*pip install '\.\[ray\]'"):
         await open_pool("ray").__aenter__()
 
@@ -68,7 +69,6 @@ else:
 """)
 
 
-@pytest.mark.opt_in
 def test_the_calling_programs_ray_is_used_and_left_running(cluster, address, tmp_path):
     """RAY_ADDRESS leads nowhere, and the program holds every CPU."""
     python(f"""

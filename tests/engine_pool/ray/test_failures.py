@@ -1,10 +1,9 @@
-"""Searches, hosts, clusters and coordinators that end badly."""
+"""Searches, actors, clusters and coordinators that end badly."""
 
 import asyncio
 import os
+import re
 import signal
-import subprocess
-import sys
 
 import psutil
 import pytest
@@ -12,13 +11,15 @@ import pytest
 from agentarena.core.engine import PositionRefusedError
 from agentarena.core.errors import EngineError
 from agentarena.core.game import Position
-from agentarena.engine_pool.pool import open_pool
-from agentarena.engine_pool.ray import node as cluster_node
+from agentarena.engine_pool.executors import open_pool
+from agentarena.engine_pool.ray import cluster as ray_cluster
 from agentarena.engine_pool.ray import pool as cluster_pool
 from tests.engine_pool.helpers import CASES, REFUSED, START, is_alive, scripted_move, until
 from tests.engine_pool.ray.helpers import OPENINGS, Cluster, has_nothing_running, open_engine
 from tests.engine_pool.test_pool import launcher_for
 from tests.support.running import start_arena, wait_until
+
+pytestmark = pytest.mark.opt_in
 
 
 async def test_searches_fill_the_cluster_and_fail_as_they_do_locally(cluster, coordinator, caplog):
@@ -49,8 +50,7 @@ async def test_searches_fill_the_cluster_and_fail_as_they_do_locally(cluster, co
     assert not coordinator.pikafish.searches()
 
 
-@pytest.mark.opt_in
-async def test_a_host_that_dies_or_freezes_is_replaced(cluster, coordinator, caplog, monkeypatch):
+async def test_ray_restarts_a_dead_actor_and_repeats_its_searches(cluster, coordinator, caplog):
     """Each engine reads nothing, and is a launcher's child, so only the reaper can end it."""
     for machine in (coordinator, *cluster.nodes):
         launcher_for(machine.pikafish)
@@ -61,19 +61,27 @@ async def test_a_host_that_dies_or_freezes_is_replaced(cluster, coordinator, cap
         engine = await open_engine(pool)
         searches = asyncio.gather(*map(engine.search, OPENINGS[:3]))
         await until(lambda: [len(node.pikafish.searches()) for node in cluster.nodes] == [1, 2])
-        stuck = [pid for node in cluster.nodes for pid in node.pikafish.searches()]
-        [killed], [frozen] = (node.named("ray::Host") for node in cluster.nodes)
-        killed.kill()
-        await until(lambda: len(cluster.head.pikafish.searches()) == 2)
-        with monkeypatch.context() as impatient:
-            impatient.setattr(cluster_node, "SILENT_SECONDS", 3)
-            await asyncio.sleep(0.5)  # For the answer to a ping that is on its way.
-            frozen.suspend()
-            await until(lambda: "lost Ray node second" in caplog.text)
-        assert [answer.move for answer in await searches] == list(map(scripted_move, OPENINGS[:3]))
+        stuck = cluster.second.pikafish.searches()
+        [actor] = cluster.second.named("ray::EngineActor")
+        actor.kill()
+        await until(lambda: len(cluster.second.pikafish.searches()) == 4)
         await until(lambda: not any(map(is_alive, stuck)))
-    assert "worker died or cannot be reached; searches to ask again: 1" in caplog.text
-    assert "it gave no answer for 3 s; searches to ask again: 2" in caplog.text
+        cluster.head.pikafish.release()
+        assert [answer.move for answer in await searches] == list(map(scripted_move, OPENINGS[:3]))
+        assert pool.cores == 3
+    assert "Ray node" not in caplog.text
+
+
+async def test_a_node_whose_actor_freezes_is_dropped(cluster, caplog, monkeypatch):
+    async with open_pool("ray") as pool:
+        engine = await open_engine(pool)
+        [actor] = cluster.second.named("ray::EngineActor")
+        actor.suspend()
+        monkeypatch.setattr(ray_cluster, "SPARE_SECONDS", -595)  # The engine's own limit is 600 s.
+        answers = await asyncio.gather(*map(engine.search, OPENINGS[:3]))
+        assert [answer.move for answer in answers] == list(map(scripted_move, OPENINGS[:3]))
+        assert pool.cores == 1
+    assert re.search("lost Ray node second .*: it gave no answer for 5 s", caplog.text)
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
@@ -94,21 +102,8 @@ def test_no_engine_on_any_node_outlives_the_run(cluster, tmp_path, number, statu
     wait_until(lambda: has_nothing_running(cluster) and not any(map(is_alive, children)))
 
 
-def test_a_host_that_hears_nothing_from_its_coordinator_ends_itself():
-    program = """
-import time
-from agentarena.engine_pool.ray import host
-host._FORGOTTEN_SECONDS = 0.1
-host.HostActor(1)
-time.sleep(60)
-"""
-    ended = subprocess.run([sys.executable, "-c", program], capture_output=True)
-    assert (ended.returncode, ended.stderr) == (1, b"")
-
-
-@pytest.mark.opt_in
 async def test_losing_the_whole_cluster_is_an_error_that_this_process_survives(monkeypatch):
-    monkeypatch.setattr(cluster_pool, "EMPTY_SECONDS", 1)
+    monkeypatch.setattr(cluster_pool, "NO_NODE_SECONDS", 1)
     with Cluster() as doomed:
         for name, value in doomed.variables.items():
             monkeypatch.setenv(name, value)
