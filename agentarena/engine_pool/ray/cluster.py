@@ -124,7 +124,9 @@ class Cluster:
             if node.why_dropped:
                 return
             try:
-                checked.append(await self.call(node, "check", self.specs[len(checked)]))
+                # Added together, so that a node that joins answers nothing until all have passed.
+                unchecked = self.specs[len(checked) :]
+                checked.extend([await self.call(node, "check", spec) for spec in unchecked])
             except ArenaError as error:
                 await self._drop(node, error)
             self.notify()

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import ray
-from ray.exceptions import RayTaskError
+from ray.exceptions import ActorUnschedulableError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from agentarena.core.errors import ArenaError, EngineError
@@ -69,8 +69,11 @@ def _without_ray(error: Exception) -> ArenaError:
         cause = error.cause
         return cause if isinstance(cause, ArenaError) else EngineError(repr(cause))
     print(error, file=sys.stderr, flush=True)
+    if isinstance(error, ActorUnschedulableError):
+        return RayFailedError("it left the cluster")
     lines = str(error).strip().splitlines() or [repr(error)]
-    return RayFailedError(lines[-1] if "Traceback" in str(error) else lines[0])
+    is_traceback = any(line.lstrip().startswith('File "') for line in lines)
+    return RayFailedError(lines[-1] if is_traceback else lines[0])
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """A node finds its own copy of an engine, and answers only if it is the coordinator's build."""
 
 import asyncio
+import os
 import shutil
 from functools import partial
 
@@ -54,6 +55,10 @@ async def elsewhere(coordinator, monkeypatch):
     node = Elsewhere(coordinator, monkeypatch)
     yield node
     await node.actor.close()
+
+
+def first_on_path(folder):
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
 
 
 def rebuild(pikafish):
@@ -137,7 +142,7 @@ async def test_a_node_whose_files_change_hands_its_searches_on(cluster, caplog):
 
 async def test_a_node_that_cannot_import_agentarena_is_named(cluster, caplog, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['agentarena'] = None")
-    await asyncio.to_thread(cluster.new_node("bare", PYTHONPATH=str(tmp_path)).start)
+    await asyncio.to_thread(cluster.new_node("bare", PYTHONPATH=first_on_path(tmp_path)).start)
     async with open_pool("ray") as pool:
         engine = await open_engine(pool)
         await until(lambda: "Ray node bare" in caplog.text)
@@ -149,7 +154,7 @@ async def test_a_node_that_cannot_import_agentarena_is_named(cluster, caplog, tm
 async def test_other_builds_never_answer_and_a_good_node_that_joins_does(cluster, caplog, tmp_path):
     solver = shutil.copytree(ROOT / "engines/agentarena_solver", tmp_path / "old/agentarena_solver")
     (solver / "choice.py").write_text(f"{(solver / 'choice.py').read_text()}# older\n")
-    stale = cluster.new_node("stale", PYTHONPATH=str(solver.parent))
+    stale = cluster.new_node("stale", PYTHONPATH=first_on_path(solver.parent))
     good = cluster.new_node("good", cpus=4)
     retrain(cluster.second.pikafish)
     cluster.head.pikafish.will("wait")

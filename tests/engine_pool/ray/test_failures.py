@@ -102,6 +102,20 @@ def test_no_engine_on_any_node_outlives_the_run(cluster, tmp_path, number, statu
     wait_until(lambda: has_nothing_running(cluster) and not any(map(is_alive, children)))
 
 
+async def test_a_node_whose_ray_dies_ends_its_engines(cluster, caplog):
+    cluster.second.pikafish.will("hang")
+    async with open_pool("ray") as pool:
+        engine = await open_engine(pool)
+        searches = asyncio.gather(*map(engine.search, OPENINGS[:3]))
+        await until(cluster.second.pikafish.has_hung)
+        [raylet] = cluster.second.named("raylet/raylet")
+        raylet.kill()
+        await until(lambda: not cluster.second.ours())
+        assert [answer.move for answer in await searches] == list(map(scripted_move, OPENINGS[:3]))
+    cluster.second.kill()
+    assert "lost Ray node second" in caplog.text
+
+
 async def test_losing_the_whole_cluster_is_an_error_that_this_process_survives(monkeypatch):
     monkeypatch.setattr(cluster_pool, "NO_NODE_SECONDS", 1)
     with Cluster() as doomed:

@@ -1,6 +1,7 @@
 """A run on nodes that each have a network namespace, with Ray's own time-outs."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -46,8 +47,8 @@ def test_a_run_survives_a_killed_node_and_one_that_is_cut_off(tmp_path):
             finally:
                 run.kill()
 
-        assert f"lost Ray node killed ({killed.ip}" in log.read_text()
-        assert f"lost Ray node cut ({cut.ip}" in log.read_text()
+        for node in (killed, cut):
+            assert re.search(f"lost Ray node {node.name} .{node.ip}.*it left the", log.read_text())
         assert "restarting" not in log.read_text()
         assert joiner.pikafish.searches()
         assert not other.pikafish.searches()
