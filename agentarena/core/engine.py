@@ -109,6 +109,9 @@ class Engine(ABC):
     """A sentence on what `files` or `settings` name, although the program does not use it."""
     cache_salt: str = ""
     """Keeps cached answers apart where neither `files` nor `settings` would."""
+    built_in_name: str | None = None
+    """What `start` returns, if nothing is installed that could be broken. No process is then
+    started to check the engine."""
     deterministic: bool = True
     threads: int = 1
     memory_mb: int = 100

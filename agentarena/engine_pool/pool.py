@@ -164,9 +164,3 @@ class EnginePool:
         await lease.process.close()
         if lease in self._live:
             self._live.remove(lease)
-
-
-def open_pool(executor: str) -> EnginePool:
-    from agentarena.engine_pool import executors
-
-    return executors.open_pool(executor)

@@ -69,7 +69,10 @@ class PooledEngine:
         self = cls(pool, game, engine, here)
         try:
             sha256 = await file_digests(engine)
-            await self.check()
+            if engine.built_in_name:
+                here.name = engine.built_in_name
+            else:
+                await self.check()
             identity = EngineIdentity(engine.name, here.name, sha256, dict(engine.settings))
             found = await probe(pool, engine, identity)
         except (EngineError, OSError) as error:
@@ -113,6 +116,8 @@ class PooledEngine:
         except IllegalMoveError as error:
             # Most engines would drop the move in silence, and search an earlier position.
             raise EngineError(f"{self.engine.name} was not asked, since {error}") from None
+        if cached and (at_once := self.engine.answer_at_once(position)):
+            return at_once
         if not self.engine.uses_history:
             position = Position(board.engine_fen())
         sound: Container[str | None] = tuple(board.legal_moves()) or (None,)

@@ -36,20 +36,22 @@ class Solver(Engine, ProvingEngine):
     preference = 0
     keys = ("depth", "nodes")
     uses_history = True
+    built_in_name: str = f"agentarena solver {VERSION}"
 
     def __init__(self, game: Game, options: EngineOptions) -> None:
         super().__init__(game, options)
         self._depth = _DEFAULT_DEPTH if options.depth is None else options.depth
         self._nodes = options.nodes or _DEFAULT_NODES
         import_path = json.dumps([str(entry) for entry in sys.path])
-        self.command = [sys.executable, "-P", "-c", _LAUNCH, import_path, game.name]
+        game_class = f"{type(game).__module__}:{type(game).__qualname__}"
+        self.command = [sys.executable, "-P", "-c", _LAUNCH, import_path, game_class]
         self.files = {}
         self.settings = {"version": VERSION, "depth": self._depth, "nodes": self._nodes}
         self.cache_salt = _source_digest(game)
         self.memory_mb = 100 + self._nodes // 10_000
 
     async def start(self, channel: Channel) -> str:
-        return f"agentarena solver {VERSION}"
+        return self.built_in_name
 
     async def search(self, channel: Channel, position: Position) -> Answer:
         return await _ask(channel, Request(MoveRequest(position, self._depth, self._nodes)), Answer)

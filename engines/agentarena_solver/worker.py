@@ -1,12 +1,12 @@
 """The solver's process: one JSON request a line in, and its JSON answer out."""
 
 import sys
+from pkgutil import resolve_name
 
 import msgspec
 
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game, Position
-from agentarena.core.plugins import load_game
 from agentarena.core.proof import ProofRequest, SelfPlayRequest
 from agentarena.core.text import one_line
 from agentarena_solver.choice import choose
@@ -35,9 +35,10 @@ class Request(msgspec.Struct, frozen=True, omit_defaults=True):
     self_play: SelfPlayRequest | None = None
 
 
-def serve(game_name: str) -> None:
+def serve(game_class: str) -> None:
+    """Answer requests. The game comes as `module:Class`, since entry points are slow to read."""
     answers, sys.stdout = sys.stdout.buffer, sys.stderr  # A game that prints must not be heard.
-    game = load_game(game_name)
+    game = resolve_name(game_class)()
     for line in sys.stdin.buffer:
         request = msgspec.json.decode(line, type=Request)
         try:

@@ -212,7 +212,8 @@ def test_a_fork_that_exits_as_a_script_does_ends_no_engine_of_its_parents():
 import os, sys, psutil
 from agentarena import load_config, make_env
 env = make_env(load_config({ENDGAME}))
-engines = psutil.Process().children()
+env.reset().step({WIN[0]!r})
+assert (engines := psutil.Process().children())
 if not (child := os.fork()):
     sys.exit(int(env.reset().step({WIN[0]!r}).done))
 print(os.waitpid(child, 0)[1], psutil.Process().children() == engines)

@@ -35,7 +35,7 @@ def calibrate(
     """Rate a ladder's rungs by games between them, with the installed engine."""
     from agentarena.core.errors import UserError
     from agentarena.core.plugins import load_game
-    from agentarena.engine_pool.pool import open_pool
+    from agentarena.engine_pool.executors import open_pool
     from agentarena.running import ladders
     from agentarena.running.jobs import calibrate as calibration
     from agentarena.system.stopping import run_blocking

@@ -17,7 +17,8 @@ import anyio
 from anyio.from_thread import BlockingPortal
 
 from agentarena.core.errors import UserError
-from agentarena.engine_pool.pool import EnginePool, open_pool
+from agentarena.engine_pool.executors import open_pool
+from agentarena.engine_pool.pool import EnginePool
 from agentarena.system.stopping import sole_error
 
 

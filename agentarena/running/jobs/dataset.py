@@ -20,7 +20,7 @@ from agentarena.core.engine import Line, PositionRefusedError
 from agentarena.core.errors import UserError
 from agentarena.core.messages import Message, as_chat
 from agentarena.core.registry import DATASET_TASK
-from agentarena.engine_pool.pool import open_pool
+from agentarena.engine_pool.executors import open_pool
 from agentarena.running.case_choice import choose_cases
 from agentarena.running.jobs.judge import Judge
 from agentarena.storage.files import make_folder, writing

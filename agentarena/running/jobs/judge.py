@@ -23,7 +23,8 @@ from agentarena.core.errors import EngineError, IllegalMoveError, StorageError, 
 from agentarena.core.game import Board, Game, Position
 from agentarena.core.scoresheets import Score, Scoresheet
 from agentarena.engine_pool.choosing import SOLVER, find_engine
-from agentarena.engine_pool.pool import EnginePool, open_pool
+from agentarena.engine_pool.executors import open_pool
+from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.searcher import PooledEngine
 from agentarena.engine_pool.top_lines import top_lines
 from agentarena.storage.judgements import (

@@ -11,7 +11,7 @@ from agentarena.config.schema import Config
 from agentarena.core.cases import Case
 from agentarena.core.errors import UserError
 from agentarena.core.messages import Usage
-from agentarena.engine_pool.pool import open_pool
+from agentarena.engine_pool.executors import open_pool
 from agentarena.running.calls.pricing import Pricing
 from agentarena.running.calls.spending import IMAGE_TOKENS, Spending
 from agentarena.running.suite.plan import GivenCases, Plan, Planner

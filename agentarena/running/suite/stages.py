@@ -10,7 +10,7 @@ from agentarena.agents.providers import provider_class
 from agentarena.config.schema import Config
 from agentarena.core.game import Position
 from agentarena.core.text import counted
-from agentarena.engine_pool.pool import open_pool
+from agentarena.engine_pool.executors import open_pool
 from agentarena.running.calls.cap import CapReachedError
 from agentarena.running.entrants import Entrant
 from agentarena.running.jobs.judge import JudgingStage
