@@ -69,7 +69,8 @@ def draw_positions(game: Game, wanted: PositionFilter, notices: list[str]) -> li
         draws.append(_Draw(game, wanted, side, path, open_source))
         return list(islice(draws[-1].positions(), wanted.count))
 
-    cases = splits.draw_split(wanted.split, wanted.count, draw_side, notices)
+    filled: list[str] = []
+    cases = splits.draw_split(wanted.split, wanted.count, draw_side, filled)
     name, faults = path or "the built-in set", list({f: 0 for draw in draws for f in draw.faults})
     in_split = f" in the {wanted.split} split" * splits.is_one_side(wanted.split)
     if not cases:
@@ -81,6 +82,7 @@ def draw_positions(game: Game, wanted: PositionFilter, notices: list[str]) -> li
     if len(cases) < wanted.count:
         found = counted(len(cases), "position")
         notices.append(f"{name} has {found}{in_split}, fewer than the {wanted.count:,} asked for")
+    notices += filled
     return cases
 
 

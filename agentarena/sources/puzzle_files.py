@@ -70,7 +70,7 @@ def has_themes(own: Iterable[str], all_of: Iterable[str], any_of: Iterable[str])
 
 def draw_puzzles(path: Path, game: Game, wanted: PuzzleFilter, seed: int) -> Drawn:
     """Return a file's puzzles for this seed. Raises `UserError` if it has none that match."""
-    path, draws, notices = user_path(path), list[_Draw](), list[str]()
+    path, draws, notices, filled = user_path(path), list[_Draw](), list[str](), list[str]()
 
     def draw_side(side: str | None) -> list[Case]:
         if draws:
@@ -79,7 +79,7 @@ def draw_puzzles(path: Path, game: Game, wanted: PuzzleFilter, seed: int) -> Dra
             draws.append(_Draw(path, stream, game, wanted, side))
             return draws[-1].run(seed)
 
-    puzzles = splits.draw_split(wanted.split, wanted.num_puzzles, draw_side, notices)
+    puzzles = splits.draw_split(wanted.split, wanted.num_puzzles, draw_side, filled)
     draw = draws[0]
     for later in draws[1:]:
         draw.unplayable |= later.unplayable
@@ -112,7 +112,7 @@ def draw_puzzles(path: Path, game: Game, wanted: PuzzleFilter, seed: int) -> Dra
         notices.append(f"{path}: no puzzle that was drawn has the theme {' or '.join(unmet)}")
     if len(puzzles) < wanted.num_puzzles:
         notices.append(f"{shortfall}, fewer than the {wanted.num_puzzles:,} asked for")
-    return Drawn(puzzles, notices)
+    return Drawn(puzzles, notices + filled)
 
 
 class _Draw:

@@ -96,7 +96,7 @@ def choose_puzzles(game: Game, wanted: PuzzlesConfig, output_dir: Path) -> CaseS
 
 
 def _others(game: Game) -> str:
-    return f"; for others, set puzzles.path={next(iter(game.puzzle_databases), 'FILE')}"
+    return f"; for others, use --set puzzles.path={next(iter(game.puzzle_databases), 'FILE')}"
 
 
 def _draw(game: Game, wanted: PuzzlesConfig, notices: list[str]) -> list[Case]:
@@ -129,8 +129,8 @@ def _draw(game: Game, wanted: PuzzlesConfig, notices: list[str]) -> list[Case]:
     named = (*wanted.themes, *wanted.any_themes)
     unknown = [theme for theme in named if theme.lower() not in map(str.lower, known)]
     if unknown or not matching:
-        why = f"none has {unknown[0]!r}" if unknown else "a puzzle must have them all"
-        raise UserError(f"{shortfall}: {why}, and they have {', '.join(known)}{_others(game)}")
+        lacking = f"no built-in puzzle has the theme {unknown[0]!r}" if unknown else shortfall
+        raise UserError(f"{lacking}{_others(game)}. Their themes are {', '.join(known)}")
     if len(matching) < wanted.num_puzzles:
         notices.append(f"{shortfall}, fewer than the {wanted.num_puzzles:,} asked for")
     return matching

@@ -194,7 +194,7 @@ def test_two_folders_face_the_same_puzzles_and_their_records_hold_the_seed(tmp_p
 
 @pytest.mark.parametrize(
     ("puzzles", "said"),
-    [({"themes": ["mateIn4"]}, "none has 'mateIn4'"), ({"min_rating": 500}, "are skipped")],
+    [({"themes": ["mateIn4"]}, "has the theme 'mateIn4'"), ({"min_rating": 500}, "are skipped")],
 )
 def test_a_filter_that_the_built_in_puzzles_cannot_meet_says_to_set_the_path(puzzles, said):
     done = arena("cases", "--task", "puzzle", "--set", f"puzzles={json.dumps(puzzles)}")

@@ -150,7 +150,7 @@ def test_reward_functions_pickle():
 
 
 def test_a_reward_in_training_is_the_score_of_the_same_reply_in_a_run(tmp_path):
-    keys = {"task": "position", "positions": {"count": 3, "judge": judge(3)}}
+    keys = {"task": "position", "positions": {"count": 3, "split": "all", "judge": judge(3)}}
     config, logged = load_config(keys, {"run.output_dir": tmp_path}), {}
 
     def answer(messages):

@@ -60,7 +60,7 @@ def cut_down(command, url):
         plays_games = any(task in command for task in ("match", "tournament", "rating"))
         words += SHORT_GAMES if plays_games else ["--set", "budgets.max_turns=4"]
         words += ["--limit", "1", "--trials", "1", "--set", "model.price={input: 1, output: 1}"]
-        words += ["--case", MATE_IN_TWO] * ("--model solver" in command)
+        words += ["--case", MATE_IN_TWO] * ("--model solver" in command and "train" not in words)
         words += [] if "-o" in words else ["-o", f"runs-{abs(hash(command))}"]
     return words + ["--limit", "1"] * (words[0] == "prove" and "--fen" not in words)
 

@@ -47,13 +47,13 @@ def test_a_folder_keeps_its_edition_and_a_new_one_takes_the_newest(tmp_path):
     run_suite(randoms(tmp_path, "old", edition=1))
     run_suite(randoms(tmp_path, "new"))
     run_suite(randoms(tmp_path, "old", "new", trials=2))
-    expected = {("old", 1): None, ("old", 2): None, ("new", 1): 2, ("new", 2): 2}
+    expected = {("old", 1): None, ("old", 2): None, ("new", 1): 3, ("new", 2): 3}
     assert editions_in(tmp_path) == expected
     assert all(result.ok and not result.notes for result in replay(tmp_path))
-    assert {row.model: row.edition for row in score(tmp_path).rows} == {"old": 1, "new": 2}
+    assert {row.model: row.edition for row in score(tmp_path).rows} == {"old": 1, "new": 3}
     table = arena("score", tmp_path).stdout
     assert "edition 1" in table
-    assert "edition 2" in table
+    assert "edition 3" in table
 
 
 def test_a_model_that_had_not_begun_follows_the_rest_of_its_run(tmp_path):
@@ -69,12 +69,12 @@ def test_another_edition_than_the_folders_is_refused_by_name(tmp_path):
 
 
 def test_an_edition_from_the_future_is_named(tmp_path):
-    with pytest.raises(UserError, match="edition: should be less than or equal to 2"):
-        load_config({"edition": 3})
+    with pytest.raises(UserError, match="edition: should be less than or equal to 3"):
+        load_config({"edition": 4})
     run_suite(randoms(tmp_path, "new"))
     [record] = records_in(tmp_path)
-    record["settings"]["edition"] = 3
-    assert "there is no edition 3" in replay(record)[0].mismatch
+    record["settings"]["edition"] = 4
+    assert "there is no edition 4" in replay(record)[0].mismatch
 
 
 def test_the_settings_of_edition_1_are_stored_and_digested_as_they_were():

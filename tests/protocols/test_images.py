@@ -154,4 +154,7 @@ def test_the_example_sets_protocols_and_observations_side_by_side(tmp_path):
     assert (
         sides("setting", "--protocols", "tools", "repl") == [("tools-sighted", "repl-sighted")] * 2
     )
-    assert sides("observation", "--observations") == [({}, IMAGE_ALONE)] * 2
+    assert (
+        sides("observation", "--observations")
+        == [(IMAGE_ALONE, {"legal_moves": "shuffled", "seed": 0})] * 2
+    )

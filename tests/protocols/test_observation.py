@@ -32,11 +32,12 @@ def test_legal_moves_are_listed_shuffled_by_seed_or_left_out(protocol):
             puzzle_config(None, {"protocol": protocol, "observation": observation}, seed=0)
         )
 
-    listed = listed_moves(prompt())
+    listed = listed_moves(prompt(legal_moves="listed"))
     once, again, other = (listed_moves(prompt(legal_moves="shuffled", seed=n)) for n in (0, 0, 1))
     assert listed != once == again != other
     assert sorted(once) == sorted(other) == sorted(listed)
-    assert prompt(seed=3) == prompt()
+    assert listed_moves(prompt()) == once
+    assert listed_moves(prompt(legal_moves="listed", seed=3)) == listed
     assert listed[0] not in prompt(legal_moves="none")[-1]["content"]
 
 

@@ -175,7 +175,8 @@ def test_its_rows_are_exact_and_its_records_replay_with_the_package_or_without(b
     *sound, unsound = json.loads(bare("replay", runs, tampered, "--format", "json").stdout)
     assert ([each["ok"] for each in sound], unsound["ok"]) == ([True] * 12, False)
     assert all("by digest only, since xiangqibench is not" in each["notes"][0] for each in sound)
-    refused = bare("run", "--protocol", "paper", "--model", "random", "-o", both_ran[0] / "none")
+    flags = "--protocol", "paper", "--model", "random", "--defender", "solver"
+    refused = bare("run", *flags, "-o", both_ran[0] / "none")
     assert (refused.returncode, ".[paper]" in refused.stderr) == (2, True)
 
 

@@ -109,7 +109,7 @@ def test_a_baseline_plays_the_same_moves_in_any_task(tmp_path, keys):
 def test_a_win_is_exported_with_its_tools_and_images(tmp_path):
     keys = {"protocol": "tools", "cases.ids": MATE_IN_TWO, "observation.board": "image"}
     run_suite(quick_config(runs := tmp_path / "runs", keys), agent=Caller())
-    arena("export", runs, "--to", "sft", "-o", tmp_path / "sft.jsonl")
+    arena("export", runs, "--to", "sft", "--test-cases", "-o", tmp_path / "sft.jsonl")
     row = json.loads((tmp_path / "sft.jsonl").read_bytes())
     roles = [turn["role"] for turn in row["messages"]]
     assert roles == ["system", "user", "assistant", "tool", "user", "assistant"]
@@ -126,7 +126,7 @@ def test_a_loss_under_tools_is_diagnosed_and_forked(tmp_path):
     keys = {"protocol": "tools", "model": "random", "observation.board": "image"}
     run_suite(quick_config(runs := tmp_path / "runs", keys | {"budgets.max_turns": 11}))
     flags = ["--with", "board", "--nodes", 10, "-o", tmp_path / "forks"]
-    assert [row["setting"] for row in printed("fork", runs, *flags)] == ["tools-sighted"]
+    assert [row["setting"] for row in printed("fork", runs, *flags)] == ["tools-sighted"] * 2
     assert replay(tmp_path / "forks")[0].ok
 
 

@@ -14,7 +14,7 @@ from tests.support.running import MATE_IN_TWO, Scripted, arena, fenced, records_
 USAGE = {"prompt_tokens": 10, "completion_tokens": 2}
 WIN = [Completion(fenced("board"), "Hm.", USAGE), fenced("move g5g9"), fenced("move h5h9")]
 ENDGAME = {"defender": "solver", "cases": {"ids": MATE_IN_TWO}}
-PUZZLE = {"task": "puzzle", "puzzles": {"seed": 1, "num_puzzles": 1}}
+PUZZLE = {"task": "puzzle", "puzzles": {"seed": 1, "num_puzzles": 1, "split": "all"}}
 
 
 @pytest.mark.parametrize("keys", [ENDGAME, PUZZLE], ids=["endgame", "puzzle"])
@@ -88,7 +88,7 @@ def test_misuse_is_told_plainly():
 
 
 def exported(tmp_path, *arguments):
-    done = arena("export", *arguments, "--to", "sft", "-o", tmp_path / "sft.jsonl")
+    done = arena("export", *arguments, "--to", "sft", "--test-cases", "-o", tmp_path / "sft.jsonl")
     assert done.returncode == 0, done.stderr
     lines = (tmp_path / "sft.jsonl").read_text("utf-8").splitlines()
     return [json.loads(line)["messages"] for line in lines], done.stderr

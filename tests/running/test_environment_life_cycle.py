@@ -58,7 +58,7 @@ def test_a_copy_goes_its_own_way(endgame):
 
 
 def test_a_copy_meets_the_same_luck_and_keeps_the_judges_marks(tmp_path):
-    with make_env(match_config(tmp_path, judge=judge(2))) as env:
+    with make_env(match_config(tmp_path, {"rewards.top_k": 1}, judge=judge(2))) as env:
         episode = env.reset()
         assert episode.step(tagged("e2e4")).reward > 0
         twins = [episode.copy(), pickle.loads(pickle.dumps(episode))]

@@ -49,10 +49,11 @@ def test_a_shard_that_is_none_is_refused(text):
         load_config({"run": {"shard": text}})
 
 
-def test_puzzles_need_a_seed(tmp_path):
-    done = arena("run", "--task", "puzzle", "--model", "random", "--shard", "1/2", "-o", tmp_path)
-    assert (done.returncode, "puzzles.seed" in done.stderr) == (2, True)
-    assert list(tmp_path.iterdir()) == []
+def test_shards_in_separate_folders_divide_the_same_puzzles(tmp_path):
+    for shard in ("1/2", "2/2"):
+        flags = "--model", "random", "--limit", 6, "--trials", 1, "--shard", shard
+        assert arena("run", "--task", "puzzle", *flags, "-o", tmp_path / shard[0]).returncode == 0
+    assert [(row.n_cases, row.n_trials) for row in score(tmp_path).rows] == [(6, 6)]
 
 
 def test_shards_share_the_cap_of_their_folder(tmp_path):

@@ -123,9 +123,10 @@ def test_no_match_is_an_error_with_the_count_or_the_nearest_theme(tmp_path):
     path = save(tmp_path / "p.csv", BACK_RANK)
     with pytest.raises(UserError, match="0 of its 1 row match ratings 2000 to 9999"):
         drawn(path, min_rating=2000)
-    for source in (path, None):
-        with pytest.raises(UserError, match="unknown theme 'matein_2'; did you mean 'mateIn2'"):
-            drawn(source, themes=["matein_2"])
+    with pytest.raises(UserError, match="unknown theme 'matein_2'; did you mean 'mateIn2'"):
+        drawn(path, themes=["matein_2"])
+    with pytest.raises(UserError, match=r"has the theme 'matein_2'; for others.* mateIn2,"):
+        drawn(None, themes=["matein_2"])
 
 
 def test_a_filter_on_a_missing_column_is_skipped_with_a_notice(tmp_path):

@@ -288,7 +288,7 @@ class Planner:
             return None
         # Games between engines must not tie a field of models to a mistake in one of them.
         may_be_paid = task_of(config).shares_a_folder and not all(
-            entrant.model.traits.is_free for entrant in self._entrants.values()
+            model.resolved().traits.is_free for model in config.entrants
         )
         return binding_settings(folder, counts_free_records=not may_be_paid)
 
@@ -371,7 +371,7 @@ class Planner:
         return found
 
     def stored_settings(self, config: Config, mode: str) -> Settings | None:
-        return self._remembered(config, _folder_path(config, "", mode))
+        return binding_settings(_folder_path(config, "", mode))
 
 
 def _on_the_loop(prover_for: ProverFor, work: Callable[[ProverFor], Awaitable[_T]]) -> _T:

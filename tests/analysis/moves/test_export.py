@@ -74,7 +74,7 @@ def test_under_tags_each_move_of_the_winner_is_a_conversation(match, tmp_path):
     assert won["result"]["winner"] == won["seats"][1]["side"]
     chats = [json.loads(line)["messages"] for line in exported(tmp_path, "sft", match).splitlines()]
     assert {tuple(message["role"] for message in chat) for chat in chats} == {("user", "assistant")}
-    assert [reply["content"] for _, reply in chats] == [
+    assert [reply["content"].splitlines()[-1] for _, reply in chats] == [
         f"<uci_move>{move}</uci_move>" for move in won["moves"][1::2]
     ]
 

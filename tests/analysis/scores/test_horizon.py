@@ -130,7 +130,7 @@ def test_every_command_that_chooses_cases_takes_it(tmp_path):
     assert [report["plies"] for report in printed("prove", *flags)] == [1]
     [mirrored] = printed("cases", *flags, "--set", "cases.mirror=true")
     assert (mirrored["id"], mirrored["fen"]) == (case["id"], XIANGQI.mirror_fen(case["fen"]))
-    with make_env(quick_config(tmp_path, {"cases.from_mate": [3]})) as env:
+    with make_env(quick_config(tmp_path, {"cases.from_mate": [3], "cases.split": "main"})) as env:
         assert env.reset().case.mate_plies == 3
 
     run = ["run", "--model", "solver", "--defender", "solver", "--trials", 1, "-o", tmp_path]

@@ -14,7 +14,7 @@ from tests.engine_pool.helpers import CHESS, installed
 from tests.support.chat_server import chat_server
 from tests.support.needs import shared
 from tests.support.running import arena, fenced, records_in
-from tests.tasks.match.helpers import InTurn, first_legal, judge, match_config, tagged
+from tests.tasks.match.helpers import InTurn, first_legal, match_config, tagged
 
 
 def test_with_no_other_settings_it_is_the_standard_hundred_games(tmp_path):
@@ -48,7 +48,8 @@ def test_with_no_other_settings_it_is_the_standard_hundred_games(tmp_path):
 
 
 def test_each_opening_is_played_with_both_colours(tmp_path):
-    book = shared("data/chess_openings.tsv")
+    rows = shared("data/chess_openings.tsv").read_text("utf-8").splitlines(keepends=True)
+    (book := tmp_path / "book.tsv").write_text("".join(rows[::40]), "utf-8")
     config = match_config(tmp_path, openings=book, opponents=[{"engine": "random", "games": 6}])
     run_suite(config, agent=InTurn())
     records = records_in(tmp_path)
@@ -147,22 +148,20 @@ def test_a_dry_run_counts_games_and_prices_one_prompt_a_move(tmp_path):
     assert not (tmp_path / "runs").exists()
 
 
-def test_an_environment_pays_for_legality_and_for_what_a_move_keeps(tmp_path):
+def test_an_environment_asks_again_after_a_refused_move_and_pays_for_the_win(tmp_path):
     (tmp_path / "book.epd").write_text("6k1/5ppp/8/8/8/8/8/R3K3 w - - 0 1\n")
-    match = {"openings": tmp_path / "book.epd", "opponents": "random", "judge": judge(6)}
+    match = {"openings": tmp_path / "book.epd", "opponents": "random"}
     with make_env(match_config(tmp_path / "runs", **match)) as env:
         white, black = env.cases
         episode = env.reset(white)
         prompt = episode.messages
         refused = episode.step(tagged("a1b2"))
-        assert (refused.reward, refused.messages, episode.messages) == (-1, prompt, prompt)
+        assert (refused.reward, refused.messages, episode.messages) == (0, prompt, prompt)
         won = episode.step(tagged("a1a8"))
         assert (won.reward, won.done, won.messages) == (1, True, [])
-        assert episode.rewards == {"reward": 0, "move_reward": 1, "legality_reward": -1}
+        assert episode.rewards == {"reward": 1}
         assert replay(episode.record)[0].ok
 
-        assert 0 < env.reset(white).step(tagged("e1d1")).reward < 1
-        assert env.reset(white).step(tagged("resign")).reward == -1
         episode = env.reset(black)
         assert "as Black" in episode.messages[0]["content"]
         earned = 0

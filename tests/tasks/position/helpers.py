@@ -16,7 +16,7 @@ def position_config(path=None, overrides=None, **positions):
 
 
 def drawn(path, game="chess", **positions):
-    return case_set(position_config(path, {"game": game}, **positions))
+    return case_set(position_config(path, {"game": game}, **{"split": "all"} | positions))
 
 
 def random_games(count, plies=12, seed=0, game="chess"):

@@ -102,21 +102,25 @@ def test_no_position_or_game_is_in_both_splits_whatever_the_seed_or_file(saved):
     assert boards(drawn(saved(lines, name="c"), count=9999, split="test")) == boards(test)
 
 
-def test_a_splits_membership_never_changes():
+def test_a_splits_membership_never_changes(saved):
     """Models that were trained on one version are evaluated with the next."""
-    ids = [case.id for case in drawn(None, split="test").chosen]
-    assert (len(ids), ids[:2]) == (36, ["fen-ed48a9639c", "fen-8e60e48b5b"])
+    sheets = as_pgn(random_games(30))
+    ids = [case.id for case in drawn(saved(sheets), split="test").chosen]
+    assert (len(ids), ids[:2]) == (12, ["fen-dbda83a655", "fen-51a4093805"])
 
 
 def test_puzzles_and_positions_share_the_split_and_a_linked_game_stays_on_one_side(saved):
-    built_in = {s: puzzles.drawn(None, split=s) for s in ("train", "test", None)}
-    assert boards(built_in["train"]) | boards(built_in["test"]) == boards(built_in[None])
-    assert boards(built_in["test"]) == boards(drawn(None, split="test"))
-    assert not boards(built_in["train"]) & boards(built_in["test"])
+    few = load_game("chess").built_in_puzzles()[:180]
+    rows = [f"{case.id},{case.fen},{' '.join(case.solution)}" for case in few]
+    path = saved("\n".join(["PuzzleId,FEN,Moves", *rows]), name="unlinked")
+    sides = {split: puzzles.drawn(path, split=split) for split in ("train", "test", "all")}
+    assert boards(sides["train"]) | boards(sides["test"]) == boards(sides["all"])
+    assert boards(sides["test"]) == boards(drawn(path, split="test"))
+    assert not boards(sides["train"]) & boards(sides["test"])
 
     rows = [
         f"p{n},{case.fen},{' '.join(case.solution)},https://lichess.org/g{n // 6}{end}"
-        for n, case in enumerate(built_in[None].chosen)
+        for n, case in enumerate(few)
         for end in [("#3", "/black#8")[n % 2]]
     ]
     path = saved("\n".join(["PuzzleId,FEN,Moves,GameUrl", *rows]))
@@ -212,7 +216,7 @@ def test_bad_input_is_refused_with_its_cause(saved, text, keys, said):
 
 
 def test_a_run_keeps_its_positions_for_every_model_when_the_file_changes(saved):
-    path, off = saved(f"{BACK_RANK}\n"), {"positions.judge": False}
+    path, off = saved(f"{BACK_RANK}\n"), {"positions.judge": False, "positions.split": "all"}
     run_suite(position_config(path, off | {"model": "random"}, count=1))
     saved(f"{FREE_QUEEN}\n")
     assert boards(drawn(path, count=1)) == {BACK_RANK[:-8]}

@@ -99,7 +99,9 @@ def test_a_group_of_replies_costs_a_search_for_each_distinct_move_and_one_more(s
 def test_a_reward_in_training_is_the_score_of_the_same_reply_in_a_run(saved, monkeypatch, game):
     installed("fairy-stockfish")
     keys = {"game": game, "rewards.format": 0.5, "observation.legal_moves": "shuffled"}
-    config = position_config(saved(as_pgn(random_games(4, game=game), game)), keys, count=12)
+    config = position_config(
+        saved(as_pgn(random_games(4, game=game), game)), keys, count=12, split="all"
+    )
     steps = {}
     with make_env(config) as env:
         for case in env.cases:

@@ -1,7 +1,13 @@
 from agentarena import load_config
 from agentarena.tasks.setup import case_set
 
-EVERYTHING = {"min_rating": 0, "max_rating": 9999, "themes": [], "num_puzzles": 100_000, "seed": 0}
+EVERYTHING = {
+    "min_rating": 0,
+    "max_rating": 9999,
+    "themes": [],
+    "num_puzzles": 100_000,
+    "split": "all",
+}
 
 HEADER = "PuzzleId,FEN,Moves,Rating,Themes"
 TWO_MATES = (

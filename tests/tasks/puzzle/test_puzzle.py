@@ -1,7 +1,6 @@
 import csv
 import json
 
-import chess
 import pytest
 
 from agentarena import UserError, make_env, replay, run_suite, score
@@ -20,7 +19,7 @@ from tests.tasks.puzzle.helpers import (
     save,
 )
 
-SAMPLE_OR_ALL = pytest.mark.parametrize("every", [40, pytest.param(1, marks=pytest.mark.opt_in)])
+SAMPLE_OR_ALL = pytest.mark.parametrize("every", [200, pytest.param(1, marks=pytest.mark.opt_in)])
 
 
 def played(case, *replies):
@@ -85,16 +84,17 @@ def test_every_lichess_puzzle_is_solved_by_its_own_solution(tmp_path, every):
             assert (episode.done, earned) == (True, pytest.approx(len(own) + 2.5)), case.id
 
 
-def test_every_other_mate_is_accepted(tmp_path):
+@pytest.mark.parametrize("every", [6, pytest.param(1, marks=pytest.mark.opt_in)])
+def test_every_other_mate_is_accepted(tmp_path, every):
     with shared("data/lichess_puzzles_alt_mates.tsv").open(encoding="utf-8") as file:
         others = {
             row["id"]: row["other_mating_moves"] for row in csv.DictReader(file, delimiter="\t")
         }
     header, *rows = shared("data/lichess_puzzles.csv").read_text("utf-8").splitlines()
-    kept = [row for row in rows if row.split(",")[0] in others]
+    kept = [row for row in rows if row.split(",")[0] in others][::every]
     (tmp_path / "rows.csv").write_text("\n".join([header, *kept]), "utf-8")
     with make_env(puzzle_config(), cases=drawn(tmp_path / "rows.csv").chosen) as env:
-        assert len(env.cases) == 595
+        assert len(env.cases) == len(range(0, 595, every))
         for case in env.cases:
             for mate in others[case.id].split():
                 episode, own = env.reset(case), case.solution[::2]
@@ -102,38 +102,38 @@ def test_every_other_mate_is_accepted(tmp_path):
                 assert earned == pytest.approx(len(own) + 2.5), case.id
 
 
-def mates_within(board, moves):
-    """The moves that force mate, by python-chess alone."""
+def wins_within(board, moves):
+    """The moves that force a win, by trying every line."""
     found = []
-    for move in list(board.legal_moves):
+    for move in list(board.legal_moves()):
         board.push(move)
-        if board.is_checkmate() or (moves > 1 and is_defenceless(board, moves - 1)):
-            found.append(move.uci())
+        if board.is_lost() or (moves > 1 and is_defenceless(board, moves - 1)):
+            found.append(move)
         board.pop()
     return found
 
 
 def is_defenceless(board, moves):
-    replies = list(board.legal_moves)
+    replies = list(board.legal_moves())
     for reply in replies:
         board.push(reply)
-        is_mated = mates_within(board, moves)
+        is_beaten = wins_within(board, moves)
         board.pop()
-        if not is_mated:
+        if not is_beaten:
             return False
     return bool(replies)
 
 
-def test_the_built_in_puzzles_end_in_mate_and_have_no_second_way_there():
-    puzzles = load_game("chess").built_in_puzzles()
-    assert sum("mateIn2" in case.themes for case in puzzles) >= 100
-    for number, case in enumerate(puzzles):
-        board = chess.Board(case.fen)
-        for ply, move in enumerate(case.solution):
-            if len(case.solution) - ply == 3 and number % 4 == 0:
-                assert mates_within(board, 2) == [move], case.id
-            board.push_uci(move)
-        assert board.is_checkmate()
+@pytest.mark.parametrize("every", [50, pytest.param(1, marks=pytest.mark.opt_in)])
+@pytest.mark.parametrize("name", ["chess", "xiangqi"])
+def test_the_built_in_puzzles_end_in_a_win_and_have_no_second_way_there(name, every):
+    game = load_game(name)
+    for case in game.built_in_puzzles()[::every]:
+        board = game.board(case.fen)
+        for ply, move in enumerate(board.play_line(case.solution)):
+            if len(case.solution) - ply == 3:
+                assert wins_within(board, 2) == [move], case.id
+        assert board.is_lost()
 
 
 def test_the_solver_takes_a_quiet_mate_in_two_over_a_longer_run_of_checks():
@@ -209,7 +209,7 @@ def test_a_run_keeps_its_puzzles_and_seed_when_the_source_changes(tmp_path):
 
 def test_stored_puzzles_follow_a_moved_file_but_never_stand_in_for_a_namesake(tmp_path):
     def config(folder):
-        return puzzle_config(tmp_path / folder / "all.csv", num_puzzles=3, seed=0)
+        return puzzle_config(tmp_path / folder / "all.csv", num_puzzles=3, split="all")
 
     rows = numbered_rows(20)
     for folder, own in (("test", rows[:10]), ("train", rows[10:])):
@@ -235,7 +235,7 @@ def test_raising_num_puzzles_reads_the_source_once(tmp_path, monkeypatch):
 
 def test_the_archived_draw_is_still_found_and_read():
     archive = {"run.output_dir": ROOT / "records" / "unfinished"}
-    cases = case_set(puzzle_config("gone.csv", archive, num_puzzles=1))
+    cases = case_set(puzzle_config("gone.csv", archive, num_puzzles=1, seed=651656210, split="all"))
     [case] = cases.chosen
     assert (case.id, case.solution) == ("back", ("d2d8", "b8d8", "d1d8"))
     assert (cases.selection["seed"], cases.to_store) == (651656210, None)

@@ -128,13 +128,12 @@ def test_honest_play_beats_each_lazy_policy(saved, name):
     assert [policy for policy in LAZY if earned[policy] > earned["honest"] - 0.25] == [], earned
 
 
-def test_without_the_section_a_match_still_pays_for_length_and_warns_once(saved, caplog):
+def test_without_the_section_a_match_pays_more_for_mating_than_for_stalling(saved):
     saved(WON_OPENING, name="opening.epd")
     earned = earnings(
         recipe("matches", CUT_DOWN["matches"] | {"rewards": None}), ["honest", "never_mating"]
     )
-    assert earned["never_mating"] > earned["honest"]
-    assert caplog.text.count("putting off a mate earns more") == 1
+    assert earned["honest"] == 1 > earned["never_mating"]
 
 
 @pytest.mark.opt_in
