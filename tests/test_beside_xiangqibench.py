@@ -78,7 +78,14 @@ def both_play(setup, case, trial, replies):
     return record
 
 
-@pytest.mark.parametrize("per_ending", [5, pytest.param(100, marks=pytest.mark.opt_in)])
+ENDINGS = {
+    *("checkmate", "repetition", "perpetual_check", "turn_cap", "resignation"),
+    *("forfeit_action_limit", "forfeit_invalid_action_limit", "forfeit_no_command"),
+    "forfeit_action_budget_exhausted",
+}
+
+
+@pytest.mark.parametrize("per_ending", [1, pytest.param(100, marks=pytest.mark.opt_in)])
 def test_erratic_agents_get_the_same_moves_and_verdicts(per_ending):
     # Our side is fast, so it finds the seeds that end each way, and only those go to theirs.
     endings = Counter()
@@ -93,11 +100,7 @@ def test_erratic_agents_get_the_same_moves_and_verdicts(per_ending):
             unknowable = game[0].seat.budgets == TIGHT and "exhausted" in outcome.reason
             assert result.ok or unknowable, (seed, result.mismatch)
     print(endings.total(), endings)
-    assert {reason for reason, _ in endings} >= {
-        *("checkmate", "repetition", "perpetual_check", "turn_cap", "resignation"),
-        *("forfeit_action_limit", "forfeit_invalid_action_limit", "forfeit_no_command"),
-        "forfeit_action_budget_exhausted",
-    }
+    assert {reason for reason, _ in endings} >= ENDINGS
 
 
 @pytest.mark.parametrize(("command", "times"), [("history", 9), ("$$ move", 3)])

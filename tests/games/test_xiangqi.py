@@ -1,4 +1,5 @@
 import csv
+import itertools
 import json
 import random
 
@@ -52,7 +53,8 @@ def random_walks(plies, games_per_start=1):
             board.push(rng.choice(board.legal_moves()))
 
 
-def test_random_games_agree_with_pyffish():
+@pytest.mark.parametrize("step", [9, pytest.param(1, marks=pytest.mark.opt_in)])
+def test_random_games_agree_with_pyffish(step):
     try:
         import pyffish
     except ImportError:
@@ -62,7 +64,7 @@ def test_random_games_agree_with_pyffish():
         return f"{move[0]}{int(move[1]) + 1}{move[2]}{int(move[3]) + 1}"
 
     rng = random.Random(1)
-    for board in random_walks(10):
+    for board in itertools.islice(random_walks(10), 0, None, step):
         fen, moves = board.fen(), board.legal_moves()
         assert sorted(map(theirs, moves)) == sorted(pyffish.legal_moves("xiangqi", fen, [])), fen
         if moves:

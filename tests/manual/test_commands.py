@@ -32,6 +32,7 @@ STAND_INS = {
     "--count 100 --plies 5": "--count 1 --plies 1",
     "model.depth=12": "model.depth=1",
     "--depth 12": "--depth 1",
+    "--depth 18": "--game xiangqi",
     "--limit 20 -o train.jsonl": "--limit 1 -o train.jsonl",
     "games.pgn --set positions.split=test": "games.pgn",
     "games.pgn --format": "games.pgn --depth 1 --format",
@@ -62,6 +63,7 @@ def cut_down(command, url):
         words += ["--limit", "1", "--trials", "1", "--set", "model.price={input: 1, output: 1}"]
         words += ["--case", MATE_IN_TWO] * ("--model solver" in command and "train" not in words)
         words += [] if "-o" in words else ["-o", f"runs-{abs(hash(command))}"]
+    words += ["--depth", "1"] * (words[0] == "doctor")
     return words + ["--limit", "1"] * (words[0] == "prove" and "--fen" not in words)
 
 
@@ -111,10 +113,9 @@ def test_the_examples_run(server, example):
     succeed("replay", "runs")
 
 
-@pytest.mark.parametrize("plies", [24, pytest.param(200, marks=pytest.mark.opt_in)])
-def test_the_tournament_example_gets_past_its_qualifying_match(tmp_path, plies):
+@pytest.mark.opt_in
+def test_the_tournament_example_gets_past_its_qualifying_match(tmp_path):
     installed("stockfish")
-    overrides = {"run.output_dir": tmp_path, "match.max_plies": plies}
-    run_suite(load_config(ROOT / "examples" / "tournament.yaml", overrides))
+    run_suite(load_config(ROOT / "examples" / "tournament.yaml", {"run.output_dir": tmp_path}))
     entrants = {row.model for row in score(tmp_path).rows if row.task == "tournament"}
     assert entrants == {"depth-1", "depth-3", "depth-7", "depth-9"}

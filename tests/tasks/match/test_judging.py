@@ -134,7 +134,7 @@ def test_a_judge_that_cannot_score_is_refused_before_any_call(tmp_path):
 def test_stronger_entrants_get_lower_acpl_and_higher_ratings(tmp_path):
     models = ["random", stockfish(1), stockfish(8)]
     opponents = [{"engine": "stockfish", "depth": 3, "games": 2}]
-    keys = {"models": models, "run.workers": 4}
+    keys = {"models": models, "run.workers": 1}
     run_suite(match_config(tmp_path / "m", keys, opponents=opponents, max_plies=30, judge=judge(8)))
     assert [row.model for row in score(tmp_path / "m").rows] == ["depth-8", "depth-1", "random"]
 
