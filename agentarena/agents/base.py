@@ -44,8 +44,6 @@ class Prompt:
     seed: str
     is_first: bool = True
     """Whether the agent has yet to reply in this trial."""
-    edition: int = 2
-    """An edition's requests never change, so a provider words them as that edition did."""
     is_verbatim: bool = False
     """Whether it is a published benchmark's, and so is sent as that benchmark sends it."""
     tools: Sequence[Tool] = ()

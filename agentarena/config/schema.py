@@ -40,7 +40,7 @@ from agentarena.core.errors import UserError
 from agentarena.core.limits import MOST_TRIALS_A_CASE
 from agentarena.core.modes import Budgets, get_mode
 from agentarena.core.registry import COMMAND_PROTOCOL, DEFAULT_TASK, TASKS, resolve
-from agentarena.core.settings import FIRST_EDITION, NEWEST_EDITION
+from agentarena.core.settings import FIRST_EDITION, NEWEST_EDITION, OLDEST_PLAYABLE_EDITION
 
 _FORM = re.compile(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*")
 _STANDARD = Budgets()
@@ -86,6 +86,18 @@ def _odd(plies: int) -> int:
     return plies
 
 
+def _playable(edition: int) -> int:
+    if edition < OLDEST_PLAYABLE_EDITION:
+        raise ValueError(
+            f"edition {edition} is read-only, so its records score and replay but no trial is "
+            "played in it; leave this key out, and use another output folder or --redo"
+        )
+    return edition
+
+
+_Edition = Annotated[int, Field(ge=FIRST_EDITION, le=NEWEST_EDITION), AfterValidator(_playable)]
+
+
 class CasesConfig(Section):
     split: Name = MAIN_SPLIT
     ids: Annotated[list[str], BeforeValidator(as_list)] = []
@@ -126,6 +138,10 @@ class RunConfig(Section):
     verbose: bool = False
 
     @property
+    def parsed_shard(self) -> Shard | None:
+        return Shard.parse(self.shard) if self.shard else None
+
+    @property
     def longest_wait(self) -> float:
         """Return the seconds to wait for a server. A run that never pauses does not wait."""
         usual = _WAIT_SECONDS if self.api_backoff_s else 0
@@ -152,7 +168,7 @@ class Config(Section):
     task: Annotated[Name, AfterValidator(partial(among, TASKS, "task"))] = DEFAULT_TASK
     game: Name = "xiangqi"
     protocol: ProtocolName = COMMAND_PROTOCOL
-    edition: Annotated[int, Field(ge=FIRST_EDITION, le=NEWEST_EDITION)] | None = None
+    edition: _Edition | None = None
     """None leaves each folder in its own, and starts a new one in the newest."""
     mode: Annotated[
         list[Annotated[str, AfterValidator(_mode_name)]],

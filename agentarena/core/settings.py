@@ -10,6 +10,8 @@ from agentarena.core.modes import Budgets, get_mode
 from agentarena.core.rewards import Weights
 
 FIRST_EDITION, NEWEST_EDITION = 1, 3
+OLDEST_PLAYABLE_EDITION = 2
+"""Records of older editions are read-only: they open, score and replay."""
 
 
 def _nothing() -> dict[str, Any]:

@@ -16,12 +16,13 @@ from agentarena.core.game import Game, Position
 from agentarena.core.messages import Message
 from agentarena.core.referee import SeatRules
 from agentarena.core.registry import PROTOCOLS, resolve
-from agentarena.core.settings import FIRST_EDITION, NEWEST_EDITION
+from agentarena.core.settings import NEWEST_EDITION
 from agentarena.core.text import counted
 from agentarena.protocols.conversation import Conversation, Narrator
 from agentarena.protocols.editions import get_edition
 from agentarena.protocols.positions import position_functions
 from agentarena.protocols.templating import Templates, built_in_templates
+from agentarena.protocols.thinking import split_thinking
 from agentarena.protocols.tool_definitions import Tool
 
 _EVENT_FIELDS = {
@@ -74,8 +75,6 @@ class Protocol(ABC):
         edition: int,
     ) -> None:
         """Raises `UserError` for a mode that it cannot serve, or a faulty template."""
-        if edition == FIRST_EDITION and not seat.has_usual_board:
-            raise UserError(f"observation.board and observation.fen need edition {edition + 1}")
         self.edition = edition
         self.images_sent = seat.images_sent if seat.board_as == "image" else None
         self._game = game
@@ -108,7 +107,7 @@ class Protocol(ABC):
             "times": _times,
             **position_functions(game, seat.board_as),
         }
-        built_in = self.built_in = built_in_templates(self._folders(seat), edition)
+        built_in = self.built_in = built_in_templates(self._folders(seat))
         self._templates = Templates(
             built_in, overrides, shared, self._variables(seat), tidy=self.keeps_history
         )
@@ -117,7 +116,7 @@ class Protocol(ABC):
             about_game,
             game.board(game.start_fen).draw(),
         ]
-        if get_edition(edition).goals_come_from_tasks and "goal" in built_in:
+        if "goal" in built_in:
             words += [briefing.goal, traits]
         self._set_up(seat)
         if not seat.has_usual_board:
@@ -131,18 +130,16 @@ class Protocol(ABC):
 
         Every reply passes through here, whoever wrote it, and has its thinking split off.
         """
-        edition = get_edition(self.edition)
-        if not edition.keeps_replies_as_given:
-            answer, thinking = edition.split_thinking(reply.content)
-            reasoning = "\n".join(filter(None, (reply.reasoning, thinking))) or None
-            reply = replace(reply, content=answer, reasoning=reasoning)
+        answer, thinking = split_thinking(reply.content)
+        reasoning = "\n".join(filter(None, (reply.reasoning, thinking))) or None
+        reply = replace(reply, content=answer, reasoning=reasoning)
         command, is_guessed = (None, False) if reply.refused else self._find(reply, position)
         from_reasoning = False
         if not command and self.reads_reasoning and not reply.refused:
             command = self.parse(reply.reasoning or "")
             from_reasoning = command is not None
         found = None
-        if command and command.verb == Verb.MOVE and not edition.keeps_replies_as_given:
+        if command and command.verb == Verb.MOVE:
             found = "guessed" if is_guessed else "marked"
         return replace(reply, command_from_reasoning=from_reasoning, move_found=found), command
 
@@ -222,7 +219,6 @@ def _times(count: int) -> str:
 
 
 def protocol_class(name: str, edition: int = NEWEST_EDITION) -> type[Protocol]:
-    kind: type[Protocol] = resolve(
-        PROTOCOLS | dict(get_edition(edition).protocols), "protocol", name
-    )
+    classes = {**PROTOCOLS, **get_edition(edition).protocols}
+    kind: type[Protocol] = resolve(classes, "protocol", name)
     return kind

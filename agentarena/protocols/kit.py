@@ -5,11 +5,8 @@ import re
 from msgspec.structs import replace
 
 from agentarena.core.commands import Command, Verb
-from agentarena.core.errors import UserError
 from agentarena.core.game import Position
 from agentarena.core.messages import Message
-from agentarena.core.referee import SeatRules
-from agentarena.core.settings import FIRST_EDITION
 from agentarena.protocols.tags import Tags
 
 _OPENING, _CLOSING = (re.compile(f"<{slash}uci_move>", re.IGNORECASE) for slash in ("", "/"))
@@ -17,11 +14,6 @@ _OPENING, _CLOSING = (re.compile(f"<{slash}uci_move>", re.IGNORECASE) for slash 
 
 class Kit(Tags):
     name = "kit"
-
-    def _set_up(self, seat: SeatRules) -> None:
-        if self.edition == FIRST_EDITION:
-            raise UserError(f"protocol {self.name} needs edition {FIRST_EDITION + 1} or later")
-        super()._set_up(seat)
 
     def read(self, reply: Message, position: Position) -> tuple[Message, Command | None]:
         """As the kit does, it reads thinking like any other text, and even a refused reply."""

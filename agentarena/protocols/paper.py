@@ -22,7 +22,6 @@ from agentarena.core.game import Game, Outcome, Position
 from agentarena.core.messages import Message
 from agentarena.core.referee import SeatRules
 from agentarena.core.results import Reason
-from agentarena.core.settings import FIRST_EDITION
 from agentarena.core.text import one_line
 from agentarena.protocols.base import Briefing
 from agentarena.protocols.conversation import Conversation
@@ -74,8 +73,6 @@ class Paper(Repl):
     ) -> None:
         if game.name != _GAME or not briefing.plays_benchmark:
             raise UserError(f"protocol {self.name} is for {_GAME} endgames; use {Repl.name}")
-        if edition == FIRST_EDITION:
-            raise UserError(f"protocol {self.name} needs edition {FIRST_EDITION + 1} or later")
         if overrides:
             raise UserError(f"protocol {self.name} has the paper's words, and takes no template")
         if seat != SeatRules(seat.mode, seat.budgets):

@@ -56,9 +56,9 @@ def position_functions(game: Game, board_as: str = "text") -> dict[str, Callable
 
 
 @cache
-def aid_for(change: Change, game: Game, seat: SeatRules, edition: int) -> Aid | None:
+def aid_for(change: Change, game: Game, seat: SeatRules) -> Aid | None:
     """Return the aid that a change consists of, if any. Every protocol has the same words."""
-    sources = built_in_templates(("common", "fork"), edition)
+    sources = built_in_templates(("common", "fork"))
     if change not in sources:
         return None
     shared = {"board_as": "text", "show_fen": True, **position_functions(game)}

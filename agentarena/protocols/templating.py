@@ -16,21 +16,17 @@ from jinja2 import (
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from agentarena.core.errors import UserError, unknown_name
-from agentarena.protocols.editions import get_edition
 
 SUFFIX = ".jinja"
 
 
 @cache
-def built_in_templates(folders: tuple[str, ...], edition: int) -> Mapping[str, str]:
-    """Return the sources in some folders of `templates`, by name, as an edition has them."""
-    packages = (__package__, *get_edition(edition).template_packages)
-    found = (files(package) / "templates" / name for package in packages for name in folders)
+def built_in_templates(folders: tuple[str, ...]) -> Mapping[str, str]:
+    """Return the sources of the templates in some folders of `templates`, by name."""
     return {
         entry.name.removesuffix(SUFFIX): entry.read_text(encoding="utf-8")
-        for folder in found
-        if folder.is_dir()
-        for entry in folder.iterdir()
+        for folder in folders
+        for entry in (files(__package__) / "templates" / folder).iterdir()
         if entry.name.endswith(SUFFIX)
     }
 

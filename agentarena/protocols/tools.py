@@ -9,11 +9,9 @@ from pydantic import ValidationError
 
 from agentarena.core.cases import LeadIn
 from agentarena.core.commands import Command, Verb
-from agentarena.core.errors import UserError
 from agentarena.core.game import Position
 from agentarena.core.messages import Message, ToolCall
 from agentarena.core.referee import SeatRules
-from agentarena.core.settings import FIRST_EDITION
 from agentarena.protocols.base import Protocol
 from agentarena.protocols.conversation import Conversation, Narrator
 from agentarena.protocols.repl import Repl
@@ -29,8 +27,6 @@ class Tools(Protocol):
     reads_reasoning = False
 
     def _set_up(self, seat: SeatRules) -> None:
-        if self.edition == FIRST_EDITION:
-            raise UserError(f"protocol {self.name} needs edition {FIRST_EDITION + 1} or later")
         offered = Verb.MOVE, *seat.queries, Verb.HISTORY, Verb.RESIGN
         self.tools = tuple(CALLS[verb].definition() for verb in offered)
         self._not_run = self._templates.render("not_run", {})

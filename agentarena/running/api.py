@@ -91,8 +91,6 @@ def play_trial(
     *,
     game: str = "xiangqi",
     budgets: Mapping[str, int] | None = None,
-    api_attempts: int = 4,
-    api_backoff_s: float = 2.0,
 ) -> tuple[TrialSummary, dict[str, Any]]:
     """Play one trial, and return its summary and its record. Nothing is written to disk.
 
@@ -101,10 +99,10 @@ def play_trial(
     config = load_config(
         {
             "game": game,
-            "mode": getattr(mode, "name", mode),
+            "mode": mode,
             "defender": dict(defender) if isinstance(defender, Mapping) else defender,
             "budgets": dict(budgets or {}),
-            "run": {"trials": 1, "api_attempts": api_attempts, "api_backoff_s": api_backoff_s},
+            "run": {"trials": 1},
         }
     )
     entrant, cases = given_entrant(config, agent, None), case_set(config, [case])

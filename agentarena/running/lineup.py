@@ -10,7 +10,7 @@ from agentarena.config.schema import Config
 from agentarena.core.engine import EngineNotFoundError
 from agentarena.core.errors import UserError
 from agentarena.core.plugins import load_game
-from agentarena.core.settings import FIRST_EDITION, differences
+from agentarena.core.settings import differences
 from agentarena.engine_pool.choosing import AUTO
 from agentarena.engine_pool.defender import Defender
 from agentarena.engine_pool.pool import EnginePool
@@ -51,8 +51,7 @@ async def line_up(
         for entrant in entrants
         for mode in config.modes
     ]
-    if all(own.edition != FIRST_EDITION for _, _, own in seats):
-        pool.refuse_ignored_settings()
+    pool.refuse_ignored_settings()
     task, opened = task_of(config), await _open_opponents(config, pool, entrants)
 
     def seating(mode: str, own: Config) -> Callable[[Entrant], TrialRunner]:

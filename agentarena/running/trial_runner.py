@@ -10,7 +10,7 @@ from functools import cache, partial
 from importlib.metadata import version
 from typing import TypeVar
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from agentarena.agents.base import Prompt
 from agentarena.config.publishing import public_config
@@ -18,7 +18,7 @@ from agentarena.config.schema import Config
 from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.digest import digest
 from agentarena.core.messages import images_in
-from agentarena.core.settings import FIRST_EDITION, Settings
+from agentarena.core.settings import Settings
 from agentarena.engine_pool.defender import Defender
 from agentarena.protocols.images import drawn
 from agentarena.running.calls.retries import Caller, EachTry, just_send
@@ -60,7 +60,7 @@ class TrialRunner:
         shown = public_config(
             config.for_model(entrant.model),
             [*["defender"] * (not task.plays_whole_games), "cases", *task.sections],
-            edition=None if setup.edition == FIRST_EDITION else setup.edition,
+            edition=setup.edition,
             mode=setup.seat.mode.name,
             model=entrant.model,
             budgets=asdict(setup.seat.budgets),
@@ -113,28 +113,28 @@ class TrialRunner:
         )
         main, fallback = (engine.identity if engine else None for engine in engines)
         context = Context(_version(), place, self._seat, rival, main, fallback)
-        # A journal of release 1 has none. Its builds are like these, or it would not have resumed.
-        header = replace(header, behaviours=self.behaviours | header.behaviours)
         return build_record(header, context, trial, time.time())
 
     async def _prompt(self, header: TrialHeader, trial: Trial, side: str) -> Prompt:
+        protocol, sent = trial.protocols[side], trial.context(side)
         reply_number = sum(message.role == "assistant" for message in trial.messages(side))
-        seed = digest([self._seed, self.name, header.case.id, header.trial, reply_number])
-        game, position, protocol = self.setup.game, trial.referee.position, trial.protocols[side]
-        sent, edition = trial.context(side), self.setup.edition
-        about = not reply_number, edition, protocol.is_published, protocol.tools
-        prompt = partial(
-            Prompt,
-            *(sent, game, position, protocol, seed, *about),
+        images = images_in(trial.messages(side)) if protocol.images_sent else ()
+        # A built-in agent reads the position itself.
+        needs_pixels = images and self.entrant.model.traits.reads_messages
+        return Prompt(
+            sent,
+            self.setup.game,
+            trial.referee.position,
+            protocol,
+            seed=digest([self._seed, self.name, header.case.id, header.trial, reply_number]),
+            is_first=not reply_number,
+            is_verbatim=protocol.is_published,
+            tools=protocol.tools,
+            pngs=await drawn(images_in(sent)) if needs_pixels else {},
+            has_dropped_images=len(images) > (protocol.images_sent or 0),
             keeps_history=protocol.keeps_history,
             checks_trimming=self._checks_trimming,
         )
-        if not protocol.images_sent:
-            return prompt()
-        # A built-in agent reads the position itself.
-        pngs = await drawn(images_in(sent)) if self.entrant.model.traits.reads_messages else {}
-        has_dropped = len(images_in(trial.messages(side))) > protocol.images_sent
-        return prompt(pngs, has_dropped)
 
 
 @cache

@@ -135,7 +135,6 @@ class Task(ABC):
     """Values for the config's shared keys, such as `game` and `protocol`."""
     sections: ClassVar[Mapping[str, type[Section]]] = {}
     """The config sections that it reads, by key, with its own last."""
-    first_edition: ClassVar[int] = 2
     plays_whole_games: ClassVar[bool] = False
     """Whether each case is one game against a named opponent, played once."""
     is_scripted: ClassVar[bool] = False

@@ -16,7 +16,7 @@ from agentarena.core.modes import Budgets, Mode
 from agentarena.core.referee import StopRule
 from agentarena.core.registry import TASKS, is_published
 from agentarena.core.results import Reason
-from agentarena.core.settings import FIRST_EDITION, Settings, differences
+from agentarena.core.settings import Settings, differences
 from agentarena.tasks.base import CaseSet, Task, task_class
 
 if TYPE_CHECKING:
@@ -47,7 +47,6 @@ def _training_cases(game: Game) -> tuple[Case, ...]:
 class Endgame(Task):
     name = "endgame"
     defaults = {"game": "xiangqi", "protocol": "repl"}
-    first_edition = FIRST_EDITION
     records_rewards = False
     is_diagnosed = True
     plays_benchmark = True

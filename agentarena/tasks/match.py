@@ -19,10 +19,9 @@ from agentarena.core.game import DRAW, Game, Outcome, Position
 from agentarena.core.modes import Budgets, Mode, get_mode
 from agentarena.core.referee import SeatRules, StopRule
 from agentarena.core.results import Reason
-from agentarena.core.settings import FIRST_EDITION, NEWEST_EDITION, Settings
+from agentarena.core.settings import Settings
 from agentarena.core.text import counted
 from agentarena.protocols.base import protocol_class
-from agentarena.protocols.editions import get_edition
 from agentarena.sources.openings import Opening, read_openings
 from agentarena.tasks.base import CaseSet, Task
 from agentarena.tasks.ladder import openings, starting_positions
@@ -195,7 +194,6 @@ class WholeGames(Task):
 class Match(WholeGames):
     name = "match"
     sections = {"match": MatchConfig}
-    first_edition = FIRST_EDITION
     judge_setting = "match.judge"
 
     def cases(self, game: Game, config: Config) -> CaseSet:
@@ -211,8 +209,7 @@ class Match(WholeGames):
             if index < count
         )
         listed = book.case_set(cases, math.ceil(most / 2))
-        if get_edition(config.edition or NEWEST_EDITION).alternates_colours:
-            listed = dataclasses.replace(listed, chosen=_alternating(cases, list(games)))
+        listed = dataclasses.replace(listed, chosen=_alternating(cases, list(games)))
         return listed.narrowed(config.cases, "among the match's games")
 
     def given_alone(self, game: Game, case: Case, config: Config) -> Case:

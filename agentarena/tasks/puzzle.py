@@ -13,7 +13,7 @@ from agentarena.core.game import Game, Outcome
 from agentarena.core.modes import Budgets, Mode, get_mode
 from agentarena.core.referee import SeatRules, StopRule
 from agentarena.core.results import Reason
-from agentarena.core.settings import FIRST_EDITION, Settings, differences
+from agentarena.core.settings import Settings, differences
 from agentarena.sources.splits import TRAIN_FIRST
 from agentarena.tasks.base import CaseSet, Play, Task
 from agentarena.tasks.puzzle_draws import BUILT_IN, PuzzlesConfig, choose_puzzles, describe_draw
@@ -29,7 +29,6 @@ class Puzzle(Task):
     name = "puzzle"
     defaults = {"game": "chess", "protocol": "plain", "budgets": _BUDGETS}
     sections = {"puzzles": PuzzlesConfig}
-    first_edition = FIRST_EDITION
     is_scripted = True
     has_turn_cap = False
     usual_replies = "from one reply for each puzzle to one for each move of its solution"

@@ -46,8 +46,6 @@ class TrialSetup:
         observation: Mapping[str, Any] | None = None,
         weights: Weights | None = None,
     ) -> None:
-        if edition < task.first_edition:
-            raise UserError(f"the {task.name} task needs edition {task.first_edition} or later")
         self.observation, self.weights = dict(observation or {}), weights
         seat = _observing(seat, self.observation)
         self.task, self.seat, self.edition = task, seat, edition
@@ -84,7 +82,7 @@ class TrialSetup:
             return self._start(case, rival)
         is_fresh = fork.change == Change.FRESH_CONTEXT
         trial = (self._after(fork.ply) if is_fresh else self)._start(case, None)
-        trial.take_over(fork, aid_for(fork.change, self.game, self.seat, self.edition))
+        trial.take_over(fork, aid_for(fork.change, self.game, self.seat))
         return trial
 
     def _after(self, plies: int) -> "TrialSetup":
@@ -101,8 +99,7 @@ class TrialSetup:
         protocols = {side: setup.protocol for side, setup in seated.items()}
         stop_rule = self.task.stop_rule(self.game, case, self.seat.budgets)
         referee = Referee(self.game, case.fen, seats, stop_rule)
-        lead_in = case.lead_in if get_edition(self.edition).tells_lead_ins else None
-        lead_in = LeadIn(self.game.start_fen, case.opening) if case.opening else lead_in
+        lead_in = LeadIn(self.game.start_fen, case.opening) if case.opening else case.lead_in
         return Trial(referee, protocols, case.solution if self.task.is_scripted else (), lead_in)
 
     def rewards(self, case: Case, trial: Trial, marks: Sequence[Mark] | None) -> dict[str, float]:

@@ -17,7 +17,7 @@ from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError, unknown_name
 from agentarena.core.game import DRAW, Game
-from agentarena.core.settings import FIRST_EDITION, Settings
+from agentarena.core.settings import Settings
 from agentarena.core.text import counted
 from agentarena.system.log import log
 from agentarena.tasks.base import Acpls, CaseSet, EarlierStages
@@ -76,7 +76,6 @@ class Tournament(WholeGames):
 
     name = "tournament"
     sections = {"match": MatchConfig, "tournament": TournamentConfig}
-    first_edition = FIRST_EDITION
     shares_a_folder = True
     played_alone_as = Match.name
 

@@ -40,7 +40,7 @@ from agentarena.agents.replies import make_call, make_reply, read_cost, read_usa
 from agentarena.config.model_schema import ModelConfig
 from agentarena.core.messages import Message, OpaqueReasoning, ToolCall
 from agentarena.core.text import encodable, one_line
-from agentarena.protocols.editions import Edition, get_edition
+from agentarena.protocols.thinking import split_thinking
 from agentarena.system.log import log
 
 # Stands in for a blank reply in the history that is sent, since some APIs refuse empty text.
@@ -162,13 +162,12 @@ class Endpoint(Provider, ApiReader):
             draft.stop_early()
         # What goes wrong after the reply's end has cost only the token counts.
         if draft.complete and not reading.fault:
-            edition = get_edition(prompt.edition)
             try:
-                reply = self._message(draft, edition)
+                reply = self._message(draft)
             except Exception as fault:
                 reading.fault = fault
             else:
-                if _is_ended_by_model(reply, draft) or _has_answer(reply, edition):
+                if _is_ended_by_model(reply, draft) or _has_answer(reply):
                     return self._accept(reply, reading, prompt)
                 end = reply.finish_reason or "not given"
                 error = EndpointFailure(f"no text came, and the finish reason is {end}", 200)
@@ -289,10 +288,9 @@ class Endpoint(Provider, ApiReader):
             kept = kept if reading.body else self._with_calls(kept, draft)
         return kept if reading.may_be_billed or reading.fault or kept.usage or kept.cost else None
 
-    def _message(self, draft: Draft, edition: Edition) -> Message:
+    def _message(self, draft: Draft) -> Message:
         hide = self._secrets.hide_in_reply
-        text, thinking = edition.split_at_endpoint(hide("".join(draft.text)))
-        reasoning = "\n".join(filter(None, (hide("".join(draft.reasoning)), thinking)))
+        text, reasoning = hide("".join(draft.text)), hide("".join(draft.reasoning))
         return self._with_calls(self._stored(draft, text, reasoning), draft)
 
     def _with_calls(self, reply: Message, draft: Draft) -> Message:
@@ -362,8 +360,8 @@ def split_system(turns: list[Json]) -> tuple[str | None, list[Json]]:
     return None, turns
 
 
-def _has_answer(reply: Message, edition: Edition) -> bool:
-    return bool(reply.tool_calls or edition.split_thinking(reply.content)[0].strip())
+def _has_answer(reply: Message) -> bool:
+    return bool(reply.tool_calls or split_thinking(reply.content)[0].strip())
 
 
 def _is_ended_by_model(reply: Message, draft: Draft) -> bool:

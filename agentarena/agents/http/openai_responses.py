@@ -124,8 +124,8 @@ class OpenAIResponses(Endpoint):
 
 
 def _conversation(prompt: Prompt) -> tuple[str | None, list[Json]]:
-    """Return `instructions` and `input`. No other part of any request depends on the edition."""
-    if prompt.edition == 1 or prompt.is_verbatim:
+    """Return a request's `instructions` and `input`."""
+    if prompt.is_verbatim:
         return split_system(as_chat(history(prompt)))
     return None, [item for message in history(prompt) for item in _items(message, prompt.pngs)]
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from agentarena.running.suite.folder import claimed
+from agentarena.running.suite.claims import claimed
 from agentarena.storage.files import files_under, make_folder, write_atomically, writing
 from agentarena.storage.layout import JOURNAL_SUFFIXES, file_name
 from agentarena.system.paths import state_folder
@@ -51,9 +51,9 @@ class PrivateFolder:
                 for _, name in _trial_files(self._private):
                     _remove_if_copied(self._private / name, self._public / name)
 
-    def begin(self, case_ids: Iterable[str], unfinished: Iterable[str]) -> None:
-        """Take the cases to be played, and a case's id for each trial that has no record yet."""
-        self._trials_left = Counter(dict.fromkeys(map(file_name, case_ids), 0))
+    def begin(self, finished: Iterable[str], unfinished: Iterable[str]) -> None:
+        """Hide the unfinished cases, given a case's id for each trial with and without a record."""
+        self._trials_left = Counter(dict.fromkeys(map(file_name, finished), 0))
         self._trials_left.update(map(file_name, unfinished))
         for case, name in _trial_files(self._public):
             if self._trials_left[case]:

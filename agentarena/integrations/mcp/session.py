@@ -114,8 +114,8 @@ class _Suite(Suite):
         plan = await super()._open(planner, config)
         if self.private:
             batch = plan.batch(next(plan.batches()), tidy=False)
-            left = (job.case.id for job in (*batch.jobs, *batch.blocked))
-            self.private.begin((case_id for _, case_id in batch.cells), left)
+            finished = (job.case.id for job, _ in batch.finished)
+            self.private.begin(finished, (job.case.id for job in (*batch.jobs, *batch.blocked)))
         return plan
 
 

@@ -5,9 +5,7 @@ import asyncio
 import verifiers.v1 as vf
 
 from agentarena.agents.python import Completion
-from agentarena.core.settings import NEWEST_EDITION
 from agentarena.integrations.verifiers.harness import FINISH_REASON, MESSAGES
-from agentarena.protocols.editions import get_edition
 from agentarena.running.env.environment import Environment, make_env
 
 
@@ -18,12 +16,9 @@ class ArenaEnvConfig(vf.EnvConfig):
 
 class ArenaEnv(vf.Env[ArenaEnvConfig]):
     _arena: Environment | None = None
-    _edition = NEWEST_EDITION
 
     async def start(self) -> None:
-        config = self.taskset.config.arena_config()
-        self._edition = config.edition or NEWEST_EDITION
-        self._arena = await asyncio.to_thread(make_env, config)
+        self._arena = await asyncio.to_thread(make_env, self.taskset.config.arena_config())
 
     async def stop(self) -> None:
         if self._arena:
@@ -41,7 +36,7 @@ class ArenaEnv(vf.Env[ArenaEnvConfig]):
                 del trace.info[MESSAGES]
                 if segment.terminated:
                     break
-                reply = _completion(segment.messages[-1], trace, self._edition)
+                reply = _completion(segment.messages[-1], trace)
                 news = (await episode.astep(reply)).messages
             if trace.errors and not episode.done:
                 return  # A failed endpoint is not the agent's loss.
@@ -53,10 +48,8 @@ class ArenaEnv(vf.Env[ArenaEnvConfig]):
                 trace.info["record"] = episode.record
 
 
-def _completion(message: vf.AssistantMessage, trace: vf.Trace, edition: int) -> Completion:
-    """The reply, read as a run reads an endpoint's."""
-    text, thinking = get_edition(edition).split_at_endpoint(message.content or "")
-    reasoning = "\n".join(filter(None, (message.reasoning_content, thinking)))
+def _completion(message: vf.AssistantMessage, trace: vf.Trace) -> Completion:
+    """Return the model's latest reply, with its usage and finish reason."""
     call = trace.calls[-1]
     usage = call.usage and {
         "prompt_tokens": call.usage.input_tokens,
@@ -64,4 +57,5 @@ def _completion(message: vf.AssistantMessage, trace: vf.Trace, edition: int) -> 
         "cached_tokens": call.usage.cached_input_tokens,
         "reasoning_tokens": call.usage.reasoning_tokens,
     }
-    return Completion(text, reasoning, usage, trace.info.pop(FINISH_REASON, call.finish_reason))
+    finish_reason = trace.info.pop(FINISH_REASON, call.finish_reason)
+    return Completion(message.content or "", message.reasoning_content, usage, finish_reason)

@@ -1,1 +1,1 @@
-"""What edition 1 has in place of today's wording and parsing. Nothing here may change."""
+"""How edition 1 read replies, which replaying its records needs. No trial is played in it."""

@@ -1,15 +1,18 @@
-"""Edition 1's reading of `plain` and `tags` replies, whose thinking may still be in them."""
+"""Edition 1's protocols, whose stored replies may still have their thinking in them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
 
 from agentarena.core.commands import Command, Verb
-from agentarena.core.game import Position
+from agentarena.core.game import Game, Position
 from agentarena.core.messages import Message
 from agentarena.core.referee import SeatRules
+from agentarena.protocols.base import Briefing, Protocol
 from agentarena.protocols.edition_1.thinking import split_thinking
 from agentarena.protocols.plain import Plain
-from agentarena.protocols.repl import fenced_blocks
+from agentarena.protocols.repl import Repl, fenced_blocks
 from agentarena.protocols.tags import Tags
 
 _TAGGED = re.compile(
@@ -25,12 +28,34 @@ _LOOK_BACK = 20
 _SQUARE_LENGTH = 2
 
 
-class FirstTags(Tags):
+class _FirstProtocol(Protocol):
+    def __init__(
+        self, briefing: Briefing, game: Game, seat: SeatRules, _: Mapping[str, str], edition: int
+    ) -> None:
+        # The edition's templates are gone, and a user's own may need them. Today's stand in, under
+        # a wording that no record has, so that replay checks the stored messages by digest.
+        super().__init__(briefing, game, seat, {}, edition)
+        self.wording = ""
+
+    def read(self, reply: Message, position: Position) -> tuple[Message, Command | None]:
+        """Return the reply with its text as it came, and its command."""
+        command = None if reply.refused else self.parse(reply.content)
+        from_reasoning = False
+        if not command and self.reads_reasoning and not reply.refused:
+            from_reasoning = bool(command := self.parse(reply.reasoning or ""))
+        return replace(reply, command_from_reasoning=from_reasoning, move_found=None), command
+
+
+class FirstRepl(_FirstProtocol, Repl):
+    pass
+
+
+class FirstTags(_FirstProtocol, Tags):
     def parse(self, text: str) -> Command | None:
         return super().parse(split_thinking(text)[0])
 
 
-class FirstPlain(Plain):
+class FirstPlain(_FirstProtocol, Plain):
     def _set_up(self, seat: SeatRules) -> None:
         super()._set_up(seat)
         written = self._game.written_move()
@@ -51,9 +76,6 @@ class FirstPlain(Plain):
         if word.lower() == Verb.RESIGN:
             return Command(Verb.RESIGN)
         return Command(Verb.MOVE, (word,), any_notation=True)
-
-    def _find(self, reply: Message, position: Position) -> tuple[Command | None, bool]:
-        return self.parse(reply.content), False
 
     def _tagged(self, text: str) -> str | None:
         """A tag is the answer even if it holds no move: the rest of the text was passed over."""

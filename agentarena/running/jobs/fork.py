@@ -6,22 +6,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from agentarena.analysis.diagnosis.forks import fork_cases
 from agentarena.analysis.scores.grouping import group_trials, select
 from agentarena.analysis.scores.namesakes import split_name
 from agentarena.config.loading import load_config
-from agentarena.config.match_schema import DefenderConfig
+from agentarena.config.match_schema import DefenderConfig, JudgeConfig
 from agentarena.config.model_schema import ModelConfig
+from agentarena.config.observation_schema import ObservationConfig
 from agentarena.config.providers import provider_entry
 from agentarena.config.schema import Config
 from agentarena.config.secrets import HIDDEN
 from agentarena.config.sections import PATH_KEYS, SKILL_OPTION
+from agentarena.config.training_schema import RewardsConfig
 from agentarena.core.cases import Case
 from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.forks import Change, Fork
 from agentarena.core.modes import get_mode
+from agentarena.core.settings import OLDEST_PLAYABLE_EDITION
 from agentarena.core.text import counted, one_line
 from agentarena.running.jobs.diagnose import diagnose_within
 from agentarena.running.suite.plan import Continuation
@@ -35,12 +38,12 @@ from agentarena.tasks.base import CaseSet
 
 # Records get published. So they never say where a key is sent, or which file is read or written.
 # Nor do they say what a call costs, or how often one is tried.
-_OF_THE_MODEL = (
+_MODEL_KEYS = (
     *("provider", "model", "api_version", "stream"),
     *("max_tokens", "temperature", "top_p", "reasoning_effort", "extra_body"),
     *("depth", "nodes", "skill", "threads", "hash_mb"),
 )
-_OF_THE_RUN = ("seed", "on_context_overflow")
+_RUN_KEYS = ("seed", "on_context_overflow")
 
 
 @dataclass(frozen=True)
@@ -189,22 +192,29 @@ def _model_named(name: str, config: Config) -> ModelConfig | None:
 
 
 def _config_for(parent: Record, given: Config, repeats: int) -> Config:
-    """Return the parent's config, with whatever the user has set in place of its own values."""
-    settings, model = (
-        parent.settings,
-        _callable_keys(parent, _model_named(parent.model, given) or given.model),
-    )
-    defender = {k: v for k, v in settings.defender.items() if k in DefenderConfig.model_fields}
+    """Return the parent's config, with whatever the user has set in place of its own values.
+
+    Only keys that this version knows are taken, so a record may hold any that have gone since.
+    """
+    settings, config = parent.settings, parent.config
+    if settings.edition < OLDEST_PLAYABLE_EDITION:
+        raise UserError(
+            f"{parent.model} lost trials in edition {settings.edition}, which is read-only, so "
+            "they cannot be forked; leave those records out, or run the model anew and fork that"
+        )
+    model = _callable_keys(parent, _model_named(parent.model, given) or given.model)
+    skill = {"skill": settings.defender.get(f"options.{SKILL_OPTION}")}
+    observation = _trusted(settings.observation, ObservationConfig.model_fields)
     stored = {
-        "model": _trusted(parent.config.get("model", {}), _OF_THE_MODEL),
-        "defender": defender | {"skill": settings.defender.get(f"options.{SKILL_OPTION}")},
-        "budgets": parent.config.get("budgets", {}),
-        "observation": {"legal_moves": "listed"} | settings.observation,
-        "run": _trusted(parent.config.get("run", {}), _OF_THE_RUN),
+        "model": _trusted(config.get("model", {}), _MODEL_KEYS),
+        "defender": _trusted(settings.defender, DefenderConfig.model_fields) | skill,
+        "budgets": asdict(settings.budgets),
+        "observation": {"legal_moves": "listed"} | observation,
+        "run": _trusted(config.get("run", {}), _RUN_KEYS),
     }
-    if rewards := parent.config.get("rewards"):
-        judge = rewards.get("judge", {})
-        stored["rewards"] = rewards | {"judge": _trusted(judge, judge.keys() - {*PATH_KEYS})}
+    if rewards := config.get("rewards"):
+        judge = _trusted(rewards.get("judge", {}), JudgeConfig.model_fields.keys() - {*PATH_KEYS})
+        stored["rewards"] = _trusted(rewards, RewardsConfig.model_fields) | {"judge": judge}
     own = given.model_dump(exclude_unset=True, exclude_none=True) | {"model": model}
     sections = {
         key: stored.get(key, {}) | own.get(key, {})
@@ -213,10 +223,10 @@ def _config_for(parent: Record, given: Config, repeats: int) -> Config:
     }
     fixed = {key: getattr(settings, key) for key in ("task", "game", "protocol", "mode", "edition")}
     overrides = {"model.name": parent.model, "cases.mirror": settings.mirror, "run.trials": repeats}
-    config = load_config(sections | fixed, overrides)
+    forked = load_config(sections | fixed, overrides)
     # Only the user's own keys can be refused as idle, since the record's cannot be removed.
-    config.model.model_fields_set.intersection_update({"provider", *model})
-    return config
+    forked.model.model_fields_set.intersection_update({"provider", *model})
+    return forked
 
 
 def _trusted(section: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:

@@ -1,40 +1,31 @@
-"""The folder of one model in one mode: who may write to it, and what it already holds."""
+"""The folder of one model in one mode: what it already holds, and under what settings."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from datetime import UTC, datetime
-from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import asdict
 
-from agentarena.config.schema import Shard
+from agentarena.config.schema import Config
 from agentarena.core.cases import Case
 from agentarena.core.errors import UserError
 from agentarena.core.game import Position
-from agentarena.core.messages import Usage
+from agentarena.core.modes import get_mode
 from agentarena.core.results import Reason
 from agentarena.core.settings import Settings, differences
 from agentarena.core.text import one_line
-from agentarena.protocols.editions import get_edition
 from agentarena.storage.builds import BINARY, Behaviours, Builds
-from agentarena.storage.files import (
-    TEMPORARY_SUFFIX,
-    files_under,
-    make_folder,
-    sync_folder,
-    writing,
-)
 from agentarena.storage.folders import stored_under
-from agentarena.storage.layout import JOURNAL_SUFFIXES, SET_ASIDE, file_name, record_of
+from agentarena.storage.layout import (
+    JOURNAL_SUFFIXES,
+    file_name,
+    record_of,
+    trials_folder,
+)
 from agentarena.storage.record import RecordHead, TrialHeader
-from agentarena.system.locks import LockHeldError, locked
+from agentarena.tasks.base import task_of
 from agentarena.tasks.schedule import StoredTrial, TrialKey
 
-_LOCK = ".lock"
-_PROBE_SECONDS = 2
-_FREE = Usage(0, 0)
 _TRIAL_NUMBER = re.compile(r"(.+)\.[0-9]+\.(?:json|journal|[0-9a-f]+\.(?:judgement|marks))")
 
 _Terms = tuple[Settings, Behaviours]
@@ -44,32 +35,10 @@ class OtherSettingsError(UserError):
     """A folder holds trials that were played under other settings than the run's."""
 
 
-@contextmanager
-def claimed(folder: Path, shard: Shard | None = None) -> Iterator[None]:
-    """Keeps out other processes, but for the other shards of one split.
-
-    The operating system lets go of the lock if this process dies.
-    """
-    family = f"{_LOCK}-{shard.count}-" if shard else None
-    own = folder / (f"{family}{shard.index}" if shard else _LOCK)
-    with ExitStack() as held:
-        with writing(folder):
-            make_folder(folder)
-            try:
-                held.enter_context(locked(own, timeout=0))
-                for other in set(folder.glob(f"{_LOCK}*")) - {own, *folder.glob(f"{_LOCK}*.gz")}:
-                    if not (family and other.name.startswith(family)):
-                        # Shards start together, so one may be probing it too.
-                        with locked(other, timeout=_PROBE_SECONDS):
-                            pass
-            except LockHeldError as error:
-                raise UserError(
-                    f"another process is playing the trials in {folder}; "
-                    f"wait for it, or use another output folder. {error.advice}".rstrip(". ")
-                ) from None
-            for leftover in () if shard else folder.glob(f".*{TEMPORARY_SUFFIX}"):
-                leftover.unlink()
-        yield
+def folder_path(config: Config, model: str, mode: str) -> Path:
+    owner = None if task_of(config).shares_a_folder else model
+    setting = get_mode(mode).setting(config.protocol)
+    return trials_folder(config.run.output_dir, owner, config.task, config.game, setting)
 
 
 class TrialFolder:
@@ -112,7 +81,7 @@ class TrialFolder:
                 # Scores learn from records alone, and would not pool what a journal had let in.
                 if isinstance(stored, RecordHead):
                     builds.learn(stored.settings, stored.behaviours)
-            changed_cases += _changes_to_case(stored.case, cases, wanted(stored.model)[0].edition)
+            changed_cases += _changes_to_case(stored.case, cases)
             if isinstance(stored, RecordHead):
                 self.note(path, stored)
                 recorded.add(stored.id)
@@ -128,7 +97,7 @@ class TrialFolder:
                 raise _other_settings(self.path, named)
         left_out = set(map(file_name, leaving_out))
         for path, cause in unreadable.items():
-            if _case_name(path) in left_out:
+            if case_name_of(path) in left_out:
                 continue
             # A journal is reported, with its line, when its trial comes up.
             if (record := record_of(path)) and not path.name.endswith(JOURNAL_SUFFIXES):
@@ -160,48 +129,10 @@ def changed_terms(was: _Terms, now: _Terms) -> list[str]:
     return _changes(builds, was, now)
 
 
-def set_aside(folder: Path, case_ids: Collection[str]) -> Path | None:
-    """Move some cases' files out of a folder, or with no ids the folder. Returns where to."""
-    if not folder.is_dir():
-        return None
-    names = set(map(file_name, case_ids))
-    with claimed(folder):
-        files = [
-            path for path in files_under(folder, ("",)) if not names or _case_name(path) in names
-        ]
-    if not files:
-        return None
-    stamp = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
-    target = folder.parent / SET_ASIDE / f"{folder.name}-{stamp}"
-    with writing(target):
-        make_folder(target if names else target.parent)
-        for path in files if names else ():
-            path.rename(target / path.name)
-        if not names:
-            folder.rename(target)  # In one step, so that a crash cannot leave old beside new.
-        for changed in (target, target.parent, folder if names else folder.parent):
-            sync_folder(changed)
-    return target
-
-
-def _case_name(path: Path) -> str | None:
+def case_name_of(path: Path) -> str | None:
+    """Return the part of a trial's file name that stands for its case, or None for other files."""
     found = _TRIAL_NUMBER.match(path.name)
     return found[1] if found else None
-
-
-def binding_settings(folder: Path, *, counts_free_records: bool = True) -> Settings | None:
-    """Return the settings of a trial that binds a folder to them, if it has such a trial.
-
-    A paid reply binds it. An engine's moves and a baseline's cost nothing to play again.
-    """
-    for _, stored in stored_under(folder, {}):
-        if isinstance(stored, RecordHead):
-            totals = [stored.totals, *(seat.totals for seat in stored.seats)]
-            if counts_free_records or any(t.without_usage or t.usage != _FREE for t in totals):
-                return stored.settings
-        elif stored.header and any(r.usage != _FREE for r in chain(*stored.replies.values())):
-            return stored.header.settings
-    return None
 
 
 def _stored_in(
@@ -251,13 +182,13 @@ def _why(key: str, was: Behaviours, now: Behaviours) -> str:
     return "; a like build can join once the first has finished a trial here with this version"
 
 
-def _changes_to_case(stored: Case, cases: Mapping[str, Case], edition: int) -> Iterator[str]:
+def _changes_to_case(stored: Case, cases: Mapping[str, Case]) -> Iterator[str]:
     case = cases.get(stored.id)
     if case and case.fen != stored.fen:
         yield f"cases (the fen of {case.id})"
     elif case and case.solution != stored.solution:
         yield f"cases (the solution of {case.id})"
-    elif case and case.lead_in != stored.lead_in and get_edition(edition).tells_lead_ins:
+    elif case and case.lead_in != stored.lead_in:
         yield f"cases (the history of {case.id})"
 
 

@@ -3,25 +3,21 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import anyio.from_thread
 import anyio.to_thread
 from msgspec.structs import replace
 
 from agentarena.analysis.scores.match import acpls_by_judge
-from agentarena.config.model_schema import ModelConfig
-from agentarena.config.schema import Config, Shard
-from agentarena.config.unset_keys import with_defaults
+from agentarena.config.schema import Config
 from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.errors import StorageError, UserError
 from agentarena.core.game import Position
 from agentarena.core.limits import MOST_TRIALS
-from agentarena.core.modes import get_mode
 from agentarena.core.proof import ProverFor
 from agentarena.core.results import Result
 from agentarena.core.settings import Settings
@@ -34,34 +30,25 @@ from agentarena.running.entrants import Entrant
 from agentarena.running.jobs.judge import JudgingProgress, RecordJudge
 from agentarena.running.jobs.marking import open_record_judge
 from agentarena.running.lineup import configured_entrants, line_up
+from agentarena.running.suite.claims import FolderClaims
 from agentarena.running.suite.folder import (
     OtherSettingsError,
     TrialFolder,
-    binding_settings,
     changed_terms,
-    claimed,
-    set_aside,
+    folder_path,
 )
-from agentarena.running.suite.memory import (
-    remembered_model_values,
-    remembered_values,
-    tell_remembered,
-    with_remembered,
-)
+from agentarena.running.suite.memory import FolderMemory, binding_settings, with_remembered
 from agentarena.running.trial_runner import TrialRunner
 from agentarena.storage.builds import Behaviours
 from agentarena.storage.journal import Stop
 from agentarena.storage.judgements import judge_key
-from agentarena.storage.layout import record_path, trials_folder
+from agentarena.storage.layout import record_path
 from agentarena.storage.summary import Summaries
 from agentarena.system.log import log
 from agentarena.tasks.base import Acpls, CaseSet, task_of
 from agentarena.tasks.schedule import PlannedTrial, Schedule
 
 _T = TypeVar("_T")
-
-_OF_A_SEAT = ("edition", "observation")
-"""The keys in which the folders of one run may differ."""
 
 
 @dataclass(eq=False, slots=True)
@@ -88,8 +75,6 @@ class Batch:
     """Trials that may run side by side, sorted by what their folders hold of them."""
 
     trials: Counter[TrialRunner] = field(default_factory=Counter)
-    cells: set[tuple[TrialRunner, str]] = field(default_factory=set)
-    """Each runner with the id of each case that it has here."""
     finished: list[tuple[Job, Result]] = field(default_factory=list)
     under_way: list[Job] = field(default_factory=list)
     fresh: list[Job] = field(default_factory=list)
@@ -105,11 +90,11 @@ class Batch:
     def add(self, job: Job, *, tidy: bool) -> None:
         key, folder = (job.case.id, job.number), job.folder
         self.trials[job.runner] += 1
-        self.cells.add((job.runner, job.case.id))
         stored = folder.trials.get(key)
         if stored and stored.result:
             self.finished.append((job, stored.result))
-            self.games += [folder.games[key]] if key in folder.games else []
+            if key in folder.games:
+                self.games.append(folder.games[key])
             for journal in folder.spent_journals.pop(key, ()) if tidy else ():
                 journal.unlink(missing_ok=True)
         elif folder.damaged and (damage := folder.damaged.get(job.path)):
@@ -147,7 +132,7 @@ class Plan:
 
     def batch(self, planned: Iterable[PlannedTrial], *, tidy: bool) -> Batch:
         """Return this shard's part of some trials. `tidy` deletes the journals of finished ones."""
-        batch, shard = Batch(), self.config.run.shard and Shard.parse(self.config.run.shard)
+        batch, shard = Batch(), self.config.run.parsed_shard
         for each in planned:
             runner = self.runners[seat := (each.model, each.mode)]
             setting, folder = runner.settings.setting, self.folders[seat]
@@ -182,25 +167,23 @@ GivenCases = Iterable[object] | Continuation | None
 class Planner:
     """Finds every mistake that can be found before a stage's first paid call.
 
-    The folders stay claimed until `locks` closes. With None, nothing is written.
+    Without `claims`, as in a dry run, nothing is written.
     """
 
     def __init__(
         self,
         pool: EnginePool,
-        locks: ExitStack | None,
+        claims: FolderClaims | None,
         entrant: Entrant | None = None,
         cases: GivenCases = None,
         judging: JudgingProgress | None = None,
         *,
         redo: bool = False,
     ) -> None:
-        self._redo = redo
-        self._pool, self._locks, self._judging = pool, locks, judging
+        self._redo, self._memory = redo, FolderMemory(redo=redo)
+        self._pool, self._claims, self._judging = pool, claims, judging
         self._given_entrant, self._given_cases = entrant, cases
         self._entrants: dict[str, Entrant] = {}
-        self._edition: int | None = None
-        self._claims: dict[Path, ExitStack] = {}
         self._judged: Plan | None = None
 
     async def stages(self, config: Config) -> Iterator[list[Config]]:
@@ -213,7 +196,7 @@ class Planner:
             raise UserError(f"--redo cannot set {whole} aside; use another output folder")
         if task.shares_a_folder and any(model.has_own_interface for model in config.entrants):
             raise UserError(f"all of a {task.name}'s models have one protocol and one observation")
-        recall = partial(self._remembered_of_model, config)
+        recall = partial(self._memory.model_values, config)
         if given:
             entrants = [dataclasses.replace(given, settings=given.settings | recall(given.model))]
         else:
@@ -221,10 +204,13 @@ class Planner:
             models = [with_remembered(model, recall(model)) for model in models]
             entrants = await configured_entrants(config, self._pool, models)
         self._entrants = {entrant.model.name: entrant for entrant in entrants}
-        return task.stages(config, self if self._locks else None)
+        for mode in config.modes if task.shares_a_folder else ():
+            # A read-only folder is refused before a qualifying stage is paid for.
+            self._memory.settings(config, folder_path(config, "", mode))
+        return task.stages(config, self if self._claims else None)
 
     async def open(self, config: Config, *, read_folders: bool = True) -> Plan:
-        store = self._locks is not None
+        store = self._claims is not None
         names = list(self._entrants) if self._given_entrant else [m.name for m in config.entrants]
         entrants = [self._entrants[name] for name in names]
         seats = {
@@ -232,9 +218,9 @@ class Planner:
             for name, entrant in zip(names, entrants, strict=True)
             for mode in config.modes
         }
-        paths = {seat: _folder_path(own, *seat) for seat, own in seats.items()}
+        paths = {seat: folder_path(own, *seat) for seat, own in seats.items()}
         config, resumed = await anyio.to_thread.run_sync(
-            self._resume, config, {paths[seat]: own for seat, own in seats.items()}
+            self._memory.resume, config, {paths[seat]: own for seat, own in seats.items()}
         )
         task = task_of(config)
         if isinstance(given := self._given_cases, Continuation):
@@ -268,64 +254,6 @@ class Planner:
         self._judged = plan if judge else self._judged
         return plan
 
-    def set_aside(self, plan: Plan) -> None:
-        """Move away the trials that a plan replaces. Call it once nothing can refuse the run."""
-        for path, ids in plan.to_set_aside.items():
-            self._claims[path].close()  # Windows will not move a folder that holds an open lock.
-            if kept := set_aside(path, ids):
-                log.info("the earlier trials are set aside in {folder}", folder=kept)
-            self._claim(plan.config, path)
-
-    def _claim(self, config: Config, folder: Path) -> None:
-        if self._locks:
-            shard = Shard.parse(config.run.shard) if config.run.shard else None
-            self._claims[folder] = self._locks.enter_context(ExitStack())
-            self._claims[folder].enter_context(claimed(folder, shard))
-
-    def _remembered(self, config: Config, folder: Path) -> Settings | None:
-        """Return the settings that a folder is bound to, unless the run is to start it anew."""
-        if self._redo and not config.cases.ids:
-            return None
-        # Games between engines must not tie a field of models to a mistake in one of them.
-        may_be_paid = task_of(config).shares_a_folder and not all(
-            model.resolved().traits.is_free for model in config.entrants
-        )
-        return binding_settings(folder, counts_free_records=not may_be_paid)
-
-    def _remembered_of_model(self, config: Config, model: ModelConfig) -> dict[str, Any]:
-        if task_of(config).shares_a_folder:  # It holds only a digest of each model's settings.
-            return {}
-        folders = (_folder_path(config.for_model(model), model.name, m) for m in config.modes)
-        settings = next(filter(None, map(partial(self._remembered, config), folders)), None)
-        values = remembered_model_values(model, settings) if settings else {}
-        tell_remembered(model.name, values)
-        return values
-
-    def _resume(
-        self, config: Config, seats: Mapping[Path, Config]
-    ) -> tuple[Config, dict[Path, Config]]:
-        """Return the run's config and each folder's, with what begun folders remember filled in.
-
-        A new folder follows the first that has begun, so that their rows can be compared.
-        """
-        begun = {
-            path: remembered_values(own, settings)
-            for path, own in seats.items()
-            if (settings := self._remembered(config, path))
-        }
-        for path, values in begun.items():
-            tell_remembered(path, values)
-        first = next(iter(begun.values()), {"edition": self._edition})
-        run = with_defaults(config, first)
-        self._edition = run.edition  # A later stage's new folders follow it too.
-        own = {path: with_defaults(config, values) for path, values in begun.items()}
-        return run, {
-            path: run.model_copy(update={key: getattr(own[path], key) for key in _OF_A_SEAT})
-            if path in own
-            else run
-            for path in seats
-        }
-
     def _read(
         self,
         config: Config,
@@ -334,7 +262,8 @@ class Planner:
         cases: CaseSet,
     ) -> list[str] | None:
         """Claim and read a folder. Returns any ids for `Plan.to_set_aside`."""
-        self._claim(config, folder.path)
+        if self._claims:
+            self._claims.claim(folder.path)
         # Under `from_mate`, the ids that were asked for are those of the cases' parents.
         redone = [case.id for case in cases.chosen] if self._redo and config.cases.ids else []
         if self._redo and not redone:
@@ -343,7 +272,7 @@ class Planner:
         try:
             folder.read(now, {case.id: case for case in cases.chosen}, redone)
         except OtherSettingsError:
-            if self._remembered(config, folder.path):
+            if self._memory.settings(config, folder.path):
                 raise
             folder.forget()
             return []
@@ -371,7 +300,7 @@ class Planner:
         return found
 
     def stored_settings(self, config: Config, mode: str) -> Settings | None:
-        return binding_settings(_folder_path(config, "", mode))
+        return binding_settings(folder_path(config, "", mode))
 
 
 def _on_the_loop(prover_for: ProverFor, work: Callable[[ProverFor], Awaitable[_T]]) -> _T:
@@ -379,12 +308,6 @@ def _on_the_loop(prover_for: ProverFor, work: Callable[[ProverFor], Awaitable[_T
         return await work(prover_for)
 
     return anyio.from_thread.run(run)
-
-
-def _folder_path(config: Config, model: str, mode: str) -> Path:
-    owner = None if task_of(config).shares_a_folder else model
-    setting = get_mode(mode).setting(config.protocol)
-    return trials_folder(config.run.output_dir, owner, config.task, config.game, setting)
 
 
 def _announce(config: Config, runners: Sequence[TrialRunner], cases: CaseSet) -> None:

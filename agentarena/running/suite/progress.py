@@ -61,23 +61,15 @@ class Unscored:
 
 @dataclass
 class SuiteReport:
-    """What one call of `run_suite` did. A cell is one case, for one model in one mode."""
+    """What one call of `run_suite` did."""
 
     trials_played: int = 0
     passes: int = 0
-    api_failures: int = 0
-    """Calls that still failed after their retries."""
-    completed_cells: int = 0
-    incomplete_cells: list[str] = field(default_factory=list)
     unscored: list[Unscored] = field(default_factory=list)
     unjudged: list[Path] = field(default_factory=list)
     """The records of a match's games that have no judgement yet."""
     folders: list[Path] = field(default_factory=list)
     """Where the suite's records are, ready for `score` and `replay`."""
-
-    @property
-    def scored(self) -> int:
-        return self.trials_played
 
     @property
     def finished(self) -> bool:

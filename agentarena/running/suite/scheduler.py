@@ -61,7 +61,6 @@ class Scheduler:
         self._unfinished: dict[Job, None] = {}
         self._in_doubt: list[Job] = []
         """Trials that have ended on empty replies. Finishing one takes no call."""
-        self._cells = 0
         self._report = SuiteReport()
         self._has_told_of_fewer_workers = False
 
@@ -95,7 +94,6 @@ class Scheduler:
         progress, left = self.progress, [*batch.blocked, *queue]
         self._on_game = on_game
         self._unfinished |= dict.fromkeys(left)
-        self._cells += len(batch.cells)
         folders = (folder.path for folder in plan.folders.values())
         self._report.folders = list(dict.fromkeys([*self._report.folders, *folders]))
         progress.models = {name: Counts() for name, _ in plan.runners} | progress.models
@@ -205,7 +203,6 @@ class Scheduler:
             trial=job.number,
             error=error,
         )
-        self._report.api_failures += isinstance(error, CallError)
         may_pass = isinstance(error, TransientCallError)
         return may_pass and job.failures <= self._run.max_extra_attempts
 
@@ -262,9 +259,6 @@ class Scheduler:
             )
             for job in self._unfinished
         ]
-        cells = {(left.model, left.setting, left.case_id): None for left in report.unscored}
-        report.incomplete_cells = [case_id for _, _, case_id in cells]
-        report.completed_cells = self._cells - len(cells)
         return report
 
 

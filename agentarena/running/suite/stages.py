@@ -14,6 +14,7 @@ from agentarena.engine_pool.executors import open_pool
 from agentarena.running.calls.cap import CapReachedError
 from agentarena.running.entrants import Entrant
 from agentarena.running.jobs.judge import JudgingStage
+from agentarena.running.suite.claims import FolderClaims
 from agentarena.running.suite.plan import Continuation, GivenCases, Plan, Planner
 from agentarena.running.suite.progress import Progress, SuiteReport
 from agentarena.running.suite.scheduler import OnTrial, Scheduler
@@ -59,10 +60,10 @@ class Suite:
     async def _run(self, config: Config) -> SuiteReport:
         async with AsyncExitStack() as stack:
             pool = await stack.enter_async_context(open_pool(config.run.executor))
-            locks = stack.enter_context(ExitStack())
+            claims = FolderClaims(stack.enter_context(ExitStack()), config.run.parsed_shard)
             scheduler = Scheduler(config.run, Halt(self.halt), self.progress, stack, self._on_trial)
             judging = self.progress.judging
-            planner = Planner(pool, locks, self._entrant, self._cases, judging, redo=self._redo)
+            planner = Planner(pool, claims, self._entrant, self._cases, judging, redo=self._redo)
             for stage in await planner.stages(config):
                 async with anyio.create_task_group() as meanwhile:
                     if not self._entrant:
@@ -70,7 +71,8 @@ class Suite:
                     plans = [await self._open(planner, each) for each in stage]
                 for plan in (plan for plan in plans if plan.to_set_aside):
                     await scheduler.check(plan)
-                    await anyio.to_thread.run_sync(planner.set_aside, plan)
+                    for folder, ids in plan.to_set_aside.items():  # Nothing can refuse it now.
+                        await anyio.to_thread.run_sync(claims.set_aside, folder, ids)
                 self.progress.total += sum(plan.schedule.size for plan in plans)
                 for plan in plans:
                     await self._play_and_judge(plan, scheduler)
