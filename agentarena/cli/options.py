@@ -48,9 +48,9 @@ Verbose = Annotated[
 ]
 Format = Annotated[TextOrJson, FORMAT]
 ScoresAs = Annotated[ScoreFormat, FORMAT]
-ExecutorName = Annotated[
-    Executor, _option("Run the engines here, or on Ray.", "--executor", case_sensitive=False)
-]
+_EXECUTOR = _option("Run the engines here, or on Ray.", "--executor", case_sensitive=False)
+ExecutorName = Annotated[Executor, _EXECUTOR]
+ExecutorOverride = Annotated[Executor | None, _EXECUTOR]
 RecordPaths = Annotated[list[Path], typer.Argument(help="Read these records, or folders of them.")]
 ConfigFile = Annotated[Path | None, _option("Read this YAML config.", "-c", "--config")]
 Assignments = Annotated[
@@ -104,25 +104,16 @@ CaseNodes = Annotated[
 ]
 
 
-_KEYS = {
-    **{name: name for name in ("task", "game", "protocol", "mode")},
-    "model_id": "model.model",
-    **{name: f"model.{name}" for name in ("provider", "base_url", "api_key_env")},
-    **{name: f"run.{name}" for name in ("trials", "workers", "max_cost", "shard", "executor")},
-    "output": "run.output_dir",
-    "case": "cases.ids",
-    **{name: f"cases.{name}" for name in ("split", "path", "limit")},
-    "defender": "defender.backend",
-    "engine_path": "defender.engine_path",
-}
-"""The config key that each flag sets, by the name of its argument."""
-
-
-def command_config(arguments: Mapping[str, Any], protocol: str | None = None) -> "Config":
-    """Return the config that a command's arguments give."""
-    named = {"protocol": protocol, **arguments}
-    flags = {key: named.get(name) for name, key in _KEYS.items()}
-    return config_from(named["config_file"], flags, named["assignments"], named.get("model"))
+def endpoint_keys(
+    model_id: str | None, provider: str | None, base_url: str | None, api_key_env: str | None
+) -> dict[str, str | None]:
+    """Return the config keys of the flags that say whom to call."""
+    return {
+        "model.model": model_id,
+        "model.provider": provider,
+        "model.base_url": base_url,
+        "model.api_key_env": api_key_env,
+    }
 
 
 def config_from(
@@ -131,7 +122,7 @@ def config_from(
     assignments: list[str] | None,
     model: str | None = None,
 ) -> "Config":
-    """Return the config of a file, overridden by the flags' keys and then by `--set`."""
+    """Return the config of a file, overridden by `flags`, by dotted key, and then by `--set`."""
     from agentarena.config.loading import load_config, model_overrides, parse_assignment
 
     overrides = model_overrides(file, model) if model else {}

@@ -28,7 +28,9 @@ def cases(
     from agentarena.running.case_choice import choose_cases
     from agentarena.tasks.setup import check_played_alone
 
-    config = options.command_config(locals())
+    flags: dict[str, object] = {"task": task, "game": game}
+    flags |= {"cases.split": split, "cases.ids": case, "cases.limit": limit}
+    config = options.config_from(config_file, flags, assignments)
     check_played_alone(config, "one model alone")
     chosen = choose_cases(config, None).chosen
     if form == CaseFormat.JSON:

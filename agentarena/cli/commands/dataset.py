@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from enum import StrEnum
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -24,27 +23,19 @@ from agentarena.system.paths import user_path
 _ROWS_A_GROUP = 8192
 
 
-class TargetMove(StrEnum):
-    BEST = "best"
-    PLAYED = "played"
-
-
 def dataset(
     output: Annotated[
         Path, typer.Option("-o", "--output", help="Write this .jsonl or .parquet file.")
     ],
     config_file: options.ConfigFile = None,
     target: Annotated[
-        TargetMove,
+        Literal["best", "played"],
         typer.Option(case_sensitive=False, help="Teach the engine's move, or the one played."),
-    ] = TargetMove.BEST,
+    ] = "best",
     game: options.GameName = None,
     protocol: options.ProtocolName = None,
     limit: options.Limit = None,
-    executor: Annotated[
-        options.Executor | None,
-        typer.Option(case_sensitive=False, help="Run the engines here, or on Ray."),
-    ] = None,
+    executor: options.ExecutorOverride = None,
     assignments: options.Assignments = None,
     form: options.Format = TextOrJson.TABLE,
     verbose: options.Verbose = False,
@@ -55,10 +46,10 @@ def dataset(
     from agentarena.system.locks import LockHeldError, locked
     from agentarena.system.stopping import run_blocking
 
-    arguments = locals() | {"output": None}
-    config = options.command_config(arguments)
+    flags = {"game": game, "protocol": protocol, "run.executor": executor, "cases.limit": limit}
+    config = options.config_from(config_file, flags, assignments)
     if "task" not in config.model_fields_set:
-        config = options.command_config(arguments | {"task": DATASET_TASK})
+        config = options.config_from(config_file, flags | {"task": DATASET_TASK}, assignments)
     output = user_path(output)
     if output.suffix.lower() not in (".jsonl", ".parquet"):
         raise UserError(f"{output}: the name must end in .jsonl or .parquet, which sets the format")
@@ -68,15 +59,17 @@ def dataset(
     if source and os.path.realpath(user_path(source)) == os.path.realpath(output):
         raise UserError(f"{output} is where the positions come from, and was left as it is")
     work_file, lock = (output.with_name(f".{output.name}.{end}") for end in ("partial", "lock"))
-    kind: Literal["best", "played"] = "played" if target == TargetMove.PLAYED else "best"
     try:
         with writing(output):
             make_folder(output.parent)
         with locked(lock, timeout=0):
-            made = run_blocking(partial(label_positions, config, kind, work_file))
+            made = run_blocking(partial(label_positions, config, target, work_file))
             if made.rows:
                 with output_file(output) as file:
-                    (_write_parquet if is_parquet else _write_lines)(made.lines(), file)
+                    if is_parquet:
+                        _write_parquet(made.lines(), file)
+                    else:
+                        file.writelines(made.lines())
             work_file.unlink()
     except LockHeldError:
         raise UserError(f"another process is writing {output}; wait for it") from None
@@ -92,10 +85,6 @@ def dataset(
     if form == TextOrJson.JSON:
         counts = {"rows": made.rows, "resumed": made.resumed, "left_out": made.left_out}
         show(as_json({"path": str(output), **counts, "judge": made.judge}))
-
-
-def _write_lines(lines: Iterator[bytes], file: BinaryIO) -> None:
-    file.writelines(lines)
 
 
 def _write_parquet(lines: Iterator[bytes], file: BinaryIO) -> None:

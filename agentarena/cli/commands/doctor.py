@@ -41,7 +41,9 @@ def doctor(
     from agentarena.running.jobs.doctor import check_up
     from agentarena.system.stopping import run_blocking
 
-    config = options.command_config(locals())
+    flags = {"game": game, "defender.backend": defender, "defender.engine_path": engine_path}
+    endpoint = options.endpoint_keys(model_id, provider, base_url, api_key_env)
+    config = options.config_from(config_file, flags | endpoint, assignments, model)
     games = [config.game] if game or config_file else dict.fromkeys([config.game, *game_names()])
     checkup = run_blocking(partial(check_up, config, list(games), depth))
     show(as_json(checkup) if form == TextOrJson.JSON else "\n".join(_lines(checkup, depth)))

@@ -59,7 +59,10 @@ def fork(
     from agentarena.running.suite.stages import Suite
     from agentarena.system.stopping import run_blocking
 
-    config = options.command_config(locals())
+    flags: dict[str, object] = {"defender.backend": defender, "run.output_dir": output}
+    flags |= {"run.trials": trials, "run.workers": workers, "run.max_cost": max_cost}
+    flags |= options.endpoint_keys(model_id, provider, base_url, api_key_env)
+    config = options.config_from(config_file, flags, assignments, model)
     wanted = Wanted(changes, trials, modes or (), case or (), limit, nodes, case_nodes)
     runs = plan_forks(scored_trials(paths), config, wanted)
     if not runs:

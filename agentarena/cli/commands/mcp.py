@@ -32,7 +32,11 @@ def mcp(
     from agentarena.integrations.mcp.server import serve
     from agentarena.system.stopping import run_blocking
 
-    config = options.command_config(locals(), COMMAND_PROTOCOL)
+    flags: dict[str, object] = {"task": task, "game": game, "protocol": COMMAND_PROTOCOL}
+    flags |= {"mode": mode, "run.trials": trials, "run.output_dir": output}
+    flags |= {"cases.split": split, "cases.ids": case, "cases.limit": limit}
+    flags |= {"defender.backend": defender}
+    config = options.config_from(config_file, flags, assignments, model)
     report = run_blocking(lambda: serve(config))
     tell(f"The client has left, after finishing {counted(report.trials_played, 'trial')}.")
     if report.unscored:

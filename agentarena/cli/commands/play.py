@@ -29,7 +29,9 @@ def play(
     from agentarena.running.env.human_trial import play_in_person
     from agentarena.tasks.setup import TrialSetup, check_played_alone
 
-    config = options.command_config(locals(), None if raw else COMMAND_PROTOCOL)
+    flags = {"task": task, "game": game, "protocol": None if raw else COMMAND_PROTOCOL}
+    flags |= {"mode": mode, "cases.ids": case, "defender.backend": defender}
+    config = options.config_from(config_file, flags, assignments)
     check_played_alone(config, "a person")
     template = config.entrants[0].template if config.entrants else config.model.template
     config.models = []

@@ -34,7 +34,8 @@ def prompt(
     from agentarena.tasks.base import task_of
     from agentarena.tasks.setup import TrialSetup
 
-    config = options.command_config(locals())
+    flags = {"task": task, "game": game, "protocol": protocol, "mode": mode, "cases.ids": case}
+    config = options.config_from(config_file, flags, assignments)
     if export:
         if not protocol_class(config.protocol).template_folders:
             raise UserError(f"protocol {config.protocol} has no templates to edit")

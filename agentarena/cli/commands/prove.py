@@ -42,10 +42,7 @@ def prove(
         Path | None,
         typer.Option(help="Write the proofs to this file, in the form in which a game ships them."),
     ] = None,
-    executor: Annotated[
-        options.Executor | None,
-        typer.Option(case_sensitive=False, help="Run the solver here, or on Ray."),
-    ] = None,
+    executor: options.ExecutorOverride = None,
     assignments: options.Assignments = None,
     form: options.Format = TextOrJson.TABLE,
     verbose: options.Verbose = False,
@@ -54,7 +51,9 @@ def prove(
     from agentarena.running.jobs.prove import prove_cases
     from agentarena.tasks.base import task_of
 
-    config = options.command_config(locals())
+    flags: dict[str, object] = {"game": game, "run.executor": executor, "cases.path": path}
+    flags |= {"cases.split": split, "cases.ids": case, "cases.limit": limit}
+    config = options.config_from(config_file, flags, assignments)
     if task_of(config).plays_whole_games and not fen:
         raise UserError(f"a {config.task} has no mates to prove; name endgames, puzzles or --fen")
     with output_file(save) if save else nullcontext() as file:

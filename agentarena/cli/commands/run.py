@@ -44,7 +44,12 @@ def run(
     from agentarena.running.suite.stages import Suite
     from agentarena.system.stopping import run_blocking
 
-    config = options.command_config(locals())
+    flags: dict[str, object] = {"task": task, "game": game, "protocol": protocol, "mode": mode}
+    flags |= options.endpoint_keys(model_id, provider, base_url, api_key_env)
+    flags |= {"run.trials": trials, "run.workers": workers, "run.max_cost": max_cost}
+    flags |= {"run.shard": shard, "run.output_dir": output, "defender.backend": defender}
+    flags |= {"cases.split": split, "cases.ids": case, "cases.limit": limit}
+    config = options.config_from(config_file, flags, assignments, model)
     if dry_run:
         from agentarena.cli.display.run_outcome import show_forecast
         from agentarena.running.suite.forecast import forecast
