@@ -45,7 +45,7 @@ class Prompt:
     is_first: bool = True
     """Whether the agent has yet to reply in this trial."""
     is_verbatim: bool = False
-    """Whether it is a published benchmark's, and so is sent as that benchmark sends it."""
+    """Whether the prompt is a published benchmark's, and so is sent as that benchmark sends it."""
     tools: Sequence[Tool] = ()
     pngs: Pngs = field(default_factory=dict)
     has_dropped_images: bool = False
@@ -75,7 +75,7 @@ class Provider(ABC):
     """Gets replies from one kind of agent. Each has an entry in `config/providers.py`."""
 
     is_remote: ClassVar[bool] = False
-    """Whether its first call goes alone, in case the endpoint turns everything away."""
+    """Whether the first call goes alone, in case the endpoint turns everything away."""
     is_paid: ClassVar[bool] = False
     """Whether a reply may cost money, so that one in flight is always waited for."""
 

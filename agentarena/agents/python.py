@@ -67,7 +67,7 @@ class Completion:
     usage: Mapping[str, Any] | None = field(default_factory=dict)
     finish_reason: str | None = None
     tool_calls: Sequence[Any] | None = ()
-    """Each is `{name, arguments}`, or a call as Chat Completions gives it."""
+    """Each call is `{name, arguments}`, or as Chat Completions gives it."""
 
 
 class Agent(Protocol):

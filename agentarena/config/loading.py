@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.providers import provider_entry
 from agentarena.config.schema import Config, task_sections
-from agentarena.config.sections import PATH_KEYS, MistakeError, Section
+from agentarena.config.sections import PATH_KEYS, ConfigKeyError, Section
 from agentarena.config.yaml_files import KeyPath, YamlDocument
 from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.plugins import engine_names, game_names
@@ -63,7 +63,7 @@ def _plug_ins(config: Config) -> Iterator[tuple[KeyPath, str, str, list[str]]]:
                 yield (*place, key), "engine", name, engines
 
 
-def checked(config: object) -> Config:
+def require_config(config: object) -> Config:
     if not isinstance(config, Config):
         raise UserError(
             f"this takes a Config, not a {type(config).__name__}; load_config makes one"
@@ -244,7 +244,7 @@ def _where(source: object, lines: Mapping[KeyPath, int], place: KeyPath) -> str:
 def _explain(error: ErrorDetails, source: object, lines: Mapping[KeyPath, int]) -> str:
     path = place = error["loc"]
     cause = error.get("ctx", {}).get("error")
-    if isinstance(cause, MistakeError):
+    if isinstance(cause, ConfigKeyError):
         place = (*path, *cause.keys)
     if cause:
         problem = str(cause)

@@ -32,7 +32,7 @@ class DefenderConfig(EngineKeys):
     timeout: PositiveFloat = SEARCH_SECONDS
 
     @classmethod
-    def _respell(cls, data: dict[str, Any] | str) -> dict[str, Any]:
+    def _normalize(cls, data: dict[str, Any] | str) -> dict[str, Any]:
         return {"backend": data} if isinstance(data, str) else data
 
     @field_validator("backend")
@@ -52,7 +52,7 @@ class OpponentConfig(EngineKeys):
     timeout: PositiveFloat = SEARCH_SECONDS
 
     @classmethod
-    def _respell(cls, data: dict[str, Any] | str) -> dict[str, Any]:
+    def _normalize(cls, data: dict[str, Any] | str) -> dict[str, Any]:
         given: dict[str, Any] = {"engine": data} if isinstance(data, str) else dict(data)
         if provider_entry(given.get("engine")).stands_in_for_engine and not given.get("model"):
             given["model"] = given.pop("engine")
@@ -88,7 +88,7 @@ class LadderConfig(OpponentConfig):
 
 
 class JudgeConfig(Section):
-    """It has no `threads` or `options`: with either, its figures might not repeat."""
+    """The judge's engine. With `threads` or `options`, its figures might not repeat."""
 
     enabled: bool = True
     engine: Name = "auto"

@@ -35,9 +35,9 @@ from agentarena.config.providers import (
 from agentarena.config.secrets import Secrets, secrets_in
 from agentarena.config.sections import (
     SEARCH_SECONDS,
+    ConfigKeyError,
     EngineKeys,
     FilePath,
-    MistakeError,
     Name,
     ProtocolName,
     Section,
@@ -89,7 +89,7 @@ class ModelConfig(EngineKeys):
     template: FilePath | None = None
     protocol: ProtocolName | None = None
     observation: ObservationConfig | None = None
-    """It and `protocol` stand in for the config's own, for this model alone."""
+    """This key and `protocol` stand in for the config's own, for this model alone."""
     price: Price | None = None
     sweep: dict[str, Any] = {}
     """Lists of values for the other keys. Each combination is an entrant of its own."""
@@ -104,7 +104,7 @@ class ModelConfig(EngineKeys):
 
     @property
     def longest_try(self) -> float:
-        """In seconds. Unless `deadline` is set, it never cuts a long `timeout` short."""
+        """The seconds that a try may take. Only `deadline` cuts a long `timeout` short."""
         return self.deadline or max(_DEFAULT_DEADLINE, self.timeout)
 
     @property
@@ -144,7 +144,9 @@ class ModelConfig(EngineKeys):
             return [self]
         axes = dict(_axes(self.sweep))
         if math.prod(map(len, axes.values())) > MOST_VARIANTS:
-            raise MistakeError(f"a sweep may have {MOST_VARIANTS:,} combinations at most", "sweep")
+            raise ConfigKeyError(
+                f"a sweep may have {MOST_VARIANTS:,} combinations at most", "sweep"
+            )
         return [self._with(dict(zip(axes, each, strict=True))) for each in product(*axes.values())]
 
     def _with(self, values: dict[tuple[str, ...], Any]) -> "ModelConfig":
@@ -156,7 +158,7 @@ class ModelConfig(EngineKeys):
             section: dict[str, Any] = data
             for name in above:
                 if not isinstance(section := section.setdefault(name, {}), dict):
-                    raise MistakeError(f"sweep: {name} has no keys beneath it", "sweep")
+                    raise ConfigKeyError(f"sweep: {name} has no keys beneath it", "sweep")
             section.pop(key, None)
             section.update({} if value is None else {key: copy.deepcopy(value)})
         try:
@@ -166,7 +168,7 @@ class ModelConfig(EngineKeys):
             first = error.errors()[0]
             problem = first.get("ctx", {}).get("error") or first["msg"].removeprefix("Input ")
             where = ".".join(map(str, ("sweep", *first["loc"])))
-            raise MistakeError(f"{where}: {problem}", "sweep") from None
+            raise ConfigKeyError(f"{where}: {problem}", "sweep") from None
         shown = model
         if model.traits.may_name_folder:
             shown = model.model_copy(update={"model": without_folders(model.model_id)})
@@ -177,7 +179,7 @@ class ModelConfig(EngineKeys):
         label = ",".join(labels)
         is_secret = any(secrets_in(value, *path) for path, value in values.items())
         if is_secret or Secrets(model).hide_in_reply(label) != label:
-            raise MistakeError(
+            raise ConfigKeyError(
                 "a swept value becomes part of a name, and this one holds a secret; give it "
                 "outside the sweep, and sweep the other keys as extra_body.KEY or options.KEY",
                 "sweep",
@@ -188,16 +190,16 @@ class ModelConfig(EngineKeys):
     def _sweep_gives_distinct_models(self) -> Self:
         names = [each.name for each in self.variants()]
         if len(set(names)) < len(names):
-            raise MistakeError("sweep lists a value twice", "sweep")
+            raise ConfigKeyError("sweep lists a value twice", "sweep")
         return self
 
     @classmethod
-    def _respell(cls, data: dict[str, Any] | str) -> dict[str, Any]:
+    def _normalize(cls, data: dict[str, Any] | str) -> dict[str, Any]:
         given: dict[str, Any] = {"name": data} if isinstance(data, str) else dict(data)
         if key := given.pop("api_key", None):
             variable = _KEY_VARIABLE.fullmatch(str(key))
             if not variable:
-                raise MistakeError(
+                raise ConfigKeyError(
                     "a literal api_key is refused; put the key in an environment variable, "
                     "and name that with api_key_env",
                     "api_key",
@@ -246,13 +248,15 @@ def _axes(sweep: dict[str, Any], *above: str) -> Iterator[tuple[tuple[str, ...],
     for key, values in sweep.items():
         path = (*above, *key.split("."))
         if path[0] in _NOT_SWEPT:
-            raise MistakeError(f"{path[0]} cannot be swept; list such models under models", "sweep")
+            raise ConfigKeyError(
+                f"{path[0]} cannot be swept; list such models under models", "sweep"
+            )
         if path[1:] and path[0] not in _SWEPT_IN_DEPTH:
-            raise MistakeError(f"sweep.{path[0]} takes a list of values", "sweep")
+            raise ConfigKeyError(f"sweep.{path[0]} takes a list of values", "sweep")
         if isinstance(values, dict):
             yield from _axes(values, *path)
         elif values == []:
-            raise MistakeError(f"sweep.{key} lists no value", "sweep")
+            raise ConfigKeyError(f"sweep.{key} lists no value", "sweep")
         else:
             yield path, values if isinstance(values, list) else [values]
 

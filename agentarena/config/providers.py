@@ -17,7 +17,7 @@ COMMON_KEYS = (
 @dataclass(frozen=True)
 class ProviderEntry:
     code: str | None = None
-    """Its `Provider`, as `module:Class`. A config cannot name a provider that has none."""
+    """The `Provider` class, as `module:Class`. A config cannot name a provider that has none."""
     keys: tuple[str, ...] = ()
     """The keys of a model that take effect with it, beside `COMMON_KEYS`. Any other is refused."""
     calls_endpoint: bool = False
@@ -27,19 +27,19 @@ class ProviderEntry:
     """Any `base_url` is the vendor's, since each customer has their own."""
     is_free: bool = False
     is_baseline: bool = False
-    """Its name alone is a model, as in `--model random`."""
+    """The provider's name alone is a model, as in `--model random`."""
     stands_in_for_engine: bool = False
-    """Its name may be given as an opponent's `engine`."""
+    """The provider's name may be given as an opponent's `engine`."""
     names_program: bool = False
     """`model` names a program, which a new label does not change."""
     may_name_folder: bool = False
     """`model` may be a path: it is relative to the config, and records keep only its last part."""
     runs_engine: bool = False
-    """It needs no name, and its `options` are the engine's."""
+    """The model needs no name, and its `options` are the engine's."""
     may_have_own_tools: bool = False
     """The arena cannot see all that the agent uses, so its trials are not standard."""
     takes_only_text: bool = False
-    """It can be sent no tools and no images."""
+    """The model can be sent no tools and no images."""
 
     def takes(self, key: str) -> bool:
         return key in COMMON_KEYS or key in self.keys

@@ -17,7 +17,7 @@ def public_config(config: Config, sections: Iterable[str], **resolved: object) -
     Records get published, so paths keep only their last part, and `output_dir` is left out.
     """
     keys = ("task", "game", "protocol", "edition", "mode", "model", *sections, "budgets", "run")
-    keys += ("observation",) * bool(config.observation.settings()) + ("rewards",)
+    keys += ("observation", "rewards") if config.observation.settings() else ("rewards",)
     values = dict(config) | resolved
     shown = {key: _public(values[key]) for key in keys if values[key] is not None}
     del shown["run"]["output_dir"]

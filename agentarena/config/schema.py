@@ -24,14 +24,14 @@ from agentarena.config.match_schema import DefenderConfig
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.observation_schema import ObservationConfig
 from agentarena.config.sections import (
+    ConfigKeyError,
     FilePath,
-    MistakeError,
     Name,
     ProtocolName,
     Section,
-    among,
     as_list,
     lower,
+    require_known,
 )
 from agentarena.config.training_schema import RewardsConfig
 from agentarena.core.cases import MAIN_SPLIT
@@ -165,11 +165,11 @@ class Config(Section):
 
     model_config = ConfigDict(extra="allow")
 
-    task: Annotated[Name, AfterValidator(partial(among, TASKS, "task"))] = DEFAULT_TASK
+    task: Annotated[Name, AfterValidator(partial(require_known, TASKS, "task"))] = DEFAULT_TASK
     game: Name = "xiangqi"
     protocol: ProtocolName = COMMAND_PROTOCOL
     edition: _Edition | None = None
-    """None leaves each folder in its own, and starts a new one in the newest."""
+    """With None, a begun folder keeps its edition, and a new folder takes the newest."""
     mode: Annotated[
         list[Annotated[str, AfterValidator(_mode_name)]],
         BeforeValidator(as_list),
@@ -190,7 +190,7 @@ class Config(Section):
         return [*cls.model_fields, *task_sections()]
 
     @classmethod
-    def _respell(cls, data: dict[str, Any] | str) -> dict[str, Any] | str:
+    def _normalize(cls, data: dict[str, Any] | str) -> dict[str, Any] | str:
         """Fill in the task's defaults."""
         if isinstance(data, str) or (task := str(lower(data.get("task")))) not in TASKS:
             return data
@@ -239,13 +239,15 @@ class Config(Section):
     @model_validator(mode="after")
     def _models_are_distinct(self) -> Self:
         if self.models and self.model.name:
-            raise MistakeError("give either model or models, not both", "model")
+            raise ConfigKeyError("give either model or models, not both", "model")
         names: set[str] = set()
         for index, model in enumerate(self.models):
             if not model.name:
-                raise MistakeError("each entry of models needs a name", "models", index)
+                raise ConfigKeyError("each entry of models needs a name", "models", index)
             for name in (variant.name for variant in model.variants()):
                 if name in names:
-                    raise MistakeError(f"two entries of models are named {name!r}", "models", index)
+                    raise ConfigKeyError(
+                        f"two entries of models are named {name!r}", "models", index
+                    )
                 names.add(name)
         return self

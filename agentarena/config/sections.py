@@ -78,7 +78,7 @@ FilePath = Annotated[
 ]
 
 
-class MistakeError(ValueError):
+class ConfigKeyError(ValueError):
     """Found by a section, and told with the line of the key beneath it that is to blame."""
 
     def __init__(self, problem: str, *keys: str | int) -> None:
@@ -108,15 +108,15 @@ class Section(BaseModel):
     def _read_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict | str):
             return data
-        given = cls._respell(data)
+        given = cls._normalize(data)
         if isinstance(given, str):
             return given
         known = cls._keys()
         for key, value in given.items():
             if key not in known:
-                raise MistakeError(unknown_name("key", str(key)[:80], known), str(key))
+                raise ConfigKeyError(unknown_name("key", str(key)[:80], known), str(key))
             if isinstance(value, str) and key not in PATH_KEYS and encodable(value) != value:
-                raise MistakeError(f"{key} is not Unicode text", key)
+                raise ConfigKeyError(f"{key} is not Unicode text", key)
         # An empty value means "not set".
         return {key: value for key, value in given.items() if value is not None and value != ""}
 
@@ -149,7 +149,7 @@ class Section(BaseModel):
         return cls.model_fields
 
     @classmethod
-    def _respell(cls, data: dict[str, Any] | str) -> dict[str, Any] | str:
+    def _normalize(cls, data: dict[str, Any] | str) -> dict[str, Any] | str:
         """Rewrite the other spellings that this section accepts."""
         return data
 
@@ -188,10 +188,10 @@ def option_text(name: str, value: object) -> str:
     return str(_as_text(value))
 
 
-def among(table: Mapping[str, str], kind: str, name: str) -> str:
+def require_known(table: Mapping[str, str], kind: str, name: str) -> str:
     if name not in table:
         raise ValueError(unknown_name(kind, name, table))
     return name
 
 
-ProtocolName = Annotated[Name, AfterValidator(partial(among, PROTOCOLS, "protocol"))]
+ProtocolName = Annotated[Name, AfterValidator(partial(require_known, PROTOCOLS, "protocol"))]

@@ -11,7 +11,7 @@ from pydantic import (
 )
 
 from agentarena.config.match_schema import JudgeConfig
-from agentarena.config.sections import MistakeError, Section, lower
+from agentarena.config.sections import ConfigKeyError, Section, lower
 from agentarena.core.rewards import PARTS, Weights
 
 _USUAL = Weights()
@@ -36,12 +36,12 @@ class RewardsConfig(Section):
     outcome: NonNegativeFloat = _USUAL.outcome
     k: Annotated[int, Field(ge=1, le=_MOST_TOP_MOVES)] = _USUAL.k
     judge: QuickJudgeConfig = Field(default_factory=QuickJudgeConfig)
-    """It serves the tasks that have no judge of their own."""
+    """The judge for the tasks that have none of their own."""
 
     @model_validator(mode="after")
     def _pays_something(self) -> Self:
         if not any(getattr(self, part) for part in PARTS):
-            raise MistakeError("every weight is 0, so no reply could earn anything")
+            raise ConfigKeyError("every weight is 0, so no reply could earn anything")
         return self
 
     def weights(self) -> Weights:

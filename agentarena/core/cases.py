@@ -43,19 +43,19 @@ class Case(Struct, frozen=True, omit_defaults=True):
     rating: int | None = None
     themes: tuple[str, ...] = ()
     side: str | None = None
-    """In a match, the agent's. It need not be the side to move."""
+    """The agent's side in a match, which need not be the side to move."""
     opponent: str | None = None
     opening: tuple[str, ...] = ()
     """The moves from the game's usual start that led to `fen`."""
     extra: dict[str, Any] = {}
     lead_in: LeadIn | None = None
-    """It is shown as the game so far, but unlike `opening` it is no part of the trial's game."""
+    """Moves that are shown as the game so far but, unlike `opening`, are no part of the trial."""
     parent_case: str | None = None
-    """Under `cases.from_mate`, the id of the case on whose line it stands."""
+    """Under `cases.from_mate`, the id of the case on whose line this position stands."""
     fork: Fork | None = None
     """Set by `arena fork` alone."""
     trainable: bool = False
-    """Whether it fills up a test draw from a small file, and a training draw takes it too."""
+    """Whether the case fills up a test draw from a small file, and a training draw has it too."""
 
 
 @cache
@@ -80,7 +80,7 @@ class SuitePlace(Struct, frozen=True):
 class PublishedRow(Struct, frozen=True):
     model: str
     modes: dict[str, dict[str, float]]
-    """By the mode's name, fractions such as `pass_at_1` and `pass_hat_3`."""
+    """Fractions such as `pass_at_1` and `pass_hat_3`, by the mode's name."""
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,6 @@ class Command(Struct, frozen=True):
     verb: str
     arguments: tuple[str, ...] = ()
     any_notation: bool = False
-    """Whether its move may be in any notation that the game knows, such as SAN."""
+    """Whether the move may be in any notation that the game knows, such as SAN."""
     as_listed: bool = False
-    """Whether its move counts only if it is spelled exactly as the legal moves are listed."""
+    """Whether the move counts only if it is spelled exactly as the legal moves are listed."""

@@ -42,9 +42,9 @@ class EngineOptions(Struct, frozen=True):
     hash_mb: int = 256
     options: dict[str, str] = {}
     history: bool = False
-    """Whether it should see the moves so far, and so the repetitions."""
+    """Whether the engine should see the moves so far, and so the repetitions."""
     given: tuple[str, ...] = ()
-    """Those of `ENGINE_KEYS` that the user has changed, each of which must take effect."""
+    """The `ENGINE_KEYS` that the user has changed, each of which must take effect."""
 
 
 def refuse_idle_keys(who: str, keys: Sequence[str]) -> None:
@@ -94,7 +94,7 @@ class Engine(ABC):
     keys: ClassVar[tuple[str, ...]] = ENGINE_KEYS
     """The config keys that take effect with it. Any other is refused."""
     uses_history: bool = False
-    """Whether it is sent the moves so far, or the current position alone."""
+    """Whether the engine is sent the moves so far, or the current position alone."""
     may_refuse_positions: ClassVar[bool] = False
     """Whether `search` may raise `PositionRefusedError`."""
     install_steps: ClassVar[Mapping[str, str]] = {}

@@ -26,5 +26,5 @@ class Fork(Struct, frozen=True, rename={"change": "with"}):
     """How many plies the parent had played at its turning point."""
     change: Change
     replies: tuple[Message, ...] = ()
-    """The parent's, before that turn and without their cost. A fresh context has none."""
+    """The parent's replies before that turn, without their cost. A fresh context has none."""
     opponent_moves: tuple[OpponentMove, ...] = ()

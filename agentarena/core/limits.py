@@ -4,4 +4,4 @@ MOST_TRIALS_A_CASE = 10_000
 MOST_GAMES = 100_000
 """Against one opponent."""
 MOST_TRIALS = 10_000_000
-"""In one run."""
+"""The most trials in one run."""

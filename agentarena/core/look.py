@@ -13,15 +13,15 @@ class Look(Struct, frozen=True, kw_only=True):
     ranks: tuple[str, ...]
     """From top to bottom, as the first side sees them."""
     letters: Mapping[tuple[str, str], str]
-    """In ASCII, by side and kind. They must tell the sides apart without colour."""
+    """Each piece in ASCII, by side and kind. The sides must differ without colour."""
     glyphs: Mapping[tuple[str, str], str]
-    """In their place, where there is colour and Unicode."""
+    """The symbols that replace the letters where there is colour and Unicode."""
     empty_glyph: str = " "
     inks: Mapping[str, str]
-    """By side."""
+    """The colour of each side's pieces."""
     grounds: tuple[str, ...]
     """The colours of the squares, in turn from the top left."""
     divider: str = ""
     """The name of a band across the middle."""
     numbers_files: bool = False
-    """Whether its notations number the files from each player's right."""
+    """Whether the game's notations number the files from each player's right."""

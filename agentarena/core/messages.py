@@ -11,7 +11,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-IMAGE_MARK = "[board image]"
+IMAGE_PLACEHOLDER = "[board image]"
 """Stands in a message's text where an image goes, and stays once the image is no longer sent."""
 
 _CUT_OFF = frozenset(
@@ -37,22 +37,22 @@ class BoardImage(Struct, frozen=True):
     fen: str
     style: int
     at: int
-    """Where its mark begins in the message's text."""
+    """The index at which the image's placeholder begins in the message's text."""
 
 
 class ToolCall(Struct, frozen=True):
     id: str
     name: str
     arguments: str
-    """As the model wrote them: a JSON object, unless they are broken."""
+    """The arguments as the model wrote them: a JSON object, unless they are broken."""
 
     def read_arguments(self) -> dict[str, Any] | None:
         with suppress(msgspec.DecodeError, RecursionError):
             return msgspec.json.decode(self.arguments, type=dict[str, Any])
         return None
 
-    def mended(self) -> "ToolCall":
-        """Return it as it is sent again, since servers refuse a history with a broken call."""
+    def sanitized(self) -> "ToolCall":
+        """Return the call as it is sent again, since servers refuse a history with a broken one."""
         name = re.sub(r"[^A-Za-z0-9_-]", "_", self.name[:64]) or "_"
         return ToolCall(self.id, name, "{}" if self.read_arguments() is None else self.arguments)
 
@@ -75,7 +75,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
     usage: Usage | None = None
     finish_reason: str | None = None
     cost: float | None = None
-    """In dollars. None is unknown, not free."""
+    """The cost in dollars. None is unknown, not free."""
     estimated_cost: float | None = None
     """What a cap counts in its place, where the price is known and the usage is not."""
     served_model: str | None = None
@@ -101,7 +101,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
         for image in self.images:
             yield from filter(str.strip, [self.content[start : image.at]])
             yield image
-            start = image.at + len(IMAGE_MARK)
+            start = image.at + len(IMAGE_PLACEHOLDER)
         yield from filter(str.strip, [self.content[start:]])
 
     def opaque_for(self, api: str) -> Any:
@@ -109,7 +109,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
 
     @property
     def whole_text(self) -> str:
-        """Return its text, and a line for each call."""
+        """Return the message's text, and a line for each tool call."""
         calls = (f"{call.name}({call.arguments})" for call in self.tool_calls)
         return "\n".join(filter(None, [self.content, *calls]))
 
@@ -163,7 +163,7 @@ def _chat_turn(message: Message, pngs: Pngs) -> dict[str, Any]:
     if message.images:
         turn["content"] = [_chat_part(part, pngs) for part in message.parts()]
     if message.tool_calls:
-        turn["tool_calls"] = [_chat_call(call.mended()) for call in message.tool_calls]
+        turn["tool_calls"] = [_chat_call(call.sanitized()) for call in message.tool_calls]
     return turn
 
 

@@ -80,7 +80,7 @@ class Prover(Protocol):
 
     @property
     def capacity(self) -> int:
-        """How many questions it works on at once."""
+        """How many questions the prover works on at once."""
 
     async def prove(self, request: ProofRequest) -> Finding: ...
 

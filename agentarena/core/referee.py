@@ -48,7 +48,7 @@ class SeatRules:
 
     @property
     def lists_on_request(self) -> bool:
-        """Whether it may ask for legal moves: not if nothing else tells the position in words."""
+        """Whether the agent may ask for legal moves: not if no other text tells the position."""
         return self.show_legal_moves or self.show_fen or self.board_as == "text"
 
     @property
@@ -62,7 +62,7 @@ class SeatRules:
         return tuple(verb for verb in allowed if allowed[verb] and self.mode.has_tools)
 
     def legal_moves(self, board: Board) -> tuple[str, ...]:
-        """Return them in the order shown. A shuffle depends on the seed and the position alone."""
+        """Return the legal moves as shown. A shuffle depends on the seed and position alone."""
         if self.shuffle_seed is None:
             return tuple(board.legal_moves())
         return tuple(sorted(board.legal_moves(), key=digests_after(self.shuffle_seed, board.fen())))

@@ -54,7 +54,7 @@ class Conduct(Struct, frozen=True):
     """How well an agent kept to the protocol in one game."""
 
     turns: int
-    """Those in which it tried to move. Resigning at once is no try."""
+    """The turns in which the agent tried to move. Resigning at once is no try."""
     legal_at_first_try: int
     rationales: int
-    """How many of its replies have one."""
+    """How many of the agent's replies have a rationale."""

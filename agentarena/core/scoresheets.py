@@ -65,7 +65,7 @@ class Scoresheet(Struct, frozen=True):
     start_score: Score | None = None
     """The score of the position after those moves."""
     line: int = 0
-    """Where it begins, in the file that it was read from."""
+    """The line at which the game begins, in the file that it was read from."""
     marks: tuple[str, ...] = ()
     """What the file calls each move, such as `?!`."""
     score_fault: str | None = None

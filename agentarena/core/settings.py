@@ -38,7 +38,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     task_settings: dict[str, Any] = {}
     """A task's own, where it has no field above."""
     edition: int = FIRST_EDITION
-    """Of the built-in wording and of the reading of replies."""
+    """The edition of the built-in wording and of the reading of replies."""
     observation: dict[str, Any] = {}
     """The keys of that section that change what an agent is shown."""
     rewards: Weights | None = None
@@ -49,7 +49,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
 
 
 def differences(old: object, new: object) -> list[tuple[str, Any, Any]]:
-    """Each dotted key at which two values differ, with what each has there."""
+    """Return each dotted key at which two values differ, with what each has there."""
     return list(_walk("", msgspec.to_builtins(old), msgspec.to_builtins(new)))
 
 

@@ -1,6 +1,6 @@
 """What a trainer takes of a config."""
 
-from agentarena.config.loading import checked
+from agentarena.config.loading import require_config
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.schema import Config
 from agentarena.core.errors import UserError
@@ -12,7 +12,7 @@ def trainer_config(config: Config) -> Config:
 
     The trainer chooses the model and calls it. Raises `UserError` if the wording is in doubt.
     """
-    templates = {model.template for model in checked(config).entrants or [config.model]}
+    templates = {model.template for model in require_config(config).entrants or [config.model]}
     if len(templates) > 1:
         raise UserError("the config's models have different templates; keep one")
     if any(model.has_own_interface for model in config.entrants):

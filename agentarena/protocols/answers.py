@@ -12,7 +12,7 @@ from agentarena.core.commands import Verb
 from agentarena.core.game import Board, Game, Position
 from agentarena.core.text import encodable
 from agentarena.protocols.repl import fenced_blocks
-from agentarena.protocols.written_moves import MoveFinder, WrittenMove, first_of_line, undress
+from agentarena.protocols.written_moves import MoveFinder, WrittenMove, first_of_line, strip_markup
 
 _TAG = re.compile(
     r"<(/?)(?:answer|final_answer|(?:uci_|best_|final_)?move)>|<\|(?:begin|(end))_of_box\|>"
@@ -63,7 +63,7 @@ _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
 _RESIGNS = re.compile(r"\W*(?:I )?resign\W*", re.IGNORECASE)
 # The limit may have cut `e2e4` to `e2`, or long castling to short.
 _UNFINISHED = re.compile(r"(?<![A-Za-z0-9-])(?:[a-z]\d|[O0]-[O0])[a-z-]?\Z")
-_MARKS_TRIED = 100
+_LABELS_TRIED = 100
 _ANSWER_LENGTH = 400
 """How far past its label an answer is looked for, in characters."""
 _PROSE_LENGTH = 20_000
@@ -71,9 +71,9 @@ _PROSE_LENGTH = 20_000
 
 
 @dataclass(frozen=True)
-class Answer:
+class ReplyAnswer:
     word: str | None
-    """None where the reply answers with no move, or with several."""
+    """The move as written, or None where the reply answers with no move, or with several."""
     is_guessed: bool = False
 
 
@@ -93,22 +93,22 @@ class AnswerReader:
 
     def read(
         self, text: str, position: Position, *, is_cut: bool, may_be_cut: bool = False
-    ) -> Answer:
+    ) -> ReplyAnswer:
         """Return a reply's answer. One that `is_cut` at the token limit must have marked it.
 
         So must one that `may_be_cut`, unless it is nothing but one move.
         """
         must_mark = is_cut or (may_be_cut and not self._is_one_move(text))
-        reading = _Reading(self, position, must_mark)
+        search = _AnswerSearch(self, position, must_mark)
         if is_cut and (unfinished := _UNFINISHED.search(text, max(0, len(text) - 4))):
             text = text[: unfinished.start()]
         if tagged := _last_tagged(text):
             inside, after_box = tagged
-            return reading.final(after_box) or reading.marked(inside) or reading.whole(inside)
-        return reading.marked(text) or (Answer(None) if must_mark else reading.guessed(text))
+            return search.final(after_box) or search.marked(inside) or search.whole(inside)
+        return search.marked(text) or (ReplyAnswer(None) if must_mark else search.guessed(text))
 
     def _is_one_move(self, reply: str) -> bool:
-        text = undress(reply) if len(reply.strip()) <= _ANSWER_LENGTH else ""
+        text = strip_markup(reply) if len(reply.strip()) <= _ANSWER_LENGTH else ""
         moves = self.find_moves(text)
         return len(moves) == 1 and bool(
             _LEAD.fullmatch(text, 0, moves[0].start) and _NO_WORDS.fullmatch(text, moves[0].end)
@@ -116,7 +116,7 @@ class AnswerReader:
 
 
 @dataclass
-class _Reading:
+class _AnswerSearch:
     reader: AnswerReader
     position: Position
     is_cut: bool
@@ -125,25 +125,25 @@ class _Reading:
     def board(self) -> Board:
         return self.position.board(self.reader.game)
 
-    def whole(self, marked: str) -> Answer:
+    def whole(self, marked: str) -> ReplyAnswer:
         """Return the answer in a tag or a JSON value, which counts even if it is no move."""
         if self.reader.game.written_move().fullmatch(marked.strip()):
-            return Answer(marked.strip())
-        text = undress(marked)
+            return ReplyAnswer(marked.strip())
+        text = strip_markup(marked)
         text = text[:_PROSE_LENGTH]
         if self.reader.find_moves(without_asides := _ASIDE.sub(" ", text)):
             text = without_asides
         if moves := self.reader.find_moves(text):
-            return Answer(self._stated(text, moves) or self._first(moves))
-        return Answer(Verb.RESIGN if _RESIGNS.fullmatch(text) else marked.strip() or None)
+            return ReplyAnswer(self._stated(text, moves) or self._first(moves))
+        return ReplyAnswer(Verb.RESIGN if _RESIGNS.fullmatch(text) else marked.strip() or None)
 
-    def final(self, reply: str) -> Answer | None:
+    def final(self, reply: str) -> ReplyAnswer | None:
         """Return the answer after the last label such as "Final answer:" that has one."""
-        text = undress(reply)
+        text = strip_markup(reply)
         found = self._labelled(text, [*filter(_is_final, self._labels(text))])
         return found[1] if found else None
 
-    def marked(self, reply: str) -> Answer | None:
+    def marked(self, reply: str) -> ReplyAnswer | None:
         """Return the answer under a final label, a JSON key, or else another label or a fence."""
         value = self._json_value(reply)
         # A label inside the JSON that ends a reply is only part of its reasons.
@@ -152,7 +152,7 @@ class _Reading:
             return answer
         if value is not None:
             return self.whole(value)
-        text = undress(reply)
+        text = strip_markup(reply)
         labels = self._labels(text)
         labelled = self._labelled(text, [label for label in labels if not label["next"]])
         marks = filter(None, (labelled, self._fenced(text)))
@@ -160,45 +160,47 @@ class _Reading:
         found = max(marks, key=itemgetter(0), default=None) or self._labelled(text, labels)
         return found[1] if found else None
 
-    def guessed(self, reply: str) -> Answer:
+    def guessed(self, reply: str) -> ReplyAnswer:
         """Return the move that prose says it plays, or else its last move or line of moves."""
-        text = undress(reply[-_PROSE_LENGTH:])
+        text = strip_markup(reply[-_PROSE_LENGTH:])
         finals = [label.end() for label in self._labels(text) if _is_final(label)]
         text = text[max(finals, default=0) :]
         moves = self.reader.find_moves(text)
         if not moves:
-            return Answer(None)
+            return ReplyAnswer(None)
         stated = _last_stated(text, moves)
         if stated is not None:
             run = _run(text, moves[stated:])
             rest = text[run[-1].end : moves[-1].start]
             if not _RETRACTION.search(rest):
                 is_doubted = _DOUBT.search(rest) and moves[-1].word != run[0].word
-                return Answer(None if is_doubted else self._first(run), is_guessed=True)
+                return ReplyAnswer(None if is_doubted else self._first(run), is_guessed=True)
         start = len(moves) - 1
         while start and moves[start].is_joined and not _starts_a_sentence(text, moves[start]):
             start -= 1
         if self._continues_a_line(moves[: start + 1]):
-            return Answer(None)
-        return Answer(self._first(moves[start:]), is_guessed=True)
+            return ReplyAnswer(None)
+        return ReplyAnswer(self._first(moves[start:]), is_guessed=True)
 
     def _labels(self, text: str) -> list[re.Match[str]]:
-        """Return the labels in undressed text, but for those of the other side's moves."""
+        """Return the labels in text without markup, but for those of the other side's moves."""
         return [
             label
             for label in self.reader.label.finditer(text)
             if not (side := label["side"] or label["owner"]) or side.lower() == self.board.turn
         ]
 
-    def _labelled(self, text: str, labels: Sequence[re.Match[str]]) -> tuple[int, Answer] | None:
+    def _labelled(
+        self, text: str, labels: Sequence[re.Match[str]]
+    ) -> tuple[int, ReplyAnswer] | None:
         """Return the last of some labels that has an answer, by its place, and that answer."""
-        for label in reversed(labels[-_MARKS_TRIED:]):
+        for label in reversed(labels[-_LABELS_TRIED:]):
             after = text[label.end() : label.end() + _ANSWER_LENGTH]
             answer = self._leading(after)
             lines = (after.lstrip() if _is_final(label) else after).split("\n")
             if not answer and (moves := self.reader.find_moves(lines[0])):
                 word = self._stated(lines[0], moves) or self._first(moves)
-                answer = Answer(word) if word or _is_final(label) else None
+                answer = ReplyAnswer(word) if word or _is_final(label) else None
             if not answer and _is_final(label):
                 below = (self._leading("\n".join(lines[n:])) for n in range(1, len(lines)))
                 answer = next(filter(None, below), None)
@@ -207,20 +209,20 @@ class _Reading:
                 return label.start(), answer
         return None
 
-    def _fenced(self, text: str) -> tuple[int, Answer] | None:
-        for place, block in reversed([*fenced_blocks(text)][-_MARKS_TRIED:]):
+    def _fenced(self, text: str) -> tuple[int, ReplyAnswer] | None:
+        for place, block in reversed([*fenced_blocks(text)][-_LABELS_TRIED:]):
             if answer := self._leading(block[:_ANSWER_LENGTH]):
                 return place, answer
         return None
 
-    def _leading(self, text: str) -> Answer | None:
+    def _leading(self, text: str) -> ReplyAnswer | None:
         """Return the answer that some text starts with, if it starts with one."""
         text = _FENCE_OPENING.sub("", text)
         if _RESIGNS.fullmatch(text.strip().partition("\n")[0]):
-            return Answer(Verb.RESIGN)
+            return ReplyAnswer(Verb.RESIGN)
         moves = self.reader.find_moves(text)
         if moves and _LEAD.fullmatch(moves[0].before):
-            return Answer(self._first(_run(text, moves)))
+            return ReplyAnswer(self._first(_run(text, moves)))
         return None
 
     def _stated(self, text: str, moves: Sequence[WrittenMove]) -> str | None:
@@ -238,7 +240,7 @@ class _Reading:
             elif found["value"] and brackets:
                 value = "" if found["value"] == "null" else _unquoted(found["value"])
                 rank = (len(brackets), not found["move"])
-                if rank <= best and (found["move"] or self.reader.find_moves(undress(value))):
+                if rank <= best and (found["move"] or self.reader.find_moves(strip_markup(value))):
                     if rank < best or brackets[-2:-1] != ["["]:
                         values.clear()
                     best = rank
@@ -292,7 +294,7 @@ def _last_tagged(text: str) -> tuple[str, str] | None:
     _, start, end, _ = spans[-1]
     # Tags that are joined as moves are, by "or" or a move number, are one answer.
     for (_, earlier, _, gap_start), (gap_end, *_) in reversed([*pairwise(spans)]):
-        if gap_start > gap_end or not _TAG_JOINT.fullmatch(undress(text[gap_start:gap_end])):
+        if gap_start > gap_end or not _TAG_JOINT.fullmatch(strip_markup(text[gap_start:gap_end])):
             break
         start = earlier
     inside = _TAG.sub(lambda found: found[0] if found.lastgroup else " ", text[start:end])

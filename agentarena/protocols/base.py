@@ -44,23 +44,23 @@ class Protocol(ABC):
 
     name: ClassVar[str]
     main_template: ClassVar[str]
-    """The one that `model.template` replaces when it names a single file."""
+    """The template that `model.template` replaces when it names a single file."""
     reads_reasoning: ClassVar[bool]
     """Whether a reply with no command has its reasoning read instead."""
     keeps_history: ClassVar[bool] = True
-    """If not, the agent is sent only the latest message, and there is no system message."""
+    """Whether the agent is sent the conversation, or the latest message and no system message."""
     has_commands: ClassVar[bool] = False
     """Whether an agent can query and simulate, and not only move or resign."""
     is_published: ClassVar[bool] = False
-    """Whether its messages are a published benchmark's, and so are sent exactly as they stand."""
+    """Whether the messages are a published benchmark's, and so are sent exactly as they stand."""
     is_slow: ClassVar[bool] = False
     """Whether putting events into words takes long enough to hold up other trials' calls."""
     template_folders: ClassVar[tuple[str, ...]]
-    """Those under `templates` that hold its wording."""
+    """The folders under `templates` that hold the protocol's wording."""
     shows_position: bool = True
-    """False where a user's template is seen to leave it out."""
+    """False where a user's template is seen to leave the position out."""
     has_native_tools: ClassVar[bool] = False
-    """Whether its commands are an API's tool calls, and not text."""
+    """Whether commands are an API's tool calls, and not text."""
     tools: Sequence[Tool] = ()
     """What such an API is offered."""
     images_sent: int | None = None
@@ -183,7 +183,7 @@ class Protocol(ABC):
     def check_can_speak(self) -> None:  # noqa: B027 (most need nothing from outside)
         """Raise `UserError` if it lacks something that it needs to word its messages."""
 
-    def converse(self, lead_in: LeadIn | None) -> Conversation:
+    def start_conversation(self, lead_in: LeadIn | None) -> Conversation:
         """Begin the conversation of a trial, given how its first position came about."""
         system = self.system if self.keeps_history else None
         return Conversation(self.narrator(lead_in), system, self.images_sent)

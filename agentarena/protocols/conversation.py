@@ -46,7 +46,7 @@ class Conversation:
             # All news since a reply is one message: some APIs refuse two user messages in a row.
             if (news := self._narrate(self._untold)) is not None:
                 content, images = take_images(news)
-                self._messages += self._carry(Message("user", content, images=images))
+                self._messages += self._as_messages(Message("user", content, images=images))
             self._untold.clear()
         return self._messages
 
@@ -55,7 +55,7 @@ class Conversation:
         sent = self.messages() if self._system else self.messages()[-1:]
         return _with_latest_images(sent, self._images_sent) if self._images_sent else sent
 
-    def _carry(self, news: Message) -> list[Message]:
+    def _as_messages(self, news: Message) -> list[Message]:
         """Return the messages in which some news reaches the agent."""
         return [news]
 

@@ -16,13 +16,13 @@ class Kit(Tags):
     name = "kit"
 
     def read(self, reply: Message, position: Position) -> tuple[Message, Command | None]:
-        """As the kit does, it reads thinking like any other text, and even a refused reply."""
+        """Read a reply as the kit does: thinking like any other text, and even a refusal."""
         command = self.parse(reply.content)
         found = "marked" if command else None
         return replace(reply, command_from_reasoning=False, move_found=found), command
 
     def parse(self, text: str) -> Command | None:
-        """Return all from the first opening tag to the next closing one. `resign` is no move."""
+        """Return the first tagged text as a move. `resign` is no command here."""
         opening = _OPENING.search(text)
         closing = opening and _CLOSING.search(text, opening.end())
         if not (opening and closing):

@@ -84,13 +84,13 @@ class Paper(Repl):
         installed("harness.harness")
 
     def read(self, reply: Message, position: Position) -> tuple[Message, Command | None]:
-        """As the paper does, it splits off no thinking, and reads even a reply that was refused."""
+        """Read a reply as the paper does: with its thinking left in, and even a refusal."""
         command = self.parse(reply.content)
         from_reasoning = not command and bool(command := self.parse(reply.reasoning or ""))
         found = "marked" if command and command.verb == Verb.MOVE else None
         return replace(reply, command_from_reasoning=from_reasoning, move_found=found), command
 
-    def converse(self, lead_in: LeadIn | None) -> Conversation:
+    def start_conversation(self, lead_in: LeadIn | None) -> Conversation:
         try:
             self.check_can_speak()
         except UserError:

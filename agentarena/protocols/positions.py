@@ -6,7 +6,7 @@ from typing import Any
 
 from agentarena.core.forks import Change
 from agentarena.core.game import Game, Position
-from agentarena.core.messages import IMAGE_MARK, BoardImage
+from agentarena.core.messages import IMAGE_PLACEHOLDER, BoardImage
 from agentarena.core.referee import SeatRules
 from agentarena.protocols.templating import Templates, built_in_templates
 
@@ -27,7 +27,7 @@ def take_images(text: str) -> tuple[str, tuple[BoardImage, ...]]:
     for shown, after in zip(rest[::2], rest[1::2], strict=False):
         game, _, fen = shown.partition(" ")
         images.append(BoardImage(game, fen, IMAGE_STYLE, len(content)))
-        content += IMAGE_MARK + after
+        content += IMAGE_PLACEHOLDER + after
     return content, tuple(images)
 
 

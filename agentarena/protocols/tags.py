@@ -79,7 +79,7 @@ class Tags(Protocol):
         return Message("assistant", self.write_with_reason(command, _NO_REASON))
 
     def is_well_formed(self, reply: Message) -> bool:
-        """It has one rationale and one move, and apart from its thinking, nothing else."""
+        """Tell whether a reply is one rationale and one move, apart from its thinking."""
         answer, _ = get_edition(self.edition).split_thinking(reply.content)
         has_each_once = sorted(_ELEMENT.findall(answer)) == ["rationale", "uci_move"]
         return has_each_once and not _ELEMENT.sub("", answer).strip() and not reply.truncated
@@ -168,5 +168,5 @@ class _GameSoFar:
 
 
 def _spelled(board: Board, move: str) -> str:
-    """In SAN, or whatever stands in its place in another game."""
+    """Return a move in SAN, or whatever stands in its place in another game."""
     return next(iter(board.spell(move).values()), move)

@@ -1,4 +1,4 @@
-"""Splits a model's thinking from its answer, by the marks of every known family of models."""
+"""Splits a model's thinking from its answer, by the delimiters of every known family of models."""
 
 import re
 from collections.abc import Iterator
@@ -29,8 +29,8 @@ _FAMILIES = (
     ),
 )
 _GRANITE, _HARMONY = str(len(_FAMILIES) - 2), str(len(_FAMILIES) - 1)
-_MARK = re.compile(
-    # Marks are only quoted in inline code, and in the text of a `think` command.
+_DELIMITER = re.compile(
+    # Delimiters are only quoted in inline code, and in the text of a `think` command.
     r"(?P<quoted>(?<![^ (])`[<\[][^`\s]{1,30}[>\]]`(?![\w`])|```\w*\nthink [^`\n]*\n```)"
     r"|(?P<end>(?:<\|end\|>)?<\|start\|>assistant|<\|(?:end|return|call)\|>)"
     r"|(?P<frame><\|(?:START|END)_RESPONSE\|>|<\|(?:begin|end)_of_solution\|>"
@@ -39,16 +39,16 @@ _MARK = re.compile(
     re.DOTALL,
 )
 _START = re.compile(r"<|\[|◁|`|analysis|assistant|Here ")
-"""How every mark begins. Trying `_MARK` only there is quicker than searching for it."""
+"""How every delimiter begins. Trying `_DELIMITER` only there is quicker than searching for it."""
 
 
 def split_thinking(text: str) -> tuple[str, str]:
-    """Return the answer and the thinking, without their marks. The answer has no more to split.
+    """Return the answer and the thinking, without delimiters. The answer has no more to split.
 
-    Thinking is each marked block, closed or not, and all that comes before a lone closing mark.
+    Thinking is each delimited block, closed or not, and all before a lone closing delimiter.
     """
     answer, thinking = text, []
-    # Taking marks out can bring another to the start, where alone some of them count.
+    # Taking delimiters out can bring another to the start, where alone some of them count.
     while parts := _split_once(answer):
         answer = "\n".join(parts[0]).strip()
         thinking += parts[1]
@@ -56,22 +56,22 @@ def split_thinking(text: str) -> tuple[str, str]:
 
 
 def _split_once(text: str) -> tuple[list[str], list[str]] | None:
-    """Return the pieces of answer and of thinking, or None if the text has no marks."""
+    """Return the pieces of answer and of thinking, or None if the text has no delimiters."""
     answer: list[str] = []
     thinking: list[str] = []
     opened: list[str] = []
     cursor = 0
-    for mark in _marks_in(text):
-        kind, _, family = str(mark.lastgroup).partition("_")
+    for delimiter in _delimiters_in(text):
+        kind, _, family = str(delimiter.lastgroup).partition("_")
         if kind == "quoted" or (kind == "close" and family == _GRANITE and family not in opened):
             continue
-        if piece := text[cursor : mark.start()]:
+        if piece := text[cursor : delimiter.start()]:
             (thinking if opened else answer).append(piece)
-        cursor = mark.end()
+        cursor = delimiter.end()
         if kind == "open" and family not in opened:
             opened.append(family)
         elif kind == "close" and opened:
-            # A model may close with another family's mark than it opened with.
+            # A model may close with another family's delimiter than it opened with.
             del opened[opened.index(family) if family in opened else -1 :]
         elif kind == "close":
             thinking += answer
@@ -84,9 +84,9 @@ def _split_once(text: str) -> tuple[list[str], list[str]] | None:
     return answer, thinking
 
 
-def _marks_in(text: str) -> Iterator[re.Match[str]]:
+def _delimiters_in(text: str) -> Iterator[re.Match[str]]:
     end = 0
     for start in _START.finditer(text):
-        if start.start() >= end and (mark := _MARK.match(text, start.start())):
-            end = mark.end()
-            yield mark
+        if start.start() >= end and (delimiter := _DELIMITER.match(text, start.start())):
+            end = delimiter.end()
+            yield delimiter

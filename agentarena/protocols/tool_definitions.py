@@ -19,7 +19,7 @@ class Tool(Struct, frozen=True):
     """A JSON Schema."""
 
     def as_chat(self) -> dict[str, Any]:
-        """Return it in the form of Chat Completions."""
+        """Return the tool in the form of Chat Completions."""
         return {"type": "function", "function": to_builtins(self)}
 
 

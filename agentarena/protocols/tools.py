@@ -50,7 +50,7 @@ class Tools(Protocol):
     def is_well_formed(self, reply: Message) -> bool:
         return len(reply.tool_calls) == 1 and super().is_well_formed(reply)
 
-    def converse(self, lead_in: LeadIn | None) -> Conversation:
+    def start_conversation(self, lead_in: LeadIn | None) -> Conversation:
         return _WithResults(self.narrator(lead_in), self.system, self.images_sent, self._not_run)
 
     def _find(self, reply: Message, position: Position) -> tuple[Command | None, bool]:
@@ -90,7 +90,7 @@ class _WithResults(Conversation):
         self._ids.add(call.id)
         return call
 
-    def _carry(self, news: Message) -> list[Message]:
+    def _as_messages(self, news: Message) -> list[Message]:
         if not (calls := self._messages[-1].tool_calls):
             return [news]
         others = (Message("tool", self._not_run, call_id=call.id) for call in calls[1:])

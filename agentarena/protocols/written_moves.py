@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from agentarena.core.game import Board, Game
 
 _FIGURINES = ("king", "queen", "rook", "bishop", "knight")
-_DRESSING = [
+_MARKUP = [
     (re.compile(pattern), plain)
     for pattern, plain in (
         (r"[‐-―−]", "-"),
@@ -60,11 +60,11 @@ _CLOSE = re.compile(r"[+#!? ]*(?:in \w+(?: notation)? ?)?\)")
 _LOOK_BACK = 30
 
 
-def undress(text: str) -> str:
+def strip_markup(text: str) -> str:
     """Return some text without its Markdown and LaTeX, and with plain spaces and punctuation."""
     text = unicodedata.normalize("NFKC", text)
-    for dressing, plain in _DRESSING:
-        text = dressing.sub(plain, text)
+    for markup, plain in _MARKUP:
+        text = markup.sub(plain, text)
     return text
 
 
@@ -84,7 +84,7 @@ class WrittenMove:
 
     @property
     def is_dotted(self) -> bool:
-        """Whether it is written as the second side's, as in "23...Qxg2"."""
+        """Whether the move is written as the second side's, as in "23...Qxg2"."""
         return self.before.rstrip().endswith("..")
 
     @property
@@ -113,7 +113,7 @@ class MoveFinder:
         )
 
     def find(self, text: str) -> list[WrittenMove]:
-        """Return the moves in undressed text, but for those that it rejects in so many words.
+        """Return the moves in text without markup, but for those that it expressly rejects.
 
         What may be a place is returned only if there is no other move, and it can be one.
         """

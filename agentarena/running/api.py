@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from agentarena.agents.python import Agent, AgentFactory
-from agentarena.config.loading import checked, load_config
+from agentarena.config.loading import load_config, require_config
 from agentarena.config.schema import Config
 from agentarena.core.cases import MAIN_SPLIT, Case
 from agentarena.engine_pool.pool import EnginePool
@@ -73,7 +73,7 @@ async def arun_suite(
 
 
 def _entrant(config: Config, agent: Agent | None, factory: AgentFactory | None) -> Entrant | None:
-    config = checked(config)
+    config = require_config(config)
     return None if agent is None and factory is None else given_entrant(config, agent, factory)
 
 

@@ -26,7 +26,7 @@ from agentarena.tasks.base import CaseSet, task_of
 from agentarena.tasks.setup import case_set
 
 _Lines = dict[str, ProvenCase]
-"""By the case's id."""
+"""The proven lines, by the case's id."""
 _WithProvers = Callable[[Callable[[ProverFor], Awaitable[_Lines]]], _Lines]
 
 

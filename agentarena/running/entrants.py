@@ -27,7 +27,7 @@ class Entrant:
     make_provider: Callable[[], Provider]
     """Put off until there is a trial to play, so that a finished run needs no key."""
     behaviour: str | None = None
-    """Of its build, if it is an engine."""
+    """The digest of how the entrant's build searches, if it is an engine."""
 
 
 async def configured_entrant(

@@ -14,7 +14,7 @@ from agentarena.core.settings import differences
 from agentarena.engine_pool.choosing import AUTO
 from agentarena.engine_pool.defender import Defender
 from agentarena.engine_pool.pool import EnginePool
-from agentarena.protocols.images import check_can_draw
+from agentarena.protocols.images import require_board_images
 from agentarena.running.entrants import Entrant, configured_entrant
 from agentarena.running.ladders import open_rungs
 from agentarena.running.trial_runner import Opponents, TrialRunner
@@ -95,7 +95,7 @@ def checked_setup(config: Config, mode: str, model: ModelConfig) -> TrialSetup:
     if model.traits.takes_only_text:
         setup.protocol.check_is_text(f"provider {model.provider}")
     if setup.protocol.images_sent and model.traits.reads_messages:
-        check_can_draw(setup.game)
+        require_board_images(setup.game)
     return setup
 
 
@@ -123,7 +123,7 @@ async def _open_opponents(
             except EngineNotFoundError as error:
                 if isinstance(keys, DefenderConfig) and keys != config.defender:
                     why = "The published results need it; to play without, name another --defender"
-                    raise EngineNotFoundError(f"{str(error).rstrip('.')}. {why}") from None
+                    raise EngineNotFoundError(f"{error}. {why}") from None
                 raise
             if isinstance(keys, OpponentConfig) and keys.engine == AUTO:
                 log.info(

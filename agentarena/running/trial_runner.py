@@ -20,7 +20,7 @@ from agentarena.core.digest import digest
 from agentarena.core.messages import images_in
 from agentarena.core.settings import Settings
 from agentarena.engine_pool.defender import Defender
-from agentarena.protocols.images import drawn
+from agentarena.protocols.images import draw_in_thread
 from agentarena.running.calls.retries import Caller, EachTry, just_send
 from agentarena.running.entrants import Entrant
 from agentarena.storage.record import FORMAT, Record, TrialHeader
@@ -32,9 +32,9 @@ from agentarena.tasks.trial import Input, Trial
 _T = TypeVar("_T")
 
 Callers = Mapping[str, Caller]
-"""By the model's name."""
+"""Each model's caller, by the model's name."""
 Opponents = Mapping[str | None, "Defender | TrialRunner"]
-"""By a case's `opponent`. A runner among them is a second agent."""
+"""The opponents, by a case's `opponent`. A runner among them is a second agent."""
 
 
 class TrialRunner:
@@ -56,10 +56,10 @@ class TrialRunner:
         self.behaviours = behaviours
         self.opponents = opponents
         self._seed, self._checks_trimming = config.run.seed, config.run.check_trimming
-        task = setup.task
+        shared = ["cases"] if setup.task.plays_whole_games else ["defender", "cases"]
         shown = public_config(
             config.for_model(entrant.model),
-            [*["defender"] * (not task.plays_whole_games), "cases", *task.sections],
+            [*shared, *setup.task.sections],
             edition=setup.edition,
             mode=setup.seat.mode.name,
             model=entrant.model,
@@ -79,7 +79,7 @@ class TrialRunner:
     def start(self, case: Case) -> Trial:
         return self.setup.start(case, *(rival.setup for rival in self.agents(case)[1:]))
 
-    async def in_words(self, work: Callable[[], _T]) -> _T:
+    async def run_off_loop_if_slow(self, work: Callable[[], _T]) -> _T:
         """Do something that words a trial's messages: off the event loop, if that is slow."""
         if not self.setup.protocol.is_slow:
             return work()
@@ -96,7 +96,7 @@ class TrialRunner:
         """Return the next reply, or the opponent's move."""
         opponent = self.opponents.get(header.case.opponent)
         if side := trial.agent_to_reply:
-            await self.in_words(partial(trial.messages, side))
+            await self.run_off_loop_if_slow(partial(trial.messages, side))
             is_rivals = side != trial.own_side
             agent = opponent if is_rivals and isinstance(opponent, TrialRunner) else self
             prompt = await agent._prompt(header, trial, side)
@@ -130,7 +130,7 @@ class TrialRunner:
             is_first=not reply_number,
             is_verbatim=protocol.is_published,
             tools=protocol.tools,
-            pngs=await drawn(images_in(sent)) if needs_pixels else {},
+            pngs=await draw_in_thread(images_in(sent)) if needs_pixels else {},
             has_dropped_images=len(images) > (protocol.images_sent or 0),
             keeps_history=protocol.keeps_history,
             checks_trimming=self._checks_trimming,

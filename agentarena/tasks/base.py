@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class ToStore:
+class PendingFile:
     """A file that a run must write, so that the next one gets the same cases."""
 
     path: Path
@@ -53,7 +53,7 @@ class CaseSet:
     selection: dict[str, Any] = field(default_factory=dict)
     """How puzzles were drawn, or which openings are played: settings that affect results."""
     notices: tuple[str, ...] = ()
-    to_store: ToStore | None = None
+    to_store: PendingFile | None = None
 
     def narrowed(self, wanted: CasesConfig, where: str) -> CaseSet:
         known, ids = {case.id for case in self.chosen}, set(wanted.ids)
@@ -90,11 +90,11 @@ class Play:
     case: Case
     side: str
     moves: Sequence[str]
-    """Both sides'."""
+    """Both sides' moves."""
     events: Sequence[Event]
     outcome: Outcome | None
     well_formed: Sequence[bool] = ()
-    """Under weights, whether each of its replies kept to the protocol's form."""
+    """Under weights, whether each of the agent's replies kept to the protocol's form."""
 
     @property
     def passed(self) -> bool:
@@ -109,7 +109,7 @@ class Acpls:
     undecided: float | None
 
     def is_flattered_beside(self, other: Acpls) -> bool:
-        """Tell whether it is the better by the challenge's figure, and the worse by the other."""
+        """Tell whether this model beats another by ACPL, and not over undecided positions."""
         if self.acpl is None or other.acpl is None:
             return False
         if self.undecided is None or other.undecided is None:
@@ -141,7 +141,7 @@ class Task(ABC):
     """Whether the opponent's moves are those of the case's solution."""
     has_turn_cap: ClassVar[bool] = True
     plays_benchmark: ClassVar[bool] = False
-    """Whether it is the task of a game's published benchmark."""
+    """Whether this is the task of a game's published benchmark."""
     records_rewards: ClassVar[bool] = True
     usual_weights: ClassVar[Weights | None] = None
     """The weights without a `rewards` section. With None, `rewards` says what it pays then."""
@@ -150,11 +150,11 @@ class Task(ABC):
     a_pass_is_a_win: ClassVar[bool] = True
     """Whether a trial that passes is good play, such as a model could learn from."""
     is_diagnosed: ClassVar[bool] = False
-    """Whether its cases are positions to win by force, such as a game's benchmark has."""
+    """Whether the cases are positions to win by force, such as a game's benchmark has."""
     shares_a_folder: ClassVar[bool] = False
-    """Whether its trials belong to no one model."""
-    played_alone_as: ClassVar[str | None] = None
-    """Where its trials need a whole field of models, the task that has such trials for one."""
+    """Whether the trials belong to no one model."""
+    single_model_task: ClassVar[str | None] = None
+    """If the games depend on a run's results, the task in which one model plays such games."""
     usual_replies: ClassVar[str] = "3 to 20 replies a trial"
     """`expected_replies`, in words."""
     advice: ClassVar[str] = ""
@@ -231,7 +231,7 @@ class Task(ABC):
         """Return the weights of its rewards, if it is paid by weights. Raises `UserError`."""
         if config.rewards is None:
             return self.usual_weights
-        if other := self.played_alone_as:
+        if other := self.single_model_task:
             raise UserError(f"a {self.name} has no rewards; leave that out, or use task: {other}")
         if self.judge_setting != Task.judge_setting and "judge" in config.rewards.model_fields_set:
             raise UserError(f"rewards.judge is not for a {self.name}; set {self.judge_setting}")

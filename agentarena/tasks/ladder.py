@@ -60,7 +60,7 @@ class Ladder(Struct, frozen=True):
 
     @property
     def scale(self) -> str:
-        """Return its name. A build that plays otherwise gets other ratings, and so another."""
+        """The name of the rating scale. A build that plays otherwise has another."""
         return f"{self.game}/{self.engine}/{digest(self.rungs)[:6]}"
 
 

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_
 
 from agentarena.config.match_schema import JudgeConfig, OpponentConfig
 from agentarena.config.schema import Config
-from agentarena.config.sections import FilePath, MistakeError, Section, as_list
+from agentarena.config.sections import ConfigKeyError, FilePath, Section, as_list
 from agentarena.core.cases import MAIN_SPLIT, Case
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError, unknown_name
@@ -40,7 +40,7 @@ _BUDGETS_SET_BY = {
 
 class MatchConfig(Section):
     opponents: Annotated[list[OpponentConfig], BeforeValidator(as_list)] = []
-    """None listed means the game's standard ones."""
+    """An empty list means the game's standard opponents."""
     judge: JudgeConfig = Field(default_factory=JudgeConfig)
     retries: NonNegativeInt = 3
     max_plies: PositiveInt = 200
@@ -54,7 +54,7 @@ class MatchConfig(Section):
         for index, label in enumerate(labels):
             if label in labels[:index]:
                 problem = f"two opponents are called {label!r}; give each a name"
-                raise MistakeError(problem, "opponents", index)
+                raise ConfigKeyError(problem, "opponents", index)
         return self
 
 
@@ -87,7 +87,7 @@ class Book:
             self._openings += (Opening(None, line.fen, line.moves) for line in lines)
         self._game = game
         self.games = 2 * len(self._openings) if self._path else _GAMES
-        """How many an opponent plays, unless its `games` says."""
+        """How many games an opponent plays, unless its `games` says."""
 
     def case(self, case_id: str, index: int, side: str, opponent: str | None = None) -> Case:
         start = self._openings[index % len(self._openings)]
@@ -146,7 +146,7 @@ class WholeGames(Task):
         return SeatRules(mode, Budgets(**budgets), retries=wanted.retries)
 
     def stored_seat_rules(self, settings: Settings) -> SeatRules:
-        rules = typed("settings.match", settings.match, _StoredRules)
+        rules = convert_stored("settings.match", settings.match, _StoredRules)
         return SeatRules(get_mode(settings.mode), settings.budgets, retries=rules.retries)
 
     def settings(
@@ -186,7 +186,7 @@ class WholeGames(Task):
         return [key for key, departs in found.items() if departs]
 
     def check_stored(self, settings: Settings, case: Case, models: Sequence[str]) -> None:
-        rules = typed("settings.match", settings.match, _StoredRules)
+        rules = convert_stored("settings.match", settings.match, _StoredRules)
         if rules.max_plies != settings.budgets.max_turns:
             raise DamagedFileError("its max_plies and its max_turns disagree")
 
@@ -246,7 +246,8 @@ class Match(WholeGames):
             for keys in game.standard_match.get("opponents", ())
         ]
         is_standard = standard and sorted(map(digest, played)) == sorted(map(digest, standard))
-        return ["match.opponents"] * (not is_standard) + super().departures(game, settings, case)
+        found = super().departures(game, settings, case)
+        return found if is_standard else ["match.opponents", *found]
 
     def run_departures(self, game: Game, config: Config, cases: CaseSet) -> list[str]:
         judge = self.judge(config)
@@ -254,7 +255,7 @@ class Match(WholeGames):
         if judge.engine == "auto":
             described["engine"] = game.standard_match.get("judge", {}).get("engine")
         found = score_departures(game, len(cases.chosen), (), described)
-        return list(dict.fromkeys(found + ["match.judge"] * (not judge.enabled)))
+        return found if judge.enabled or "match.judge" in found else [*found, "match.judge"]
 
     def check_stored(self, settings: Settings, case: Case, models: Sequence[str]) -> None:
         super().check_stored(settings, case, models)
@@ -311,7 +312,7 @@ def _as_configured(engine: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def typed(name: str, data: object, kind: type[_T]) -> _T:
+def convert_stored(name: str, data: object, kind: type[_T]) -> _T:
     """Return a stored field as `kind`. Raises `DamagedFileError` if it has another shape."""
     try:
         return msgspec.convert(data, kind)

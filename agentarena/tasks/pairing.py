@@ -137,7 +137,7 @@ def _half_groups(players: Sequence[_Player]) -> dict[int, int]:
 
 
 def _cheapest_matching(costs: Mapping[_Edge, tuple[int, ...]]) -> list[_Edge]:
-    """Of the largest matchings, the one whose summed costs come first in dictionary order."""
+    """Return the largest matching whose summed costs come first in dictionary order."""
     import networkx  # Slow to import, and only pairing needs it.
 
     # Each base exceeds any sum of its criterion, so no criterion carries into the one before.

@@ -22,7 +22,7 @@ from agentarena.core.rewards import Weights
 from agentarena.core.settings import Settings, differences
 from agentarena.sources.splits import ALL, TRAIN_FIRST
 from agentarena.tasks.base import CaseSet, Play, Task
-from agentarena.tasks.stored_draws import Draw, remembered_draw, split_asked
+from agentarena.tasks.stored_draws import DrawRequest, remembered_draw, split_asked
 
 BUILT_IN = "built-in"
 
@@ -80,7 +80,7 @@ class PositionTask(Task):
             split = split_asked(wanted.split, wanted.path) or ALL
             return draw_positions(game, wanted.model_copy(update={"split": split}), notices)
 
-        drawn = Draw("positions", wanted.path, wanted.count, _describe_draw(wanted))
+        drawn = DrawRequest("positions", wanted.path, wanted.count, _describe_draw(wanted))
         return drawn.cases(game, config.run.output_dir, draw).narrowed(
             config.cases, "among the positions drawn"
         )
@@ -134,7 +134,7 @@ class PositionTask(Task):
         return 1
 
     def outcome_reward(self, play: Play) -> float:
-        """Only a move that ends the game has an outcome."""
+        """Return 1 for a move that wins the game at once, and otherwise 0."""
         return float(bool(play.outcome and play.passed and play.outcome.reason != Reason.MOVED))
 
     def departures(self, game: Game, settings: Settings, case: Case) -> list[str]:

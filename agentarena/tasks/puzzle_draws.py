@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from agentarena.config.secrets import public_location
-from agentarena.config.sections import MistakeError, Section, as_location, as_names
+from agentarena.config.sections import ConfigKeyError, Section, as_location, as_names
 from agentarena.config.training_schema import SplitName
 from agentarena.core.cases import Case
 from agentarena.core.errors import UserError
@@ -17,7 +17,7 @@ from agentarena.core.game import Game
 from agentarena.core.text import counted
 from agentarena.sources import splits
 from agentarena.tasks.base import CaseSet
-from agentarena.tasks.stored_draws import Draw, split_asked
+from agentarena.tasks.stored_draws import DrawRequest, split_asked
 
 BUILT_IN = "built-in (generated, not Lichess)"
 
@@ -44,7 +44,7 @@ class PuzzlesConfig(Section):
     """The column of the position and then those of the moves, where a table has two readings."""
 
     @classmethod
-    def _respell(cls, data: dict[str, Any] | str) -> dict[str, Any] | str:
+    def _normalize(cls, data: dict[str, Any] | str) -> dict[str, Any] | str:
         if isinstance(data, dict) and data.get("any_themes") and data.get("themes") in (None, ""):
             return data | {"themes": []}
         return data
@@ -53,14 +53,14 @@ class PuzzlesConfig(Section):
     def _range_is_not_empty(self) -> Self:
         if self.min_rating > self.max_rating:
             problem = f"min_rating is {self.min_rating}, above max_rating {self.max_rating}"
-            raise MistakeError(problem, "min_rating")
+            raise ConfigKeyError(problem, "min_rating")
         return self
 
     @model_validator(mode="after")
     def _columns_are_whole(self) -> Self:
         if self.columns and (len(self.columns) < 2 or not self.path):
             problem = "columns names those of puzzles.path: the position's, and then the moves'"
-            raise MistakeError(problem, "columns")
+            raise ConfigKeyError(problem, "columns")
         return self
 
 
@@ -84,7 +84,7 @@ def describe_draw(wanted: PuzzlesConfig) -> dict[str, Any]:
 
 def choose_puzzles(game: Game, wanted: PuzzlesConfig, output_dir: Path) -> CaseSet:
     """Return the puzzles that are stored with a run, or else a new draw."""
-    draw = Draw("puzzles", wanted.path, wanted.num_puzzles, describe_draw(wanted))
+    draw = DrawRequest("puzzles", wanted.path, wanted.num_puzzles, describe_draw(wanted))
     drawn = draw.cases(game, output_dir, partial(_draw, game, wanted))
     notices = list(drawn.notices)
     if not wanted.path:
@@ -122,10 +122,13 @@ def _draw(game: Game, wanted: PuzzlesConfig, notices: list[str]) -> list[Case]:
     )
     matching = list(islice(candidates, wanted.num_puzzles))
     known = sorted({theme for case in built_in for theme in case.themes})
-    filters = [f"themes {wanted.themes}"] * bool(wanted.themes or not wanted.any_themes)
-    filters += [f"any_themes {wanted.any_themes}"] * bool(wanted.any_themes)
-    filters += [f"split {side}"] * bool(side)
-    shortfall = f"{counted(len(matching), 'built-in puzzle')} match {' and '.join(filters)}"
+    filters = {
+        f"themes {wanted.themes}": wanted.themes or not wanted.any_themes,
+        f"any_themes {wanted.any_themes}": wanted.any_themes,
+        f"split {side}": side,
+    }
+    applied = " and ".join(text for text in filters if filters[text])
+    shortfall = f"{counted(len(matching), 'built-in puzzle')} match {applied}"
     named = (*wanted.themes, *wanted.any_themes)
     unknown = [theme for theme in named if theme.lower() not in map(str.lower, known)]
     if unknown or not matching:

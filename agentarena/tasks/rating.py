@@ -19,7 +19,7 @@ from agentarena.core.limits import MOST_GAMES
 from agentarena.core.settings import Settings
 from agentarena.tasks.base import CaseSet
 from agentarena.tasks.ladder import Rung, openings
-from agentarena.tasks.match import Match, MatchConfig, WholeGames, typed
+from agentarena.tasks.match import Match, MatchConfig, WholeGames, convert_stored
 from agentarena.tasks.rating_fit import POINTS_PER_LOGIT, Z_95
 from agentarena.tasks.rating_search import Search
 from agentarena.tasks.schedule import PlannedTrial, Schedule, Stored, StoredTrial, TrialKey
@@ -65,12 +65,14 @@ class Target(Struct, frozen=True):
 
 def stored_rating(settings: Settings) -> RatingSettings:
     """Return the ladder that a game was played on. Raises `DamagedFileError`."""
-    return typed("settings.task_settings", settings.task_settings.get("rating"), RatingSettings)
+    return convert_stored(
+        "settings.task_settings", settings.task_settings.get("rating"), RatingSettings
+    )
 
 
 def stored_target(case: Case) -> Target:
     """Return what the run that planned a game was aiming at. Raises `DamagedFileError`."""
-    return typed("case.extra", case.extra, Target)
+    return convert_stored("case.extra", case.extra, Target)
 
 
 class Rating(WholeGames):
@@ -78,7 +80,7 @@ class Rating(WholeGames):
     # Unlike `tags`, `plain` can be played blindfold.
     defaults = {"game": "chess", "protocol": "plain"}
     sections = {"match": MatchConfig, "rating": RatingConfig}
-    played_alone_as = Match.name
+    single_model_task = Match.name
     usual_replies = (
         "at least the games that rating.margin usually takes and at most all, with "
         + WholeGames.usual_replies.removeprefix("from ")

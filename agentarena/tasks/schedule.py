@@ -32,7 +32,7 @@ class StoredTrial:
     model: str
     case: Case
     result: Result | None
-    """None while it is under way."""
+    """The trial's result, or None while it is under way."""
 
 
 Stored = Callable[[str, str], Mapping[TrialKey, StoredTrial]]
@@ -45,7 +45,7 @@ class Schedule(ABC):
     trials_each: int | None = None
     """The most that one model can play, where its first batch is not the whole of it."""
     usual_trials_each: int | None = None
-    """How many a model is likely to play, where it may stop well short of `trials_each`."""
+    """How many trials a model is likely to play, where it may stop well short of `trials_each`."""
     are_models_independent: bool = False
     """Whether a batch may follow an unfinished one, to go on with the models that did finish."""
 

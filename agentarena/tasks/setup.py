@@ -47,7 +47,7 @@ class TrialSetup:
         weights: Weights | None = None,
     ) -> None:
         self.observation, self.weights = dict(observation or {}), weights
-        seat = _observing(seat, self.observation)
+        seat = _with_observation(seat, self.observation)
         self.task, self.seat, self.edition = task, seat, edition
         self.game = load_game(game)
         self.templates = dict(templates)
@@ -68,7 +68,7 @@ class TrialSetup:
             templates = read_templates(path, kind.main_template, SUFFIX, tidy=kind.keeps_history)
             try:
                 setup = cls(*names, seat, templates, *rest)
-                setup._rehearse()
+                setup._check_templates_render()
             except UserError as error:
                 raise UserError(f"{path}: {error}") from None
         return setup
@@ -143,16 +143,16 @@ class TrialSetup:
 
     def departures(self, settings: Settings, case: Case) -> list[str]:
         """Return the config keys that make a trial non-standard."""
-        unseen = ["model.provider"] * provider_entry(
-            settings.model.get("provider")
-        ).may_have_own_tools
         order = usual_move_order(self.edition, self.task, self.game, self.protocol.name)
         observation = settings.observation | {"legal_moves": move_order_in(settings)}
         changed = (key for key in observation if key != "seed" and observation[key] != order)
-        shown = [f"observation.{key}" for key in changed]
-        return self.task.departures(self.game, settings, case) + shown + unseen
+        found = self.task.departures(self.game, settings, case)
+        found = found + [f"observation.{key}" for key in changed]
+        if provider_entry(settings.model.get("provider")).may_have_own_tools:
+            found.append("model.provider")
+        return found
 
-    def _rehearse(self) -> None:
+    def _check_templates_render(self) -> None:
         """Render each kind of event once, so that a broken template fails before any paid call."""
         line = self.game.example_line
         case = Case("rehearsal", self.game.start_fen, solution=line if len(line) % 2 else line[:-1])
@@ -189,7 +189,7 @@ def training_config(config: Config) -> Config:
     return with_defaults(config, task_of(config).training_defaults(load_game(config.game), config))
 
 
-def _observing(seat: SeatRules, observation: Mapping[str, Any]) -> SeatRules:
+def _with_observation(seat: SeatRules, observation: Mapping[str, Any]) -> SeatRules:
     """Return a task's rules for a seat, with what the `observation` section changes in them."""
     shows = seat.show_legal_moves and observation.get("legal_moves") != "none"
     return dataclasses.replace(
@@ -239,9 +239,9 @@ def case_set(config: Config, given: Iterable[object] | None = None) -> CaseSet:
     return cases.mirrored(game) if config.cases.mirror else cases
 
 
-def check_played_alone(config: Config, who: str) -> None:
+def require_single_model_task(config: Config, who: str) -> None:
     """Raise `UserError` for a task whose trials depend on a whole field's results."""
-    if other := task_class(config.task).played_alone_as:
+    if other := task_class(config.task).single_model_task:
         raise UserError(
             f"{who} cannot enter a {config.task}, whose games depend on its results; "
             f"use --task {other}, or task: {other} in a config"

@@ -18,7 +18,7 @@ from agentarena.core.errors import UserError
 from agentarena.core.game import Game
 from agentarena.sources.splits import ALL, own_side
 from agentarena.system.paths import user_path
-from agentarena.tasks.base import CaseSet, ToStore
+from agentarena.tasks.base import CaseSet, PendingFile
 
 FORMAT = 1
 
@@ -70,11 +70,11 @@ class StoredDraw(msgspec.Struct, frozen=True, rename={"cases": "puzzles"}):
 
 
 @dataclass(frozen=True)
-class Draw:
+class DrawRequest:
     """What a config section asks to be drawn."""
 
     section: str
-    """Its key, which is also what its cases are called and how their file's name ends."""
+    """The section's key, which is also what its cases are called and how their file's name ends."""
     location: str | None
     count: int
     asked: dict[str, Any]
@@ -104,7 +104,7 @@ class Draw:
             by_id = {case.id: case for case in (stored.cases if stored else ())}
             merged = (*by_id.values(), *(c for c in draw(notices) if c.id not in by_id))
             stored = StoredDraw(FORMAT, asked["seed"], self.count, merged[: self.count], source)
-            to_store = ToStore(path, msgspec.json.encode(stored), replaces=found)
+            to_store = PendingFile(path, msgspec.json.encode(stored), replaces=found)
         cases = stored.cases[: self.count]
         # Filling a draw up only adds cases at its end, as a higher count does, so it is no setting.
         side = {"split": own_side(asked["split"])} if asked.get("split") else {}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import permutations, product
+from itertools import chain, permutations, product
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -21,7 +21,7 @@ from agentarena.core.settings import Settings
 from agentarena.core.text import counted
 from agentarena.system.log import log
 from agentarena.tasks.base import Acpls, CaseSet, EarlierStages
-from agentarena.tasks.match import Book, Match, MatchConfig, WholeGames, typed
+from agentarena.tasks.match import Book, Match, MatchConfig, WholeGames, convert_stored
 from agentarena.tasks.pairing import Round, most_rounds, round_robin_round, swiss_round
 from agentarena.tasks.schedule import PlannedTrial, Schedule, Stored, StoredTrial, TrialKey
 
@@ -48,7 +48,7 @@ class TournamentSettings(Struct, frozen=True):
 
     @property
     def bye_points(self) -> float:
-        """In a Swiss, a win for each game that is missed. In a round-robin, all sit out alike."""
+        """The points for a bye: a Swiss gives a win for each game missed, a round-robin none."""
         return float(self.games_per_pairing) if self.system == "swiss" else 0.0
 
 
@@ -63,8 +63,8 @@ class RoundFacts(Struct, frozen=True):
 
 def stored_round(settings: Settings, case: Case) -> tuple[TournamentSettings, RoundFacts]:
     """Return what a game's record says of its tournament. Raises `DamagedFileError`."""
-    rules = typed("settings.tournament", settings.tournament, TournamentSettings)
-    return rules, typed("case.extra", case.extra, RoundFacts)
+    rules = convert_stored("settings.tournament", settings.tournament, TournamentSettings)
+    return rules, convert_stored("case.extra", case.extra, RoundFacts)
 
 
 def points_of(side: str, winner: str | None) -> float:
@@ -77,7 +77,7 @@ class Tournament(WholeGames):
     name = "tournament"
     sections = {"match": MatchConfig, "tournament": TournamentConfig}
     shares_a_folder = True
-    played_alone_as = Match.name
+    single_model_task = Match.name
 
     def check(self, config: Config, *, has_given_cases: bool, has_given_agent: bool) -> None:
         names, wanted = [model.name for model in config.entrants], config.section(TournamentConfig)
@@ -173,15 +173,13 @@ class Tournament(WholeGames):
             raise DamagedFileError("its seats do not hold its model and its opponent")
         if pair not in facts.pairs and pair[::-1] not in facts.pairs:
             raise DamagedFileError("its players are not paired in its round")
-        named = [name for pair in facts.pairs for name in pair] + [facts.bye] * (
-            facts.bye is not None
-        )
-        if sorted(map(str, named)) != sorted(rules.seeding):
+        named = [name for name in chain(*facts.pairs, [facts.bye]) if name is not None]
+        if sorted(named) != sorted(rules.seeding):
             raise DamagedFileError("its round's pairings do not match its entrants")
 
 
 def _qualifiers(both: Mapping[str, Acpls], baseline: str, begun: Settings | None) -> list[str]:
-    """Return those whose ACPL is below the baseline's, best first; nobody unless two are."""
+    """Return the models whose ACPL is below the baseline's, best first; none unless two are."""
     acpl = {name: figures.acpl or 0 for name, figures in both.items()}
     through = sorted((name for name in acpl if acpl[name] < acpl[baseline]), key=acpl.__getitem__)
     log.info(
@@ -275,7 +273,7 @@ class Rounds(Schedule):
         )
         finished = {case_id for (case_id, _), game in folder.items() if game.result}
         if missing := [name for each in earlier if (name := _game_id(*each)) not in finished]:
-            more = f" and {len(missing) - _MOST_NAMED:,} more" * (len(missing) > _MOST_NAMED)
+            more = f" and {len(missing) - _MOST_NAMED:,} more" if missing[_MOST_NAMED:] else ""
             raise UserError(
                 f"round {max(begun)} of this Swiss was paired by games whose records are missing "
                 f"or damaged: {', '.join(missing[:_MOST_NAMED])}{more}. Restore them, or move the "
@@ -307,10 +305,10 @@ def _game_id(round_number: int, board: int, game: int) -> str:
 
 
 def _as_begun(number: int, games: Iterable[StoredTrial]) -> Round | None:
-    """Each game carries its round's pairings, so a round once begun is never paired anew."""
+    """Return a begun round's pairings, which each game carries so that none is paired anew."""
     for game in games:
         if game.case.extra.get("round") == number:
-            facts = typed("case.extra", game.case.extra, RoundFacts)
+            facts = convert_stored("case.extra", game.case.extra, RoundFacts)
             return Round(facts.pairs, facts.bye)
     return None
 

@@ -24,7 +24,7 @@ Input = Message | OpponentMove | Forfeit
 
 class ReadReply(NamedTuple):
     reply: Message
-    """As its protocol has read it."""
+    """The reply as its protocol has read it."""
     answered_at: int
     """The place in the trial's events at which the referee's answer begins."""
 
@@ -46,8 +46,10 @@ class Trial:
         self.events: list[Event] = []
         self.opponent_moves: list[OpponentMove] = []
         self.readings: dict[str, list[ReadReply]] = {side: [] for side in protocols}
-        self._conversations = {side: each.converse(lead_in) for side, each in protocols.items()}
-        self.sheds_reasoning = self.has_shed_reasoning = False
+        self._conversations = {
+            side: each.start_conversation(lead_in) for side, each in protocols.items()
+        }
+        self.drops_long_reasoning = self.has_dropped_reasoning = False
         """A driver that stores each reply may spare the memory, and take them again at the end."""
         self._aid: Aid | None = None
         self._aided_at: int | None = None
@@ -98,9 +100,9 @@ class Trial:
         if given.tool_calls and not self.protocols[side].tools:  # They would never be answered.
             given = replace(given, tool_calls=(), opaque=None)
         reply, command = self.protocols[side].read(given, self.referee.position)
-        is_long = self.sheds_reasoning and len(reply.reasoning or "") > _SHORT_REASONING
+        is_long = self.drops_long_reasoning and len(reply.reasoning or "") > _SHORT_REASONING
         if is_long and not self.protocols[side].may_send_reasoning:
-            reply, self.has_shed_reasoning = replace(reply, reasoning=None), True
+            reply, self.has_dropped_reasoning = replace(reply, reasoning=None), True
         self._conversation(side).add_reply(reply)
         self.readings[side].append(ReadReply(reply, len(self.events)))
         self._tell(self.referee.submit(command))

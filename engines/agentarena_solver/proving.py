@@ -17,21 +17,21 @@ _MOST_NODES_EARNED = 500_000
 def prove(game: Game, request: ProofRequest) -> Finding:
     board = request.position.board(game)
     search = _SearchWithHistory(board, request.nodes, _seen_twice(game, request.position))
-    ladder = _Ladder(search, request.max_plies, request.first_move)
+    deepening = _Deepening(search, request.max_plies, request.first_move)
     follow_up = request.follow_up_nodes
     with suppress(OutOfNodesError):
-        if ladder.climb():
+        if deepening.deepen():
             # Where one win was hard to find, so are the shorter ones and the others.
             earned = min(_EARNED_PER_NODE * (request.nodes - search.nodes_left), _MOST_NODES_EARNED)
             search.nodes_left = follow_up = follow_up and max(follow_up, earned)
-            while ladder.climb():
+            while deepening.deepen():
                 pass
     # To rule out one first move says nothing of the position.
-    ruled_out = 0 if request.first_move else ladder.ruled_out_plies
-    if ladder.best is None:
+    ruled_out = 0 if request.first_move else deepening.ruled_out_plies
+    if deepening.best is None:
         return Finding((), ruled_out)
 
-    plies, move = ladder.best
+    plies, move = deepening.best
     search.nodes_left = follow_up
     others, has_every_move = ([], False) if request.first_move else _others(search, move, plies)
     proofs: list[Proof] = []
@@ -80,7 +80,7 @@ class _SearchWithHistory(MateSearch):
         return self.board.key() in self._seen_twice and self.board.outcome() is not None
 
 
-class _Ladder:
+class _Deepening:
     """Deepens every allowance of quiet moves in turn, the one that promises to be cheapest first.
 
     So a short, quiet mate does not wait for a long search among checks, nor the reverse.
@@ -96,7 +96,7 @@ class _Ladder:
         """The nodes that each failed search took, by plies and allowance."""
         self._next_plies: dict[int, int] = {0: 1}
 
-    def climb(self) -> bool:
+    def deepen(self) -> bool:
         """Whether there is a win shorter than the best so far."""
         while steps := list(self._open_steps()):
             plies, quiet = min(steps, key=self._likely_cost)

@@ -72,7 +72,7 @@ class MateSearch:
             board.pop()
 
     def _checking_moves(self) -> Sequence[str]:
-        """Kept, since each deeper or wider search comes through the same positions."""
+        """Return the checks, which are cached since each later search meets the same positions."""
         key = self.board.key()
         if (checks := self._checks.get(key)) is None:
             if len(self._checks) >= _MOST_POSITIONS_WITH_CHECKS_KEPT:

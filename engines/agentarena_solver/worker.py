@@ -28,7 +28,7 @@ class MoveRequest(msgspec.Struct, frozen=True):
 
 
 class Request(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Exactly one field is set."""
+    """A question for the solver, in which exactly one field is set."""
 
     move: MoveRequest | None = None
     proof: ProofRequest | None = None

@@ -38,7 +38,7 @@ class UciEngine(Engine):
     """A UCI program. Each search follows `ucinewgame`, so no earlier one can sway it."""
 
     games: ClassVar[tuple[str, ...] | None] = None
-    """The games that it plays. None means any whose FENs and moves the program reads."""
+    """The games that the program plays. None means any whose FENs and moves it reads."""
     id_prefix: ClassVar[str] = ""
     """How the program's `id name` begins."""
     path_variable: ClassVar[str | None] = None
@@ -143,10 +143,12 @@ class UciEngine(Engine):
 
     async def top_lines(self, channel: Channel, position: Position, count: int) -> list[Line]:
         """The option is set back, since the process goes on to other searches."""
-        await channel.send(*[f"setoption name MultiPV value {count}"] * (count > 1))
+        if count > 1:
+            await channel.send(f"setoption name MultiPV value {count}")
         await self._go(channel, position.board(self.game).engine_fen(), self._limit)
         lines = await read_lines(channel, self.name)
-        await channel.send(*["setoption name MultiPV value 1"] * (count > 1))
+        if count > 1:
+            await channel.send("setoption name MultiPV value 1")
         return [Line(tuple(map(self.read_move, line.moves)), line.score) for line in lines]
 
     async def check(self, channel: Channel) -> None:

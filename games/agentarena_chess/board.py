@@ -43,7 +43,7 @@ class ChessBoard(Board):
         return self._keys[-1]
 
     def legal_moves(self) -> list[str]:
-        """In python-chess's order."""
+        """Return the legal moves in python-chess's order."""
         return [] if self._is_dead() else _names(self._board.generate_legal_moves())
 
     def iter_moves(self) -> Iterator[str]:
@@ -77,7 +77,7 @@ class ChessBoard(Board):
         return text if self.is_legal(text) else None
 
     def read_move(self, text: str) -> str | None:
-        """Takes SAN too, in which case matters: `bxc3` is a pawn's move and `Bxc3` a bishop's."""
+        """Read SAN too, in which case matters: `bxc3` is a pawn's move and `Bxc3` a bishop's."""
         word = text.strip().rstrip("+#!?")
         if move := self.find_move(word):
             return move

@@ -93,7 +93,7 @@ class Chess960(Chess):
         return self.board(text)
 
     def starting_positions(self) -> tuple[str, ...]:
-        """Return all but that of ordinary chess."""
+        """Return every starting position but that of ordinary chess."""
         return _starting_positions()
 
     def built_in_puzzles(self) -> tuple[Case, ...]:

@@ -48,7 +48,7 @@ class Setup(NamedTuple):
 
 
 def parse(fen: str) -> Setup:
-    """Takes `H` and `E` for horse and elephant, `r` for Red, and a FEN without counters."""
+    """Read a FEN. It may have `H` and `E` for horse and elephant, `r` for Red, or no counters."""
     fields = fen.split()
     if len(fields) < 2:
         raise InvalidPositionError("a FEN needs the board and then the side to move (w or b)")

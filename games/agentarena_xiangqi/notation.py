@@ -24,7 +24,7 @@ from agentarena_xiangqi.geometry import (
 from agentarena_xiangqi.moves import Squares, targets
 
 GLYPHS = {RED: " 帅仕相马车炮兵", BLACK: " 将士象马车炮卒"}
-"""By side and kind."""
+"""The Chinese character of each piece, by side and kind."""
 
 _LETTERS = " KAEHRCP"
 _NUMERALS = {RED: " 一二三四五六七八九", BLACK: " １２３４５６７８９"}

@@ -239,7 +239,7 @@ def test_a_429s_retry_after_holds_back_the_other_trials_too(bench_for):
 )
 def test_the_forms_of_retry_after(value, least, most):
     headers = {"retry-after": value() if callable(value) else value}
-    error = EndpointFailure("busy", 429, headers).sorted_error("busy", "")
+    error = EndpointFailure("busy", 429, headers).to_error("busy", "")
     assert least <= (error.retry_after or 0) <= most
 
 

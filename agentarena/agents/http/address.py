@@ -18,11 +18,11 @@ class Vendor:
     key_variable: str
     url_variable: str
     url: str | None
-    """None where each customer has an address of their own."""
+    """The default address, or None where each customer has an address of their own."""
     hosts: tuple[str, ...]
-    """Its own hosts, or with a leading dot its domains."""
+    """The vendor's own hosts, or with a leading dot its domains."""
     headers_variable: str
-    """Where its SDK looks for headers to add to every request."""
+    """The variable in which the SDK looks for headers to add to every request."""
 
     def owns(self, url: str) -> bool:
         host = urlsplit(url).hostname or ""

@@ -6,7 +6,7 @@ import anthropic
 
 from agentarena.agents.base import Prompt
 from agentarena.agents.http.address import Vendor
-from agentarena.agents.http.caching import with_cache_marks
+from agentarena.agents.http.caching import with_cache_breakpoints
 from agentarena.agents.http.draft import Block, Draft, Json
 from agentarena.agents.http.endpoint import Endpoint, history, split_system
 from agentarena.agents.http.failures import EndpointFailure
@@ -62,7 +62,7 @@ class AnthropicMessages(Endpoint):
         model, effort = self.model, self.model.reasoning_effort
         turns = _turns(prompt)
         if self.caches and prompt.keeps_history:
-            turns = with_cache_marks(turns, prompt)
+            turns = with_cache_breakpoints(turns, prompt)
         system, turns = split_system(turns)
         return {
             "model": model.model_id,
@@ -175,7 +175,7 @@ def _content(message: Message, pngs: Pngs) -> str | list[Json]:
         return message.content
     uses = (
         {"type": "tool_use", "id": call.id, "name": call.name, "input": call.read_arguments()}
-        for call in map(ToolCall.mended, message.tool_calls)
+        for call in map(ToolCall.sanitized, message.tool_calls)
     )
     if blocks := message.opaque_for(AnthropicMessages.path):
         return [

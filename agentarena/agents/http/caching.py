@@ -6,14 +6,14 @@ from agentarena.agents.http.draft import Json
 CACHE_CONTROL = {"type": "ephemeral"}
 
 
-def with_cache_marks(turns: list[Json], prompt: Prompt) -> list[Json]:
+def with_cache_breakpoints(turns: list[Json], prompt: Prompt) -> list[Json]:
     """Mark the system prompt, which all trials share, and the last turn that the next call will."""
     lasting = len(turns)
     if prompt.has_dropped_images:  # The oldest image goes next, and with it all cached after it.
         lasting = next((n for n, turn in enumerate(turns) if _has_image(turn)), lasting)
     told = [n for n, turn in enumerate(turns[:lasting]) if turn["role"] != "assistant"]
     return [
-        _marked(turn) if turn["role"] == "system" or n in told[-1:] else turn
+        _with_breakpoint(turn) if turn["role"] == "system" or n in told[-1:] else turn
         for n, turn in enumerate(turns)
     ]
 
@@ -24,7 +24,7 @@ def _has_image(part: Json) -> bool:
     return is_image or (isinstance(inner, list) and any(map(_has_image, inner)))
 
 
-def _marked(turn: Json) -> Json:
+def _with_breakpoint(turn: Json) -> Json:
     content = turn["content"]
     *blocks, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
     return turn | {"content": [*blocks, last | {"cache_control": CACHE_CONTROL}]}

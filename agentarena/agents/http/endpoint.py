@@ -33,7 +33,7 @@ from agentarena.agents.base import (
 from agentarena.agents.http.address import Address, Vendor
 from agentarena.agents.http.draft import Draft, Json
 from agentarena.agents.http.failures import EndpointFailure, connection_failure
-from agentarena.agents.http.reading import ApiReader, Reading
+from agentarena.agents.http.reading import ApiReader, ResponseReader
 from agentarena.agents.http.transport import LogGuard, http_client, http_library
 from agentarena.agents.http.trimming import sign_of_trimming
 from agentarena.agents.replies import make_call, make_reply, read_cost, read_usage
@@ -149,9 +149,9 @@ class Endpoint(Provider, ApiReader):
             messages = [replace(message, opaque=None) for message in prompt.messages]
             prompt = dataclasses.replace(prompt, messages=messages)
         body = {key: value for key, value in self.request(prompt).items() if value is not None}
-        reading = Reading(self, self.model.timeout, takes_calls=bool(prompt.tools))
-        draft, started = reading.draft, time.monotonic()
-        error = await self._call(_merged(body, self.model.extra_body), reading, accepted)
+        reader = ResponseReader(self, self.model.timeout, takes_calls=bool(prompt.tools))
+        draft, started = reader.draft, time.monotonic()
+        error = await self._call(_merged(body, self.model.extra_body), reader, accepted)
         is_long = time.monotonic() - started >= LONG_CALL_SECONDS
         if isinstance(error, EndpointFailure) and error.is_content_filter and not draft.complete:
             draft.finish_reason = "content_filter"
@@ -161,23 +161,23 @@ class Endpoint(Provider, ApiReader):
             draft.finish_reason, draft.has_message = _BROKEN_CALL, True
             draft.stop_early()
         # What goes wrong after the reply's end has cost only the token counts.
-        if draft.complete and not reading.fault:
+        if draft.complete and not reader.fault:
             try:
                 reply = self._message(draft)
             except Exception as fault:
-                reading.fault = fault
+                reader.fault = fault
             else:
                 if _is_ended_by_model(reply, draft) or _has_answer(reply):
-                    return self._accept(reply, reading, prompt)
+                    return self._accept(reply, reader, prompt)
                 end = reply.finish_reason or "not given"
                 error = EndpointFailure(f"no text came, and the finish reason is {end}", 200)
         error = error or EndpointFailure("the stream ended before the reply did")
-        raise self._classify_failure(error, reading, prompt, body, is_long=is_long)
+        raise self._classify_failure(error, reader, prompt, body, is_long=is_long)
 
-    def _accept(self, reply: Message, reading: Reading, prompt: Prompt) -> Message:
+    def _accept(self, reply: Message, reader: ResponseReader, prompt: Prompt) -> Message:
         """Return a whole reply, or raise `ContextTooLongError` if its history was trimmed."""
-        if self._seeks_usage and reading.has_ended and not reply.refused:
-            self._seek_usage(has_usage=bool(reply.usage), is_whole=bool(reading.body))
+        if self._seeks_usage and reader.has_ended and not reply.refused:
+            self._seek_usage(has_usage=bool(reply.usage), is_whole=bool(reader.body))
         self._has_answered = True
         if sign := sign_of_trimming(prompt, reply, sends_reasoning=self.returns_reasoning):
             raise ContextTooLongError(sign, billed=reply)
@@ -190,11 +190,11 @@ class Endpoint(Provider, ApiReader):
         self._seeks_usage = not (has_usage or is_whole)
 
     async def _call(
-        self, body: Json, reading: Reading, accepted: Callable[[], None]
+        self, body: Json, reader: ResponseReader, accepted: Callable[[], None]
     ) -> Exception | None:
         """Return what went wrong, since raising it would chain a cause that may hold a secret."""
         try:
-            with reading.silence, anyio.move_on_after(self.model.longest_try):
+            with reader.silence, anyio.move_on_after(self.model.longest_try):
                 response: httpx2.Response = await self._client.post(
                     self._url,
                     content=msgspec.json.encode(body),
@@ -203,7 +203,7 @@ class Endpoint(Provider, ApiReader):
                     stream=True,
                 )
                 try:
-                    await reading.read(response, accepted)
+                    await reader.read(response, accepted)
                 finally:
                     with anyio.CancelScope(shield=True), suppress(Exception):
                         await response.aclose()
@@ -212,44 +212,48 @@ class Endpoint(Provider, ApiReader):
             return EndpointFailure(error.body, error.status_code, error.response.headers)
         except Exception as error:
             return error
-        if reading.has_ended:
+        if reader.has_ended:
             return None
         said = f"no whole reply in {self.model.longest_try:g} s (raise deadline)"
-        if reading.silence.cancel_called:
+        if reader.silence.cancel_called:
             fix = "raise timeout" if self.streams else "raise timeout, or set stream: true"
             said = f"timed out after {self.model.timeout:g} s of silence ({fix})"
         return EndpointFailure(said, is_timeout=True)
 
     def _classify_failure(
-        self, error: Exception, reading: Reading, prompt: Prompt, sent: Json, *, is_long: bool
+        self, error: Exception, reader: ResponseReader, prompt: Prompt, sent: Json, *, is_long: bool
     ) -> Exception:
         """Return what a failed try must raise."""
-        if shortage := machine_failure(reading.fault or error):
+        if shortage := machine_failure(reader.fault or error):
             return shortage
         failure = (
             error
             if isinstance(error, EndpointFailure)
             else connection_failure(error, self._library)
         )
-        if failure is None and reading.has_begun:
-            reading.fault, reading.has_ended = reading.fault or error, True
-        billed = self._billed(reading)
-        if reading.fault and (reading.draft.complete or reading.has_ended):
-            said = self._report(_described("its response cannot be read", reading.fault))
+        if failure is None and reader.has_begun:
+            reader.fault, reader.has_ended = reader.fault or error, True
+        billed = self._billed(reader)
+        if reader.fault and (reader.draft.complete or reader.has_ended):
+            said = self._report(_described("its response cannot be read", reader.fault))
             return UnreadableReplyError(said, billed=billed)
         if failure is None:
             return CallError(self._report(_described("the call failed on this side", error)))
         if failure.is_timeout or (is_long and failure.was_sent and failure.is_cut_off):
             return TimedOutError(self._report(failure), billed=billed)
-        if self.adapt(failure, sent) or self._unbind(failure, prompt) or self._drop(failure, sent):
+        if (
+            self.adapt(failure, sent)
+            or self._stop_sending_reasoning(failure, prompt)
+            or self._stop_asking_for_extras(failure, sent)
+        ):
             return RequestAdaptedError(self._report(failure), billed=billed)
-        if not (self._has_answered or billed) and (lack := _lack(failure, prompt)):
+        if not (self._has_answered or billed) and (lack := _missing_feature(failure, prompt)):
             return AccessError(f"{self._report(failure)}; {lack}")
         if failure.effective_status() == 400 and (advice := self.advice(failure, sent)):
             return AccessError(f"{self._report(failure)}; {advice}")
-        return failure.sorted_error(self._report(failure), self.address.key_source, billed)
+        return failure.to_error(self._report(failure), self.address.key_source, billed)
 
-    def _drop(self, failure: EndpointFailure, sent: Json) -> bool:
+    def _stop_asking_for_extras(self, failure: EndpointFailure, sent: Json) -> bool:
         """Stop asking for a stream or for caching, which are ours to ask, if either is refused."""
         if sent.get("stream") and self.model.stream is None and failure.rejects(r"\bstream"):
             self.streams = self._seeks_usage = False
@@ -263,7 +267,7 @@ class Endpoint(Provider, ApiReader):
             return True
         return False
 
-    def _unbind(self, failure: EndpointFailure, prompt: Prompt) -> bool:
+    def _stop_sending_reasoning(self, failure: EndpointFailure, prompt: Prompt) -> bool:
         """Stop sending reasoning that is signed together with an image that is no longer sent."""
         was_sent = prompt.has_dropped_images and any(each.opaque for each in prompt.messages)
         if not (was_sent and _BOUND_REASONING in failure.whole_message):
@@ -277,16 +281,16 @@ class Endpoint(Provider, ApiReader):
         self._binds_reasoning = True
         return True
 
-    def _billed(self, reading: Reading) -> Message | None:
+    def _billed(self, reader: ResponseReader) -> Message | None:
         """Return what a failed try has brought, unless there is no sign that it cost anything."""
-        draft, hide = reading.draft, self._secrets.hide
-        text = hide(reading.body.decode("utf-8", "replace") or "".join(draft.text))
-        reasoning = "" if reading.body else hide("".join(draft.reasoning))
+        draft, hide = reader.draft, self._secrets.hide
+        text = hide(reader.body.decode("utf-8", "replace") or "".join(draft.text))
+        reasoning = "" if reader.body else hide("".join(draft.reasoning))
         kept = make_reply(text, reasoning)
         with suppress(Exception):  # The fault may lie in reading the usage.
             kept = self._stored(draft, text, reasoning)
-            kept = kept if reading.body else self._with_calls(kept, draft)
-        return kept if reading.may_be_billed or reading.fault or kept.usage or kept.cost else None
+            kept = kept if reader.body else self._with_calls(kept, draft)
+        return kept if reader.may_be_billed or reader.fault or kept.usage or kept.cost else None
 
     def _message(self, draft: Draft) -> Message:
         hide = self._secrets.hide_in_reply
@@ -344,7 +348,7 @@ def _is_broken_call(failure: EndpointFailure, draft: Draft) -> bool:
     return draft.takes_calls and not draft.complete and _BROKEN_CALL in failure.codes
 
 
-def _lack(failure: EndpointFailure, prompt: Prompt) -> str | None:
+def _missing_feature(failure: EndpointFailure, prompt: Prompt) -> str | None:
     """Return what the user must change, if the server takes no images or no tools."""
     if prompt.pngs and failure.refuses("image|vision|multi-?modal|mmproj|must be a string"):
         return "this model or its server takes no images, so set observation.board to text"

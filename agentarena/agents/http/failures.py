@@ -119,7 +119,7 @@ class EndpointFailure(Exception):  # noqa: N818 (it is sorted into errors, not r
 
     @property
     def whole_message(self) -> str:
-        """With the cause that OpenRouter passes on from the provider behind it."""
+        """The message, with the cause that OpenRouter passes on from the provider behind it."""
         raw = next(self._values("raw"), None)
         return f"{self.message}: {raw}" if raw else self.message
 
@@ -178,7 +178,7 @@ class EndpointFailure(Exception):  # noqa: N818 (it is sorted into errors, not r
             return next((meant for meant in named if meant in _ACCESS_FIXES), status)
         return status
 
-    def sorted_error(self, said: str, key: str, billed: Message | None = None) -> ArenaError:
+    def to_error(self, said: str, key: str, billed: Message | None = None) -> ArenaError:
         """Return the error to raise. `said` has no secret, and `key` names the key's source."""
         status = self.effective_status()
         if status in _ACCESS_FIXES:

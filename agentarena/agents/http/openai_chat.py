@@ -8,7 +8,7 @@ import openai
 
 from agentarena.agents.base import Prompt
 from agentarena.agents.http.address import Vendor
-from agentarena.agents.http.caching import with_cache_marks
+from agentarena.agents.http.caching import with_cache_breakpoints
 from agentarena.agents.http.draft import Block, Draft, Json
 from agentarena.agents.http.endpoint import Endpoint, history
 from agentarena.agents.http.failures import EndpointFailure
@@ -61,7 +61,9 @@ class OpenAIChat(Endpoint):
         asks_for_usage = self.streams and self._asks_for_usage
         return {
             "model": model.model_id,
-            "messages": with_cache_marks(turns, prompt) if self.asks_for_caching(prompt) else turns,
+            "messages": with_cache_breakpoints(turns, prompt)
+            if self.asks_for_caching(prompt)
+            else turns,
             "tools": [tool.as_chat() for tool in prompt.tools] or None,
             self._limit_name: model.max_tokens,
             "temperature": model.temperature,
@@ -90,7 +92,7 @@ class OpenAIChat(Endpoint):
     def calls_of(self, draft: Draft) -> tuple[list[ToolCall], Json]:
         calls = [call.whole() for call in draft.calls]
         signed = [{key: call[key] for key in call.keys() & {_SIGNATURE}} for call in calls]
-        kept = {_DETAILS: [b.whole() for b in draft.blocks], "calls": signed * any(signed)}
+        kept = {_DETAILS: [b.whole() for b in draft.blocks], "calls": signed if any(signed) else []}
         made = [make_call(c.get("id"), c.get("name"), c.get("arguments")) for c in calls]
         return made, {key: value for key, value in kept.items() if value}
 

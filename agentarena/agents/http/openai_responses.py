@@ -131,7 +131,7 @@ def _conversation(prompt: Prompt) -> tuple[str | None, list[Json]]:
 
 
 def _items(message: Message, pngs: Pngs) -> Iterator[Json]:
-    calls = (call.mended() for call in message.tool_calls)
+    calls = (call.sanitized() for call in message.tool_calls)
     if items := message.opaque_for(OpenAIResponses.path):
         for item in items:
             yield (

@@ -25,11 +25,11 @@ class Payload(msgspec.Struct, frozen=True):
     data: Any
     """Text, where it is not JSON."""
     event: str | None
-    """None for a body."""
+    """The event's name, or None for a whole body."""
     is_cut: bool = False
-    """Only its start was read, and nothing follows."""
+    """Whether only the payload's start was read, and nothing follows."""
     text: str = ""
-    """As it came."""
+    """The payload as it came."""
 
 
 async def read_payloads(

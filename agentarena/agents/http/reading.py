@@ -41,7 +41,7 @@ class ApiReader(Protocol):
         """Return whether an event shows the model at work. Any other may be a keep-alive."""
 
 
-class Reading:
+class ResponseReader:
     """All that has come of one try, which is kept however the try ends."""
 
     def __init__(self, api: ApiReader, timeout: float, *, takes_calls: bool = False) -> None:

@@ -26,12 +26,12 @@ def cases(
 ) -> None:
     """List the cases that a run would play."""
     from agentarena.running.case_choice import choose_cases
-    from agentarena.tasks.setup import check_played_alone
+    from agentarena.tasks.setup import require_single_model_task
 
     flags: dict[str, object] = {"task": task, "game": game}
     flags |= {"cases.split": split, "cases.ids": case, "cases.limit": limit}
     config = options.config_from(config_file, flags, assignments)
-    check_played_alone(config, "one model alone")
+    require_single_model_task(config, "one model alone")
     chosen = choose_cases(config, None).chosen
     if form == CaseFormat.JSON:
         show(as_json(chosen))

@@ -15,7 +15,7 @@ from agentarena.core.text import one_line
 if TYPE_CHECKING:
     from agentarena.running.jobs.doctor import Checkup, DefenderCheck, EngineCheck, ModelCheck
 
-_MARKS = {"ok": "[ok]", "missing": "[missing]", "failed": "[FAIL]"}
+_STATUS_LABELS = {"ok": "[ok]", "missing": "[missing]", "failed": "[FAIL]"}
 _MARGIN = 10
 
 
@@ -63,7 +63,7 @@ def _lines(checkup: "Checkup", depth: int) -> Iterator[str]:
 
 def _entry(status: str, lines: Iterator[str]) -> Iterator[str]:
     for index, line in enumerate(lines):
-        yield f"{'' if index else _MARKS[status]:<{_MARGIN}}{one_line(line, 2000)}"
+        yield f"{'' if index else _STATUS_LABELS[status]:<{_MARGIN}}{one_line(line, 2000)}"
 
 
 def _engine_lines(check: "EngineCheck", depth: int) -> Iterator[str]:

@@ -20,20 +20,20 @@ if TYPE_CHECKING:
     from agentarena.storage.summary import TrialSummary
 
 
-class Target(StrEnum):
+class ExportFormat(StrEnum):
     PGN = "pgn"
     CSV = "csv"
     SFT = "sft"
     XIANGQIBENCH = "xiangqibench"
 
 
-_UNITS = {Target.PGN: "game", Target.CSV: "row", Target.SFT: "conversation"}
+_UNITS = {ExportFormat.PGN: "game", ExportFormat.CSV: "row", ExportFormat.SFT: "conversation"}
 
 
 def export(
     paths: options.RecordPaths,
     to: Annotated[
-        Target,
+        ExportFormat,
         typer.Option(
             case_sensitive=False,
             help="Write games, a row for each trial, won trials, or the paper's records.",
@@ -76,27 +76,29 @@ def export(
         raise UserError(f"in these records, {unknown_name('game', game, names)}")
     trials = [trial for trial in trials if not game or trial.game == game.lower()]
 
-    if to == Target.XIANGQIBENCH:
+    if to == ExportFormat.XIANGQIBENCH:
         _write_records(trials, output)
         return
     won = WonTrials(trials, with_reasoning=reasoning, with_test_cases=test_cases)
     exported = Export(trials, JudgeChoice(depth))
     pieces = {
-        Target.PGN: exported.games(),
-        Target.CSV: _csv_lines(exported, 0 if no_search else search_seconds, nodes, case_nodes),
-        Target.SFT: (f"{as_json(conversation, indent=None)}\n" for conversation in won),
+        ExportFormat.PGN: exported.games(),
+        ExportFormat.CSV: _csv_lines(
+            exported, 0 if no_search else search_seconds, nodes, case_nodes
+        ),
+        ExportFormat.SFT: (f"{as_json(conversation, indent=None)}\n" for conversation in won),
     }[to]
     first = next(pieces, None)
     written = 0 if first is None else write_file(output, chain([first], pieces))
     for path, cause in (won.left_out | exported.left_out | exported.judgements.damaged).items():
         tell(f"{path} is left out: {cause}")
-    if to == Target.SFT and won.held_out:
+    if to == ExportFormat.SFT and won.held_out:
         tell(
             f"Left out {counted(won.held_out, 'won trial')} of the benchmark or of a test split. "
             "Play cases to train on with --split train, or take these too with --test-cases."
         )
     if not written:
-        is_none_won = to == Target.SFT and not won.held_out
+        is_none_won = to == ExportFormat.SFT and not won.held_out
         why = "No trial was won" if is_none_won else "There is no trial to export"
         tell(f"{why}, so {output} was not written.")
         raise typer.Exit(UNFINISHED)

@@ -53,7 +53,7 @@ def fork(
     from agentarena.cli.display.fork_tables import show_rescues
     from agentarena.cli.display.leaderboard import scored_trials
     from agentarena.cli.display.progress import showing
-    from agentarena.running.jobs.fork import Wanted, plan_forks
+    from agentarena.running.jobs.fork import ForkRequest, plan_forks
     from agentarena.running.suite.forecast import forecast
     from agentarena.running.suite.progress import SuiteReport
     from agentarena.running.suite.stages import Suite
@@ -63,7 +63,7 @@ def fork(
     flags |= {"run.trials": trials, "run.workers": workers, "run.max_cost": max_cost}
     flags |= options.endpoint_keys(model_id, provider, base_url, api_key_env)
     config = options.config_from(config_file, flags, assignments, model)
-    wanted = Wanted(changes, trials, modes or (), case or (), limit, nodes, case_nodes)
+    wanted = ForkRequest(changes, trials, modes or (), case or (), limit, nodes, case_nodes)
     runs = plan_forks(scored_trials(paths), config, wanted)
     if not runs:
         tell("These records hold no lost trial to fork.")

@@ -27,12 +27,12 @@ def play(
     from agentarena.config.model_schema import ModelConfig
     from agentarena.running.case_choice import choose_cases
     from agentarena.running.env.human_trial import play_in_person
-    from agentarena.tasks.setup import TrialSetup, check_played_alone
+    from agentarena.tasks.setup import TrialSetup, require_single_model_task
 
     flags = {"task": task, "game": game, "protocol": None if raw else COMMAND_PROTOCOL}
     flags |= {"mode": mode, "cases.ids": case, "defender.backend": defender}
     config = options.config_from(config_file, flags, assignments)
-    check_played_alone(config, "a person")
+    require_single_model_task(config, "a person")
     template = config.entrants[0].template if config.entrants else config.model.template
     config.models = []
     config.model = ModelConfig(name="human", template=template if raw else None)

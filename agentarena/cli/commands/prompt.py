@@ -44,7 +44,7 @@ def prompt(
             write_file(export / f"{name}{SUFFIX}", source, replace=False)
         tell(f"Wrote {export}. Keep the files that you change, and set model.template to it.")
         return
-    config.task = task_of(config).played_alone_as or config.task  # It has the same prompts.
+    config.task = task_of(config).single_model_task or config.task  # It has the same prompts.
     first = choose_cases(config).chosen[0]
     setup = TrialSetup.from_config(config, config.modes[0], (config.entrants or [config.model])[0])
     trial = setup.start(first)

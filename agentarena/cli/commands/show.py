@@ -39,7 +39,7 @@ def show(
 
 
 def _blocks(trial: "Transcript", with_reasoning: bool) -> Iterator[str]:
-    number = f", trial {trial.trial}" * bool(trial.trial)
+    number = f", trial {trial.trial}" if trial.trial else ""
     title = one_line(f"{trial.model}, {trial.setting}, {trial.case_id}{number}")
     yield "\n".join([title, one_line(trial.fen), *trial.notes])
     for message in trial.messages:
@@ -57,7 +57,7 @@ def _blocks(trial: "Transcript", with_reasoning: bool) -> Iterator[str]:
 
 
 def _message(label: str, message: "Message", with_reasoning: bool) -> str:
-    facts = ["truncated"] * message.truncated + ["refused"] * message.refused
+    facts = [fact for fact in ("truncated", "refused") if getattr(message, fact)]
     if message.usage:
         facts.append(f"{message.usage.input_tokens:,} in, {message.usage.output_tokens:,} out")
     if message.cost:

@@ -42,8 +42,9 @@ def status(paths: options.RecordPaths, form: options.Format = TextOrJson.TABLE) 
 
 def _line(row: "Status") -> list[object]:
     cost = "unknown" if row.cost is None else dollars(row.cost)
-    cost += f" + {dollars(row.opponents_cost)} for opponents" * bool(row.opponents_cost)
+    if row.opponents_cost:
+        cost += f" + {dollars(row.opponents_cost)} for opponents"
     idle = timedelta(seconds=max(0, round(time.time() - row.last_activity)))
     counts = (row.finished, row.passed, row.under_way, row.stuck)
-    task = f"{row.game} {row.task}{' forks' * row.of_forks}"
+    task = f"{row.game} {row.task}{' forks' if row.of_forks else ''}"
     return [row.model, task, row.setting, *counts, cost, idle]

@@ -39,15 +39,15 @@ def draw_board(board: Board, display: Display, *, turned: bool, last_move: str =
         symbols, empty = look.glyphs, look.empty_glyph
     width = max(map(cell_len, symbols.values()))
     pieces = {piece.square: piece for piece in board.pieces()}
-    marked = _squares_in(last_move, look)
+    highlighted = _squares_in(last_move, look)
 
     def cell(file: str, rank: str) -> Text:
-        piece, is_marked = pieces.get(file + rank), file + rank in marked
+        piece, is_highlighted = pieces.get(file + rank), file + rank in highlighted
         symbol = set_cell_size(symbols[piece.side, piece.kind] if piece else empty, width)
         if not display.has_colour:
-            return Text(f"[{symbol}]" if is_marked else f" {symbol} ")
+            return Text(f"[{symbol}]" if is_highlighted else f" {symbol} ")
         shade = (look.files.index(file) + look.ranks.index(rank)) % len(look.grounds)
-        ground = _LAST_MOVE_GROUND if is_marked else look.grounds[shade]
+        ground = _LAST_MOVE_GROUND if is_highlighted else look.grounds[shade]
         ink = look.inks[piece.side] if piece else _FAINT_INK
         return Text(f" {symbol} ", f"{ink} on {ground}")
 

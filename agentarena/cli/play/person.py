@@ -84,7 +84,7 @@ def _set_up_keyboard() -> None:
 
 
 def _ask() -> str | None:
-    """None once there is no more to read."""
+    """Return the next line that is typed, or None at the end of the input."""
     if sys.stdin is None:
         return None
     try:

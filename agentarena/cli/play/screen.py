@@ -158,7 +158,7 @@ def introduction(setup: TrialSetup, case: Case, display: Display) -> str:
     if task.is_diagnosed and mode.promises_mate:
         goal.append("You have a forced mate.")
     if not mode.pushes_state:
-        goal.append(f"The board is not shown again{' unless you ask' * mode.has_tools}.")
+        goal.append(f"The board is not shown again{' unless you ask' if mode.has_tools else ''}.")
     # A title may describe the position, or the way to win it.
     named = f": {case_name(case, display)}" if mode.pushes_state else ""
     return (
@@ -195,8 +195,9 @@ def command_help(setup: TrialSetup, display: Display) -> str:
     )
     if setup.task.has_turn_cap:
         limits += f" The game stops at {counted(budgets.max_turns, 'ply')}."
-    hint = "\nFor letters in place of symbols, start again with --ascii." * display.has_colour
-    return f"{table}\n\n{limits}{hint}"
+    if display.has_colour:
+        limits += "\nFor letters in place of symbols, start again with --ascii."
+    return f"{table}\n\n{limits}"
 
 
 def _example(setup: TrialSetup, display: Display) -> str:

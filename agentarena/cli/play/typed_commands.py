@@ -31,7 +31,7 @@ class MistypedError(Exception):
 
 
 def read_line(line: str, game: Game, position: Position, protocol: Protocol) -> Command | None:
-    """None for a blank line, or a pasted fence. The verb may also be `HELP` or `RULES`.
+    """Return a line's command, which may be `HELP` or `RULES`, or None for a blank or a fence.
 
     A move that cannot be read goes to the referee as it was typed, and counts as an attempt.
     Otherwise a person could test moves for nothing.

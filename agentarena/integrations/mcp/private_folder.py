@@ -32,7 +32,7 @@ class PrivateFolder:
             self.path = state_folder() / "mcp" / file_name(link.read_text("ascii", "replace"))
         self._private = self.path / self._public.name
         self._trials_left: Counter[str] = Counter()
-        """By the name that a case's files start with."""
+        """Each case's trials with no record yet, by the name that its files start with."""
 
     @contextmanager
     def opened(self) -> Iterator[None]:

@@ -33,7 +33,7 @@ class _DisconnectedError(Exception):
 
 
 async def serve(config: Config) -> SuiteReport:
-    """Until the client leaves. A mistake in the config is raised before anything is served."""
+    """Serve a suite until the client leaves. A mistake in the config is raised before that."""
     session = Session(config)
     halt = session.suite.halt
     async with anyio.create_task_group() as tasks:

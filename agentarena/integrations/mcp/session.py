@@ -29,7 +29,7 @@ from agentarena.storage.record import Record
 from agentarena.storage.summary import TrialSummary
 from agentarena.system.stopping import Halt
 from agentarena.tasks.base import task_of
-from agentarena.tasks.setup import check_played_alone
+from agentarena.tasks.setup import require_single_model_task
 
 _HOW_TO_COMMAND = (
     "Here each command is a tool of the same name. Wherever you are told to write a command in a "
@@ -48,7 +48,7 @@ class ClientProvider(Provider):
 
     def __init__(self, halt: Halt, on_prompt: Callable[[], None]) -> None:
         self.prompt: Prompt | None = None
-        """The one that awaits an answer."""
+        """The prompt that awaits an answer."""
         self._halt = halt
         self._on_prompt = on_prompt
 
@@ -69,7 +69,7 @@ class ClientProvider(Provider):
 
 def client_config(config: Config) -> Config:
     """One game at a time, and of the model only what still applies: its name and its wording."""
-    check_played_alone(config, "an MCP client")
+    require_single_model_task(config, "an MCP client")
     if len(config.entrants) != 1:
         problem = "the config lists several models" if config.entrants else "no model is named"
         raise UserError(f"{problem}; pass --model NAME, the label for the client's records")
@@ -101,7 +101,7 @@ class NotRunError(Exception):
     """A command did not reach the referee, and cost nothing."""
 
 
-class _Turn(NamedTuple):
+class _ShownTurn(NamedTuple):
     game: int
     plies: int
 
@@ -134,7 +134,7 @@ class Session:
         self._one_call = anyio.Lock()
         self._has_ended = False
         self._untold_endings: dict[int, str] = {}
-        self._shown: _Turn | None = None
+        self._shown: _ShownTurn | None = None
         """The turn that the client last heard of; None between games."""
 
     async def run(self) -> None:
@@ -162,9 +162,9 @@ class Session:
             prompt = self._provider.prompt
             self._shown = self._turn(prompt) if prompt else None
             parts.append(self.progress())
-            if prompt:
-                parts += [_HOW_TO_COMMAND] * (not prompt.tools) + _recap(prompt.messages)
-            return "\n\n".join(parts)
+            if prompt and not prompt.tools:
+                parts.append(_HOW_TO_COMMAND)
+            return "\n\n".join(parts + _recap(prompt.messages) if prompt else parts)
 
     async def submit(self, command: Command) -> str:
         meant_for = self._shown
@@ -199,14 +199,14 @@ class Session:
 
     @property
     def _game(self) -> int:
-        """With one worker, every game is finished or set aside before the next begins."""
+        """The number of the current game. With one worker, all earlier ones have ended."""
         return self.suite.progress.done + self.suite.progress.unscored + 1
 
-    def _turn(self, prompt: Prompt) -> _Turn:
-        return _Turn(self._game, len(prompt.position.moves))
+    def _turn(self, prompt: Prompt) -> _ShownTurn:
+        return _ShownTurn(self._game, len(prompt.position.moves))
 
     async def _next_prompt(self, game: int) -> Prompt | None:
-        """None if this game will ask for no more."""
+        """Return a game's next prompt, or None if it will ask for no more."""
         await self._until(lambda: bool(self._provider.prompt) or self._game != game)
         return self._provider.prompt if self._game == game else None
 

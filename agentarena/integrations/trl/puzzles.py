@@ -40,7 +40,7 @@ class PuzzleTraining:
         weights = setup.weights.by_part() if setup.weights else REWARD_WEIGHTS
         self.reward_parts = [_RewardFunction(self, name) for name in weights if weights[name]]
         self.reward_weights = [weight for weight in weights.values() if weight]
-        """Of `reward_parts`, for `GRPOConfig`."""
+        """The weights of `reward_parts`, for `GRPOConfig`."""
 
     def rows(self) -> Iterator[dict[str, Any]]:
         for case in self._env.cases:

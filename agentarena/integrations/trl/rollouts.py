@@ -33,7 +33,7 @@ class TokenSequence:
 
 
 @dataclass(frozen=True)
-class Written:
+class GeneratedReply:
     """One reply, as the model wrote it."""
 
     ids: list[int]
@@ -71,7 +71,7 @@ class Policy:
     def decode(self, ids: list[int], *, with_special_tokens: bool) -> str:
         return str(self._tokenizer.decode(ids, skip_special_tokens=not with_special_tokens))
 
-    def write(self, prompts: list[list[int]]) -> list[Written] | None:
+    def write(self, prompts: list[list[int]]) -> list[GeneratedReply] | None:
         """Return a reply to each prompt, or None once no process of the trainer has any."""
         accelerator, ends = self._trainer.accelerator, self._trainer.eos_token_ids
         # A sharded model generates in all processes or in none, so one that is done keeps step.
@@ -80,7 +80,7 @@ class Policy:
             return None
         ids, logprobs, _ = self._generate(prompt_ids=prompts or [ends[:1]])
         return [
-            Written(ids[row], logprobs and logprobs[row], ids[row][-1] not in ends)
+            GeneratedReply(ids[row], logprobs and logprobs[row], ids[row][-1] not in ends)
             for row in range(len(prompts))
         ]
 
@@ -131,7 +131,7 @@ class Rollout:
             f"{self._max_tokens:,}; raise max_tokens, or shorten the prompt with model.template"
         )
 
-    def keep(self, written: Written) -> Completion:
+    def keep(self, written: GeneratedReply) -> Completion:
         """Add the reply to `next_prompt`, and return it as the episode takes it."""
         if not self._continued:
             self.sequences.append(TokenSequence("", self._news))

@@ -32,7 +32,7 @@ class ArenaTasksetConfig(vf.TasksetConfig):
 
 
 class ArenaTask(vf.Task[vf.TaskData, vf.State, vf.TaskConfig]):
-    """Its data's id is the case's."""
+    """One case, whose id is that of the task's data."""
 
 
 class ArenaTaskset(vf.Taskset[ArenaTask, ArenaTasksetConfig]):

@@ -28,7 +28,7 @@ _IMAGES_KEPT = 1024
 _FACES_AND_INKS = (("#fff", "#000"), ("#222", "#fff"))
 
 
-def check_can_draw(game: Game) -> None:
+def require_board_images(game: Game) -> None:
     """Raise `UserError` if this game's boards cannot be made into images here."""
     require("resvg_py", "images")
     squares, pieces = squares_of(game), game.board(game.start_fen).pieces()
@@ -41,7 +41,7 @@ def draw(images: Iterable[BoardImage]) -> Pngs:
     return {image: _png(image.game, image.fen, image.style) for image in images}
 
 
-async def drawn(images: Iterable[BoardImage]) -> Pngs:
+async def draw_in_thread(images: Iterable[BoardImage]) -> Pngs:
     """Do as `draw` does, with the event loop free meanwhile."""
     return await asyncio.get_running_loop().run_in_executor(_threads(os.getpid()), draw, images)
 

@@ -74,7 +74,7 @@ class _Estimate:
 
 
 @dataclass(eq=False)
-class _Request:
+class _Reservation:
     history: Sequence[Message]
     is_granted: anyio.Event = field(default_factory=anyio.Event)
     cover: float | None = None
@@ -86,10 +86,10 @@ class _Request:
 class _Account:
     model: ModelConfig
     estimate: _Estimate
-    waiting: deque[_Request] = field(default_factory=deque)
-    in_flight: set[_Request] = field(default_factory=set)
+    waiting: deque[_Reservation] = field(default_factory=deque)
+    in_flight: set[_Reservation] = field(default_factory=set)
     likely_cost: float | None = None
-    """Of a call like its latest."""
+    """The likely cost of a call like the model's latest."""
 
     @property
     def has_uncovered_call(self) -> bool:
@@ -114,7 +114,7 @@ class Cap:
 
     @property
     def spent(self) -> float:
-        """Under a cap, by the whole folder. Otherwise by this run."""
+        """The dollars spent by the whole folder under a cap, and otherwise by this run."""
         return self._own_spending if self._limit is None else self._ledger.spent
 
     def reached(self) -> CapReachedError | None:
@@ -151,7 +151,7 @@ class Cap:
         if self._limit is None or (account := self._accounts.get(model)) is None:
             yield
             return
-        request, is_dropped = _Request(history), False
+        request, is_dropped = _Reservation(history), False
         account.waiting.append(request)
         self._exchange_in(0)
         try:

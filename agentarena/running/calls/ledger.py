@@ -36,10 +36,10 @@ class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
     expires: float = 0.0
     """The Unix time by which all of them will have ended."""
     likely_costs: dict[str, float] = {}
-    """By model, a guide for runs that have had no reply yet."""
+    """A call's likely cost by model, as a guide for runs that have had no reply yet."""
 
 
-class _Line(msgspec.Struct, frozen=True):
+class _LedgerEntry(msgspec.Struct, frozen=True):
     run: str
     claim: Claim
     costs: dict[str, float]
@@ -56,7 +56,7 @@ class Ledger:
         self._presence = ExitStack()
         self._has_joined = False
         self._costs: dict[str, float] = {}
-        """By trial, so that a cost which is both here and in a journal counts once."""
+        """Each trial's cost, so that one which is both here and in a journal counts once."""
         self._total = 0.0
         self._unwritten: dict[str, float] = {}
         self._written_claim: Claim | None = None
@@ -111,7 +111,7 @@ class Ledger:
                 self._read()
             yield
             if self._unwritten or self.claim != self._written_claim:
-                line = msgspec.json.encode(_Line(self._run, self.claim, self._unwritten))
+                line = msgspec.json.encode(_LedgerEntry(self._run, self.claim, self._unwritten))
                 with self._path.open("ab") as file:
                     file.write(b"\n" + line)  # The line before may be torn.
                 self._unwritten, self._written_claim = {}, self.claim
@@ -135,7 +135,7 @@ class Ledger:
             for text in file:
                 self._read_bytes += len(text)
                 with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                    line = msgspec.json.decode(text, type=_Line)
+                    line = msgspec.json.decode(text, type=_LedgerEntry)
                     if line.run != self._run:
                         self._claims[line.run] = line.claim
                         self.note(line.costs)
@@ -152,7 +152,7 @@ class Ledger:
         if self._claims.keys() - self._ended:
             return False
         if lost := self._lost():
-            line = _Line("earlier", Claim(usual_cost=lost), {})
+            line = _LedgerEntry("earlier", Claim(usual_cost=lost), {})
             write_atomically(self._path, msgspec.json.encode(line))
         else:
             self._path.unlink(missing_ok=True)

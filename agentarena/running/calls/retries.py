@@ -28,7 +28,7 @@ from agentarena.core.messages import Message
 from agentarena.system.log import log
 from agentarena.system.stopping import Halt
 
-_SET_OFF_TOGETHER = 16
+_STARTED_TOGETHER = 16
 _LEAST_GROWTH = 0.1
 _LONGEST_BACKOFF_SECONDS = 60
 _LONGEST_RETRY_AFTER_SECONDS = 3600
@@ -136,7 +136,7 @@ class Caller:
         self._admission = anyio.CapacityLimiter(1 if provider.is_remote else self._most_calls)
         # Those that waited for it set off a few at a time. All at once, they would stay in step,
         # and each would wait for all the others at every stage of every call.
-        self._turns_to_set_off = anyio.Semaphore(_SET_OFF_TOGETHER)
+        self._start_slots = anyio.Semaphore(_STARTED_TOGETHER)
 
     async def reply(self, prompt: Prompt, each_try: EachTry = just_send) -> Message:
         if not self.provider.is_paid:
@@ -146,7 +146,7 @@ class Caller:
         await self._halt.acquire(self._admission)
         try:
             if waits_for_the_first:
-                async with self._turns_to_set_off:
+                async with self._start_slots:
                     await anyio.lowlevel.checkpoint()
             self._check_not_given_up()
             return await self._call(prompt, each_try)
@@ -246,7 +246,7 @@ class Caller:
         return backoff * random.uniform(0.5, 1)
 
     def _slow_down(self, slot: Slot, error: TransientCallError) -> bool:
-        """True for a 429 among other calls: it says that we send too many, not that this fails."""
+        """Slow down after a 429. Return whether other calls were in flight, which excuses it."""
         if self._throttle.slow_down(slot, _retry_after(error)):
             if not self._has_told_of_429s:
                 self._has_told_of_429s = True
@@ -300,7 +300,7 @@ class Caller:
 
 
 def _tries(model: ModelConfig, run: RunConfig) -> int:
-    """Both keys limit the same loop. Where both are set, the more patient one holds."""
+    """Return the tries for a call: the more of `max_retries` and `api_attempts` allows."""
     if model.max_retries is None:
         return run.api_attempts
     stated = run.api_attempts if "api_attempts" in run.model_fields_set else 1

@@ -26,7 +26,7 @@ class ServedModels:
         self._aliases = set(aliases)
         self._folders: set[Path] = set()
         self._seen: dict[tuple[Path, str], set[tuple[str, str]]] = defaultdict(set)
-        """By folder and entrant: each served model, with its provider or an empty string."""
+        """Each served model with its provider or an empty string, by folder and entrant."""
 
     def read(self, folders: Iterable[Path]) -> None:
         """Learn who served the replies in the records and journals of folders not yet read."""

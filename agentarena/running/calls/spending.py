@@ -83,7 +83,7 @@ class Spending:
                     unreadable[path] = str(error)
         if unreadable:
             named = [f"{path} ({cause})" for path, cause in unreadable.items()]
-            more = f", and {len(named) - _MOST_NAMED:,} more" * (len(named) > _MOST_NAMED)
+            more = f", and {len(named) - _MOST_NAMED:,} more" if named[_MOST_NAMED:] else ""
             raise UserError(
                 f"the cap cannot count what was spent in {', '.join(named[:_MOST_NAMED])}{more}. "
                 "Restore or unpack each, or move it out of the folder to leave it uncounted"

@@ -15,7 +15,7 @@ _Bounds = tuple[float, float] | None
 _REMEMBERED_FILTERS = 32
 
 
-class CaseDraws:
+class CaseSampler:
     def __init__(self, game: Game, cases: Sequence[Case], seed: int) -> None:
         self._game, self._cases, self._chance = game, cases, random.Random(seed)
         self._matching: dict[tuple[_Bounds, _Bounds], Sequence[Case]] = {}

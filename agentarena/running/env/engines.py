@@ -33,9 +33,9 @@ class EngineResponse:
     """What the engines make of a reply."""
 
     inputs: tuple[Input, ...] = ()
-    """The opponent's, which the trial has taken."""
+    """The opponent's moves or replies, which the trial has already taken."""
     mark: Mark | None = None
-    """The judge's, of the move."""
+    """The judge's evaluation of the agent's move, or None if it is unjudged."""
 
 
 class Engines:

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from agentarena.config.loading import checked
+from agentarena.config.loading import require_config
 from agentarena.config.schema import Config
 from agentarena.core.cases import Case, LeadIn
 from agentarena.core.errors import UserError, unknown_name
@@ -15,26 +15,26 @@ from agentarena.core.game import Game, Position
 from agentarena.core.plugins import load_game
 from agentarena.core.settings import Settings
 from agentarena.running.case_choice import choose_cases
-from agentarena.running.env.case_draws import CaseDraws, Range
+from agentarena.running.env.case_draws import CaseSampler, Range
 from agentarena.running.env.episode import Episode
 from agentarena.running.env.host import EpisodeHost
 from agentarena.sources.case_files import given_cases
 from agentarena.sources.written_moves import playable_line
 from agentarena.tasks.base import CaseSet, task_of
 from agentarena.tasks.schedule import suite_places
-from agentarena.tasks.setup import check_played_alone, training_config
+from agentarena.tasks.setup import require_single_model_task, training_config
 
 
 class Environment:
     """Starts episodes, and owns the engines that they share. Close it, or use `with`.
 
-    It may be pickled or forked: another process starts engines of its own when it needs them.
+    It may be pickled or forked: another process then starts its own engines when it needs them.
     """
 
     def __init__(self, config: Config, cases: Iterable[object] | None) -> None:
         if len(config.modes) > 1 or len(config.entrants) > 1:
             raise UserError("an environment has one mode and one model; make one for each")
-        check_played_alone(config, "an environment")
+        require_single_model_task(config, "an environment")
         config = training_config(config)
         chosen = choose_cases(config, cases)
         self._set_up(chosen, EpisodeHost(config.model_copy(deep=True), chosen))
@@ -47,7 +47,7 @@ class Environment:
         self._by_fen = {case.fen: case for case in reversed(self.cases)}
         self._places = suite_places(chosen)
         self._in_turn = itertools.cycle(self.cases)
-        self._draws = CaseDraws(self._game, self.cases, host.config.run.seed)
+        self._draws = CaseSampler(self._game, self.cases, host.config.run.seed)
 
     def reset(self, case: Case | str | None = None, *, seed: int | None = None) -> Episode:
         """Return a new episode of a case, an id or a FEN. Raises `UserError` for any other.
@@ -64,7 +64,7 @@ class Environment:
         episode = self._new_episode(case, seed)
         if pending := episode._open():
             episode._begin(await asyncio.wrap_future(pending))
-        await episode._draw_ahead()
+        await episode._render_images_ahead()
         return episode
 
     def draw(
@@ -148,4 +148,4 @@ def _checked_seed(seed: int | None) -> int | None:
 
 def make_env(config: Config, *, cases: Iterable[object] | None = None) -> Environment:
     """The step-by-step environment of a config's task. It writes nothing to the output folder."""
-    return Environment(checked(config), cases)
+    return Environment(require_config(config), cases)

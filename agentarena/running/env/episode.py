@@ -17,7 +17,7 @@ from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.errors import UserError
 from agentarena.core.messages import Chat, Message, as_chat, images_in
 from agentarena.core.rewards import Mark
-from agentarena.protocols.images import draw, drawn
+from agentarena.protocols.images import draw, draw_in_thread
 from agentarena.running.env.engines import EngineResponse
 from agentarena.running.env.feedback import Step, step_of
 from agentarena.running.env.host import EpisodeHost
@@ -87,7 +87,7 @@ class Episode:
         return plain
 
     def step(self, reply: Completion | str) -> Step:
-        """If an engine fails, the episode is as it was, and the step may be taken again."""
+        """Play a reply. If an engine fails, the episode is unchanged, and may be stepped again."""
         with self._stepping() as before:
             message, pending = self._take(reply)
             return self._conclude(
@@ -99,8 +99,8 @@ class Episode:
         with self._stepping() as before:
             message, pending = self._take(reply)
             response = await asyncio.wrap_future(pending) if pending else EngineResponse()
-            await self._runner.in_words(partial(self._trial.messages, self._side))
-            await self._draw_ahead()
+            await self._runner.run_off_loop_if_slow(partial(self._trial.messages, self._side))
+            await self._render_images_ahead()
             return self._conclude(before, message, response)
 
     def copy(self) -> Self:
@@ -133,10 +133,10 @@ class Episode:
             self._trial.take(given)
         self._inputs += inputs
 
-    async def _draw_ahead(self) -> None:
+    async def _render_images_ahead(self) -> None:
         """Draw the images that come next in a thread, so that asking for them takes no time."""
         if self._runner.setup.protocol.images_sent:
-            await drawn(images_in([*self._trial.context(self._side), *self._news()]))
+            await draw_in_thread(images_in([*self._trial.context(self._side), *self._news()]))
 
     def _news(self) -> list[Message]:
         latest_first = reversed(self._trial.messages(self._side))

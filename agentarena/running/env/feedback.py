@@ -29,7 +29,7 @@ class Step:
     """What this reply earned. An episode's steps add up to its reward."""
     done: bool
     rewards: dict[str, float] = field(default_factory=dict)
-    """What it added to `reward` and to each part."""
+    """What this reply added to `reward` and to each part."""
     happened: Happened = "command"
     move: str | None = None
     """The move that was played, or the text that was refused."""
@@ -37,7 +37,7 @@ class Step:
     ending: str | None = None
     """The reason that the record gives, once the episode is done."""
     loss: int | None = None
-    """In centipawns. It and the next two are None unless a judge has marked the move."""
+    """The centipawns lost. This and the next two are None unless the move was judged."""
     rank: int | None = None
     best_move: str | None = None
 

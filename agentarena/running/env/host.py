@@ -23,7 +23,7 @@ class EpisodeHost:
     def __init__(self, config: Config, cases: CaseSet, settings: Settings | None = None) -> None:
         self.config = config
         self.settings = settings
-        """Those under which the first process played, and so every other must."""
+        """The settings under which the first process played, and so every other must."""
         self._cases = CaseSet((), (), cases.split, cases.selection)
         self._engines = PerProcess[Engines]()
         self._trials: dict[str, Iterator[int]] = {}
@@ -35,7 +35,7 @@ class EpisodeHost:
         return self._engines.any or self.engines()
 
     def engines(self) -> Engines:
-        """Return this process's. Raises `UserError` if they cannot be had, or differ."""
+        """Return this process's engines. Raises `UserError` if they cannot be had, or differ."""
         return self._engines.get(self._start)
 
     def new_header(self, case: Case) -> TrialHeader:

@@ -52,7 +52,7 @@ class DatasetRow(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledDataset:
     """What a job came to. Its rows are the lines of `work_file` after the first."""
 
     work_file: Path
@@ -70,7 +70,7 @@ class Labelled:
 
 async def label_positions(
     config: Config, target: Literal["best", "played"], work_file: Path
-) -> Labelled:
+) -> LabelledDataset:
     """Add a row to `work_file` for each position that it lacks, in the order of the draw.
 
     The file's first line is a digest of all that decides its rows, so other settings start anew.
@@ -114,7 +114,7 @@ async def label_positions(
                 file.writelines(made)
             done, rows = done + len(some), rows + sum(map(bool, made))
             progress(done, len(cases))
-    return Labelled(work_file, rows, resumed, len(drawn) - rows, judge.identity.name)
+    return LabelledDataset(work_file, rows, resumed, len(drawn) - rows, judge.identity.name)
 
 
 def _rows_between_saves(cores: int) -> int:

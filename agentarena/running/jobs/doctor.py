@@ -49,7 +49,7 @@ class EngineCheck(Struct, frozen=True):
     identity: EngineIdentity | None = None
     files: dict[str, str] = {}
     move: str | None = None
-    """Its answer in the starting position."""
+    """The engine's move in the starting position."""
     install: dict[str, str] = {}
 
 
@@ -60,9 +60,9 @@ class DefenderCheck(Struct, frozen=True):
     identity: EngineIdentity | None = None
     benchmark: str | None = None
     standard: bool = False
-    """Whether its backend and settings are the benchmark's."""
+    """Whether the defender's backend and settings are the benchmark's."""
     is_papers: bool = False
-    """Whether its build and network are, too."""
+    """Whether the defender's build and network are the paper's too."""
     differences: list[str] = []
 
 

@@ -47,7 +47,7 @@ _RUN_KEYS = ("seed", "on_context_overflow")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ForkRequest:
     """Which losses to fork, and how. An empty choice means all."""
 
     changes: Sequence[Change]
@@ -67,7 +67,9 @@ class ForkRun:
     cases: Continuation
 
 
-def plan_forks(trials: Sequence[TrialSummary], config: Config, wanted: Wanted) -> list[ForkRun]:
+def plan_forks(
+    trials: Sequence[TrialSummary], config: Config, wanted: ForkRequest
+) -> list[ForkRun]:
     """Return the runs that play the forks into the config's folder. Raises `UserError`."""
     lost = _lost(trials, config, wanted)
     # All that can be wrong with a config is found before the slow search.
@@ -96,7 +98,7 @@ def plan_forks(trials: Sequence[TrialSummary], config: Config, wanted: Wanted) -
 
 
 def _lost(
-    trials: Sequence[TrialSummary], config: Config, wanted: Wanted
+    trials: Sequence[TrialSummary], config: Config, wanted: ForkRequest
 ) -> dict[tuple[str, ...], list[TrialSummary]]:
     """Return the losses by the folder that their forks will share, each case's first ones first."""
     chosen = select(trials, (), wanted.modes, to_diagnose=True)
@@ -143,7 +145,7 @@ def _as_begun(case: Case, begun: Fork | None) -> Case:
 
 
 def _turning_points(
-    lost: Sequence[TrialSummary], begun: Mapping[str, Fork], wanted: Wanted
+    lost: Sequence[TrialSummary], begun: Mapping[str, Fork], wanted: ForkRequest
 ) -> dict[str, int]:
     """Return the plies to fork at, by the parent's id. A loss that has a fork keeps its ply."""
     plies = {parent: fork.ply for parent, fork in begun.items()}
@@ -166,17 +168,15 @@ def _leave_out(count: int, noun: str, why: str) -> None:
 
 
 def _warn_of_idle_changes(parent: Record, changes: Collection[Change]) -> None:
-    if get_mode(parent.mode).pushes_state:
-        is_listed = parent.settings.observation.get("legal_moves") != "none"
-        is_in_words = not parent.settings.observation.keys() & {"board", "fen"}
-        for change in [Change.BOARD] * is_in_words + [Change.LEGAL_MOVES] * is_listed:
-            if change in changes:
-                log.warning(
-                    "{model}: --with {change} only repeats what mode {mode} shows at every turn",
-                    model=parent.model,
-                    change=change,
-                    mode=parent.mode,
-                )
+    observation = parent.settings.observation
+    is_shown = {
+        Change.BOARD: not observation.keys() & {"board", "fen"},
+        Change.LEGAL_MOVES: observation.get("legal_moves") != "none",
+    }
+    for change in is_shown:
+        if change in changes and is_shown[change] and get_mode(parent.mode).pushes_state:
+            event = "{model}: --with {change} only repeats what mode {mode} shows at every turn"
+            log.warning(event, model=parent.model, change=change, mode=parent.mode)
 
 
 def _record(trial: TrialSummary) -> Record:

@@ -48,7 +48,7 @@ class TrialFolder:
         self.path = path
         self.trials: dict[TrialKey, StoredTrial] = {}
         self.spent_journals: dict[TrialKey, list[Path]] = {}
-        """Those whose trial has its record, which a kill has left behind."""
+        """The journals that a kill has left behind, although their trial has its record."""
         self.damaged: dict[Path, str] = {}
         """What is wrong with a trial's file, by the path that its record would have."""
         self.games: dict[TrialKey, tuple[Path, Position]] = {}

@@ -36,7 +36,7 @@ class Forecast(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class _Load:
+class _Workload:
     runner: TrialRunner
     trials: int
     to_play: int
@@ -70,7 +70,7 @@ async def forecast(
     return [_row(load, spending.pricing[load.runner.name]) for load in loads]
 
 
-def _loads(plan: Plan) -> Iterator[_Load]:
+def _loads(plan: Plan) -> Iterator[_Workload]:
     runners = list(plan.runners.values())
     task, budgets = runners[0].setup.task, runners[0].settings.budgets
     batch = plan.batch(next(plan.batches()), tidy=False)
@@ -79,7 +79,7 @@ def _loads(plan: Plan) -> Iterator[_Load]:
     if (most := plan.schedule.trials_each) is None:
         left = Counter(agent for job in batch.jobs for agent in job.runner.agents(job.case))
         for runner in dict.fromkeys([*runners, *left]):
-            yield _Load(runner, batch.trials[runner] or left[runner], left[runner], sample)
+            yield _Workload(runner, batch.trials[runner] or left[runner], left[runner], sample)
         return
     unfinished = _with_trials_left(plan)
     for key, runner in plan.runners.items():
@@ -87,7 +87,7 @@ def _loads(plan: Plan) -> Iterator[_Load]:
         played = sum(runner.name in (t.model, t.case.opponent) for t in stored if t.result)
         to_play = max(most - played, 0) if runner in unfinished else 0
         fewest = max((plan.schedule.usual_trials_each or most) - played, 1)
-        yield _Load(runner, most, to_play, sample, fewest)
+        yield _Workload(runner, most, to_play, sample, fewest)
 
 
 def _with_trials_left(plan: Plan) -> set[TrialRunner]:
@@ -100,7 +100,7 @@ def _with_trials_left(plan: Plan) -> set[TrialRunner]:
     return found
 
 
-def _row(load: _Load, pricing: Pricing | None) -> Forecast:
+def _row(load: _Workload, pricing: Pricing | None) -> Forecast:
     settings = load.runner.settings
     costs: tuple[float | None, float | None] = (None, None) if load.to_play else (0.0, 0.0)
     if load.to_play and pricing:
@@ -114,7 +114,7 @@ def _row(load: _Load, pricing: Pricing | None) -> Forecast:
     return Forecast(settings.task, name, settings.setting, load.trials, load.to_play, *costs)
 
 
-def _trial_cost(load: _Load, pricing: Pricing, calls: int, reply_tokens: int) -> float:
+def _trial_cost(load: _Workload, pricing: Pricing, calls: int, reply_tokens: int) -> float:
     setup = load.runner.setup
     case = replace(load.sample, side=None)
     opening = setup.start(case).messages(setup.side(case))
@@ -124,5 +124,5 @@ def _trial_cost(load: _Load, pricing: Pricing, calls: int, reply_tokens: int) ->
         read += IMAGE_TOKENS * (images if protocol.keeps_history else 1)
     written = min(reply_tokens, load.runner.entrant.model.max_tokens or reply_tokens)
     growth = min(written, _MOST_VISIBLE_TOKENS) + _FEEDBACK_TOKENS[setup.seat.mode.pushes_state]
-    growth *= setup.protocol.keeps_history
+    growth = growth if protocol.keeps_history else 0
     return sum(pricing.cost(Usage(read + call * growth, written)) for call in range(calls))

@@ -66,7 +66,7 @@ _STOPS: dict[type[Exception], Stop] = {
 }
 
 
-def stop_of(error: Exception) -> Stop:
+def stop_cause(error: Exception) -> Stop:
     """Return the kind of failure that has left a trial unfinished."""
     error = error.last if isinstance(error, GivenUpError) else error
     kinds = (stop for kind, stop in _STOPS.items() if isinstance(error, kind))
@@ -100,9 +100,9 @@ class Keeper:
         self._scores_overflow = run.on_context_overflow == "fail"
         # The loop takes every ready task through one stage before the next. Without this limit, a
         # thousand replies that came together would be answered together, and stay in step.
-        self._turns_to_sync = asyncio.Semaphore(_SYNCS_AT_ONCE)
+        self._sync_slots = asyncio.Semaphore(_SYNCS_AT_ONCE)
         # Games that began together end together, and must not all have their reasoning in memory.
-        self._turns_to_be_whole = asyncio.Semaphore(2)
+        self._record_build_slots = asyncio.Semaphore(2)
         # A trip to one of anyio's threads costs over twice as much.
         self._sync_threads = ThreadPoolExecutor(_SYNCS_AT_ONCE, "arena-sync")
 
@@ -122,7 +122,7 @@ class Keeper:
 
         def resume() -> Trial:
             trial = runner.start(job.case)
-            trial.sheds_reasoning = True
+            trial.drops_long_reasoning = True
             journal.resume(trial)
             journal.forget_inputs()
             return trial
@@ -130,18 +130,20 @@ class Keeper:
         async with AsyncExitStack() as turn:
 
             async def record_of(trial: Trial, ending: Forfeit | None = None) -> Record:
-                if trial.has_shed_reasoning:
-                    await turn.enter_async_context(self._turns_to_be_whole)
+                if trial.has_dropped_reasoning:
+                    await turn.enter_async_context(self._record_build_slots)
                     trial = journal.read_again().resume(runner.start(job.case))
                 if ending:
-                    await runner.in_words(partial(trial.take, ending))
-                record = await runner.in_words(partial(runner.record, header, trial, job.place))
+                    await runner.run_off_loop_if_slow(partial(trial.take, ending))
+                record = await runner.run_off_loop_if_slow(
+                    partial(runner.record, header, trial, job.place)
+                )
                 failed = journal.failed_calls or ()
                 return replace(record, failed_calls=failed, failed_calls_cost=cost_by_model(failed))
 
             with journal.held_open():
                 try:
-                    trial = await runner.in_words(resume)
+                    trial = await runner.run_off_loop_if_slow(resume)
                     for agent, read in zip(
                         runner.agents(job.case), trial.readings.values(), strict=True
                     ):
@@ -156,7 +158,7 @@ class Keeper:
                 except (CallError, EngineError, DisagreementError) as error:
                     self.engine_failures_in_a_row += isinstance(error, EngineError)
                     with suppress(StorageError):
-                        journal.append(header, Stopped(stop_of(error), str(error)))
+                        journal.append(header, Stopped(stop_cause(error), str(error)))
                     if isinstance(error, ContextTooLongError):
                         if not journal.is_loss_current:
                             journal.append(header, await record_of(trial, _OVERFLOW))
@@ -259,5 +261,5 @@ class Keeper:
         return received
 
     async def _sync(self, journal: Journal) -> None:
-        async with self._turns_to_sync:
+        async with self._sync_slots:
             await asyncio.get_running_loop().run_in_executor(self._sync_threads, journal.sync)

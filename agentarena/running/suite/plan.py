@@ -81,7 +81,7 @@ class Batch:
     blocked: list[Job] = field(default_factory=list)
     """Trials whose record is damaged. Playing them again is the user's decision."""
     games: list[tuple[Path, Position]] = field(default_factory=list)
-    """The finished ones, where there is a judge."""
+    """The finished games, where there is a judge."""
 
     @property
     def jobs(self) -> list[Job]:
@@ -118,7 +118,7 @@ class Plan:
     folders: dict[tuple[str, str], TrialFolder]
     judge: RecordJudge | None
     to_set_aside: dict[Path, list[str]]
-    """By folder, the ids of the cases whose files must first be moved away. No ids means all."""
+    """The ids of the cases whose files must first be moved away, by folder. No ids means all."""
 
     @property
     def agents(self) -> list[TrialRunner]:

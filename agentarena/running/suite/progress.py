@@ -16,10 +16,10 @@ class Counts:
     done: int = 0
     passes: int = 0
     played: int = 0
-    """Of `done`, those finished in this run."""
+    """How many of the `done` trials were finished in this run."""
     unscored: int = 0
     totals: Totals = field(default_factory=Totals)
-    """Of this run's replies."""
+    """The totals of this run's replies."""
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Progress(Counts):
     """Counters that a display may read from another thread."""
 
     models: dict[str, Counts] = field(default_factory=dict)
-    """By entrant. A game between two counts for both, and a tournament's rounds as they come."""
+    """Each entrant's counts. A game between two counts for both, and rounds as they come."""
     spent: float = 0.0
     """What counts against `cap`."""
     cap: float | None = None

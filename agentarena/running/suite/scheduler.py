@@ -21,7 +21,7 @@ from agentarena.running.calls.retries import Caller, GivenUpError
 from agentarena.running.calls.served_models import ModelChangedError
 from agentarena.running.calls.spending import Spending
 from agentarena.running.entrants import Entrant
-from agentarena.running.suite.keeper import Keeper, OnGame, stop_of
+from agentarena.running.suite.keeper import Keeper, OnGame, stop_cause
 from agentarena.running.suite.lanes import Lanes
 from agentarena.running.suite.plan import Batch, Job, Plan
 from agentarena.running.suite.progress import Counts, Progress, SuiteReport, Unscored
@@ -193,7 +193,7 @@ class Scheduler:
             self.halt.request(machine_failure(error) or error)
 
     def _should_try_again(self, job: Job, error: Exception) -> bool:
-        job.reason, job.stop, job.failures = str(error), stop_of(error), job.failures + 1
+        job.reason, job.stop, job.failures = str(error), stop_cause(error), job.failures + 1
         if isinstance(error, GivenUpError | ModelChangedError):  # Each is told once, at the end.
             return False
         log.warning(

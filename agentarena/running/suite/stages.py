@@ -51,7 +51,7 @@ class Suite:
         self._unjudged: list[Path] = []
 
     async def run(self) -> SuiteReport:
-        """If the run was stopped early, `halt.cause` says why."""
+        """Play the suite and return its report. If it was stopped early, `halt.cause` says why."""
         try:
             return await self._run(self._config)
         except BaseExceptionGroup as group:
