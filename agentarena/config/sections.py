@@ -102,15 +102,9 @@ class Section(BaseModel):
     @model_validator(mode="wrap")
     @classmethod
     def _read(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        return validate(cls._read_keys(data))
-
-    @classmethod
-    def _read_keys(cls, data: Any) -> Any:
-        if not isinstance(data, dict | str):
-            return data
-        given = cls._normalize(data)
-        if isinstance(given, str):
-            return given
+        given = cls._normalize(data) if isinstance(data, dict | str) else data
+        if not isinstance(given, dict):
+            return validate(given)
         known = cls._keys()
         for key, value in given.items():
             if key not in known:
@@ -118,7 +112,7 @@ class Section(BaseModel):
             if isinstance(value, str) and key not in PATH_KEYS and encodable(value) != value:
                 raise ConfigKeyError(f"{key} is not Unicode text", key)
         # An empty value means "not set".
-        return {key: value for key, value in given.items() if value is not None and value != ""}
+        return validate({key: value for key, value in given.items() if value not in (None, "")})
 
     @field_validator("*")
     @classmethod

@@ -29,7 +29,3 @@ def with_defaults(section: _Section, values: Mapping[str, Any]) -> _Section:
         own = with_defaults(getattr(section, name), {inner: value}) if inner else value
         section = section.model_copy(update={name: own})
     return section
-
-
-def dotted(section: str, values: Mapping[str, Any]) -> dict[str, Any]:
-    return {f"{section}.{key}": value for key, value in values.items()}

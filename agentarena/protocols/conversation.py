@@ -32,10 +32,7 @@ class Conversation:
     def add_to_news(self, text: str) -> None:
         """End the message that the agent is to answer with some more text."""
         sent, kept = self.context(), self.messages()
-        if kept and kept[-1].role in (
-            "user",
-            "tool",
-        ):  # A protocol that cannot speak here has no news.
+        if kept and kept[-1].role in ("user", "tool"):  # Without its package, `paper` has none.
             sent[-1] = kept[-1] = replace(kept[-1], content=f"{kept[-1].content}\n\n{text}")
 
     def messages(self) -> list[Message]:

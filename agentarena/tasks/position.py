@@ -11,7 +11,6 @@ from agentarena.config.schema import Config
 from agentarena.config.secrets import public_location
 from agentarena.config.sections import Section, as_location, as_names
 from agentarena.config.training_schema import QuickJudgeConfig, SplitName
-from agentarena.config.unset_keys import dotted
 from agentarena.core.cases import MAIN_SPLIT, Case
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game, Outcome
@@ -89,12 +88,9 @@ class PositionTask(Task):
         return {"positions.split": TRAIN_FIRST}
 
     def remembered(self, settings: Settings, config: Config) -> dict[str, Any]:
-        values, path = super().remembered(settings, config), config.section(PositionsConfig).path
-        usual = _describe_draw(PositionsConfig(path=path))
+        usual = _describe_draw(PositionsConfig(path=config.section(PositionsConfig).path))
         stored = settings.task_settings.get("positions", {})
-        if stored.get("source") != usual["source"]:
-            return values
-        return values | dotted("positions", remembered_draw(stored, usual))
+        return super().remembered(settings, config) | remembered_draw("positions", stored, usual)
 
     def given(self, cases: tuple[Case, ...], config: Config) -> CaseSet:
         return CaseSet(cases, cases, selection={"source": "given"})
@@ -139,4 +135,5 @@ class PositionTask(Task):
 
     def departures(self, game: Game, settings: Settings, case: Case) -> list[str]:
         changed = differences(Budgets(**_BUDGETS), settings.budgets)
-        return [f"budgets.{key}" for key, _, _ in changed] + ["cases.mirror"] * settings.mirror
+        found = [f"budgets.{key}" for key, _, _ in changed]
+        return [*found, "cases.mirror"] if settings.mirror else found

@@ -6,7 +6,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentarena.config.schema import Config
-from agentarena.config.unset_keys import dotted
 from agentarena.core.cases import MAIN_SPLIT, Case
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game, Outcome
@@ -41,11 +40,9 @@ class Puzzle(Task):
         return {"puzzles.split": TRAIN_FIRST}
 
     def remembered(self, settings: Settings, config: Config) -> dict[str, Any]:
-        values, path = super().remembered(settings, config), config.section(PuzzlesConfig).path
-        usual = describe_draw(PuzzlesConfig(path=path))
-        if settings.puzzles.get("source") != usual["source"]:
-            return values
-        return values | dotted("puzzles", remembered_draw(settings.puzzles, usual))
+        usual = describe_draw(PuzzlesConfig(path=config.section(PuzzlesConfig).path))
+        draw = remembered_draw("puzzles", settings.puzzles, usual)
+        return super().remembered(settings, config) | draw
 
     def cases(self, game: Game, config: Config) -> CaseSet:
         if config.cases.path or config.cases.split != MAIN_SPLIT:

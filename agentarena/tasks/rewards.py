@@ -15,7 +15,6 @@ from agentarena.core.rewards import Mark, Weights
 from agentarena.tasks.base import Play
 
 _CENTIPAWNS_A_POINT = 1000
-_NOT_ANSWERS = (events.Opened, events.OpponentMoved)
 
 
 @dataclass
@@ -71,7 +70,7 @@ def _share(by_turn: Sequence[float], turns: int, *, has_won: bool) -> float:
 
 def _turns(play: Play) -> Iterator[_Turn]:
     """Yield each turn in which the agent has replied. The referee answers a reply with an event."""
-    answers = (e for e in play.events if e.to == play.side and not isinstance(e, _NOT_ANSWERS))
+    answers = (e for e in play.events if e.to == play.side and not isinstance(e, events.UNASKED))
     turn = None
     for is_well_formed, answer in zip(play.well_formed, answers, strict=False):
         turn = turn or _Turn()

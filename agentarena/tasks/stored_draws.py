@@ -30,11 +30,15 @@ def split_asked(split: str, path: str | None) -> str | None:
     return split if path and split != ALL else own_side(split)
 
 
-def remembered_draw(stored: Mapping[str, Any], usual: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the keys of a config section in which a folder's draw differs from the `usual` one."""
+def remembered_draw(
+    section: str, stored: Mapping[str, Any], usual: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Return the dotted keys in which a folder's draw differs from the `usual` one of its file."""
+    if stored.get("source") != usual["source"]:
+        return {}
     stored = {**stored, "split": stored.get("split") or ALL}
     usual = {**usual, "split": TEST_SPLIT}
-    return {key: value for key, value in stored.items() if value != usual.get(key)}
+    return {f"{section}.{key}": value for key, value in stored.items() if value != usual.get(key)}
 
 
 class SourceFile(msgspec.Struct, frozen=True):

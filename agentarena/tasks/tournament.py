@@ -112,10 +112,8 @@ class Tournament(WholeGames):
             )
 
     def stages(self, config: Config, earlier: EarlierStages | None) -> Iterator[list[Config]]:
-        baseline, models = (
-            config.section(TournamentConfig).baseline,
-            {m.name: m for m in config.entrants},
-        )
+        baseline = config.section(TournamentConfig).baseline
+        models = {model.name: model for model in config.entrants}
         if baseline:
             # It is an ordinary match, so one that was played before under that task counts.
             yield [config.model_copy(update={"task": Match.name})]

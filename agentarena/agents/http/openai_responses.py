@@ -65,10 +65,8 @@ class OpenAIResponses(Endpoint):
         }
 
     def adapt(self, failure: EndpointFailure, sent: Json) -> bool:
-        if "include" in sent and failure.refuses(
-            "encrypted.content"
-        ):  # The model has no reasoning.
-            self._asks_for_reasoning = False
+        if "include" in sent and failure.refuses("encrypted.content"):
+            self._asks_for_reasoning = False  # The model has none.
             return True
         return False
 

@@ -129,10 +129,8 @@ class _Splitter:
             return is_after_a_gap or (is_the_first and game.tags[name] != token["value"])
         if token[0] != "1." or not has_begun:
             return False
-        starts_a_line, in_main_line = (
-            self._text[token.start() - 1] == "\n",
-            not self._open_variations,
-        )
+        starts_a_line = self._text[token.start() - 1] == "\n"
+        in_main_line = not self._open_variations
         if game.tags or (game.first_number and not game.first_number[1]):
             return starts_a_line and in_main_line
         return starts_a_line or in_main_line  # What came before may be a title.

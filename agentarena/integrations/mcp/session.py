@@ -93,10 +93,6 @@ def client_config(config: Config) -> Config:
     return config.model_copy(update={"model": model, "models": [], "run": run})
 
 
-def client_entrant(config: Config, make_provider: Callable[[], Provider]) -> Entrant:
-    return Entrant(config.model, {"provider": MCP_PROVIDER}, make_provider)
-
-
 class NotRunError(Exception):
     """A command did not reach the referee, and cost nothing."""
 
@@ -125,7 +121,7 @@ class Session:
         if not task_of(config).plays_whole_games:  # A match has no solution to hide.
             private = PrivateFolder(config.run.output_dir, self.config.model.name)
             self.config.run.output_dir = private.path
-        entrant = client_entrant(self.config, lambda: self._provider)
+        entrant = Entrant(self.config.model, {"provider": MCP_PROVIDER}, lambda: self._provider)
         self.suite = _Suite(self.config, entrant, on_trial=self._note_ending)
         self.suite.private = private
         self.report = SuiteReport()

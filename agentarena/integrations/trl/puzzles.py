@@ -1,24 +1,23 @@
 """Puzzles as prompts and reward functions for TRL's `GRPOTrainer`, which takes one reply a row."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any
 
 from agentarena.config.schema import Config
 from agentarena.core.commands import Command, Verb
 from agentarena.core.errors import UserError
-from agentarena.integrations.trl.training import Reply, as_completion
+from agentarena.integrations.trl.training import Reply, TrainingData, as_completion
 from agentarena.running.env.environment import make_env
-from agentarena.system.extras import require
 from agentarena.tasks.puzzle import REWARD_WEIGHTS
 from agentarena.tasks.setup import TrialSetup
 
 _REMEMBERED_REPLIES = 4096
 
 
-class PuzzleTraining:
+class PuzzleTraining(TrainingData):
     """One row for each move that the agent must find, with the line so far in its prompt.
 
-    A reply earns what it would earn as that step of an episode. Close this, or use `with`.
+    A reply earns what it would earn as that step of an episode.
     """
 
     def __init__(self, config: Config, *, cases: Iterable[object] | None = None) -> None:
@@ -50,19 +49,6 @@ class PuzzleTraining:
                     break
                 yield {"prompt": episode.messages, "puzzle_id": case.id, "move_index": index}
                 episode.step(reply)
-
-    def dataset(self) -> Any:
-        """`rows`, as a `datasets.Dataset`."""
-        return require("datasets", "trl").Dataset.from_list(list(self.rows()))
-
-    def close(self) -> None:
-        self._env.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _play(self, puzzle_id: str, move_index: int, reply: str) -> dict[str, float]:
         episode = self._env.reset(puzzle_id)

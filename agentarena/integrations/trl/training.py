@@ -1,5 +1,6 @@
 """Whole episodes of any one-agent task, as the three things that `GRPOTrainer` is given."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any, Self
@@ -10,15 +11,37 @@ from agentarena.core.errors import UserError
 from agentarena.integrations.trainer_config import trainer_config
 from agentarena.integrations.trl.rollouts import Policy, play_out
 from agentarena.protocols.plain import ENDING_UNKNOWN
-from agentarena.running.env.environment import make_env
+from agentarena.running.env.environment import Environment, make_env
 from agentarena.running.env.episode import Episode, step_together
 from agentarena.system.extras import require
 
 Reply = str | Sequence[Mapping[str, Any]]
 
 
-class Training:
-    """One row for each case. A row's reward is that of its episode. Close this, or use `with`."""
+class TrainingData(ABC):
+    """Rows to train on, and the environment that scores them. Close this, or use `with`."""
+
+    _env: Environment
+
+    @abstractmethod
+    def rows(self) -> Iterator[dict[str, Any]]: ...
+
+    def dataset(self) -> Any:
+        """Return `rows` as a `datasets.Dataset`."""
+        return require("datasets", "trl").Dataset.from_list(list(self.rows()))
+
+    def close(self) -> None:
+        self._env.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Training(TrainingData):
+    """One row for each case. A row's reward is that of its episode."""
 
     def __init__(
         self,
@@ -41,10 +64,6 @@ class Training:
                 # `rollout_func` is given prompts alone, and two cases may have the same words.
                 prompt = [message | {"case_id": case.id} for message in episode.messages]
                 yield {"prompt": prompt, "case_id": case.id}
-
-    def dataset(self) -> Any:
-        """Return `rows` as a `datasets.Dataset`."""
-        return require("datasets", "trl").Dataset.from_list(list(self.rows()))
 
     def rollout_func(self, prompts: Sequence[Reply], trainer: Any) -> dict[str, Any]:
         """Have the trainer's model play an episode from each prompt, and return its tokens."""
@@ -83,15 +102,6 @@ class Training:
             for part in sorted(episode_rewards[0].keys() - {"reward"}):
                 log_metric(f"arena/{part}", fmean(each[part] for each in episode_rewards))
         return [each["reward"] for each in episode_rewards]
-
-    def close(self) -> None:
-        self._env.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def as_completion(reply: Reply) -> Completion:

@@ -15,7 +15,7 @@ from agentarena.running.calls.retries import Caller
 from agentarena.running.calls.spending import Spending
 from agentarena.running.entrants import caller_entrant
 from agentarena.running.env.feedback import open_marker
-from agentarena.running.env.processes import PoolThread
+from agentarena.running.env.pool_thread import PoolThread
 from agentarena.running.lineup import configured_entrants, line_up
 from agentarena.running.trial_runner import TrialRunner
 from agentarena.storage.record import TrialHeader

@@ -90,9 +90,8 @@ class Episode:
         """Play a reply. If an engine fails, the episode is unchanged, and may be stepped again."""
         with self._stepping() as before:
             message, pending = self._take(reply)
-            return self._conclude(
-                before, message, pending.result() if pending else EngineResponse()
-            )
+            response = pending.result() if pending else EngineResponse()
+            return self._conclude(before, message, response)
 
     async def astep(self, reply: Completion | str) -> Step:
         """`step`, with the event loop free while the engines think."""
@@ -142,11 +141,6 @@ class Episode:
         latest_first = reversed(self._trial.messages(self._side))
         return list(takewhile(lambda each: each.role in ("user", "tool"), latest_first))[::-1]
 
-    def _keep(self, response: EngineResponse) -> None:
-        self._inputs += response.inputs
-        if response.mark:
-            self._marks.append(response.mark)
-
     @property
     def _awaits_opponent(self) -> bool:
         return self._trial.referee.waiting_for not in (None, self._side)
@@ -176,12 +170,12 @@ class Episode:
         return message, None
 
     def _conclude(self, before: dict[str, float], reply: Message, response: EngineResponse) -> Step:
-        self._inputs.append(reply)
-        self._keep(response)
+        self._inputs += (reply, *response.inputs)
+        if response.mark:
+            self._marks.append(response.mark)
         news = self._news()
-        return step_of(
-            self._trial, as_chat(news, draw(images_in(news))), before, self.rewards, response.mark
-        )
+        chat = as_chat(news, draw(images_in(news)))
+        return step_of(self._trial, chat, before, self.rewards, response.mark)
 
 
 def step_together(episodes: Sequence[Episode], replies: Sequence[Completion | str]) -> list[Step]:

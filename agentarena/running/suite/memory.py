@@ -16,7 +16,7 @@ from agentarena.config.model_schema import ModelConfig
 from agentarena.config.schema import Config
 from agentarena.config.secrets import HIDDEN
 from agentarena.config.training_schema import RewardsConfig
-from agentarena.config.unset_keys import dotted, unset_among, with_defaults
+from agentarena.config.unset_keys import unset_among, with_defaults
 from agentarena.core.errors import UserError
 from agentarena.core.messages import Usage
 from agentarena.core.plugins import load_game
@@ -132,11 +132,11 @@ def _remembered_values(config: Config, settings: Settings) -> dict[str, Any]:
     usual = usual_move_order(settings.edition, task, load_game(config.game), config.protocol)
     if shown["legal_moves"] == usual:
         del shown["legal_moves"]  # It follows from the edition.
-    values |= dotted("observation", shown)
+    values |= {f"observation.{key}": value for key, value in shown.items()}
     if "seed" in settings.model:
         values["run.seed"] = settings.model["seed"]
     if (weights := settings.rewards) and config.rewards:
-        values |= dotted("rewards", asdict(weights))
+        values |= {f"rewards.{key}": value for key, value in asdict(weights).items()}
     elif weights and weights != task.usual_weights:
         values["rewards"] = RewardsConfig(**asdict(weights))
     return unset_among(config, values | task.remembered(settings, config))
