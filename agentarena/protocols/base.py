@@ -18,7 +18,7 @@ from agentarena.core.referee import SeatRules
 from agentarena.core.registry import PROTOCOLS, resolve
 from agentarena.core.settings import NEWEST_EDITION
 from agentarena.core.text import counted
-from agentarena.protocols.conversation import Conversation, Narrator
+from agentarena.protocols.conversation import Conversation
 from agentarena.protocols.editions import get_edition
 from agentarena.protocols.positions import position_functions
 from agentarena.protocols.templating import Templates, built_in_templates
@@ -186,11 +186,7 @@ class Protocol(ABC):
     def start_conversation(self, lead_in: LeadIn | None) -> Conversation:
         """Begin the conversation of a trial, given how its first position came about."""
         system = self.system if self.keeps_history else None
-        return Conversation(self.narrator(lead_in), system, self.images_sent)
-
-    def narrator(self, lead_in: LeadIn | None) -> Narrator:
-        """Return what words one trial, given how its first position came about."""
-        return self._narrate
+        return Conversation(self._narrate, system, self.images_sent)
 
     def _find(self, reply: Message, position: Position) -> tuple[Command | None, bool]:
         """Return the command in a reply's text, and whether it was only guessed from prose."""

@@ -12,7 +12,7 @@ from agentarena.core.game import Board, Game
 from agentarena.core.messages import Message
 from agentarena.core.referee import SeatRules
 from agentarena.protocols.base import Protocol
-from agentarena.protocols.conversation import Narrator
+from agentarena.protocols.conversation import Conversation
 from agentarena.protocols.editions import get_edition
 
 _LISTS = ("legal_moves_uci", "legal_moves_san", "move_history_uci", "move_history_san")
@@ -84,7 +84,7 @@ class Tags(Protocol):
         has_each_once = sorted(_ELEMENT.findall(answer)) == ["rationale", "uci_move"]
         return has_each_once and not _ELEMENT.sub("", answer).strip() and not reply.truncated
 
-    def narrator(self, lead_in: LeadIn | None) -> Narrator:
+    def start_conversation(self, lead_in: LeadIn | None) -> Conversation:
         game = _GameSoFar(self._game, self._seat, lead_in or LeadIn(self._game.start_fen, ()))
 
         def narrate(events: Sequence[Event]) -> str | None:
@@ -94,7 +94,7 @@ class Tags(Protocol):
             variables = {name: game.variable(name) for name in self._wanted}
             return self._templates.render(self.main_template, variables)
 
-        return narrate
+        return Conversation(narrate, None, self.images_sent)
 
     def _variables(self, seat: SeatRules) -> Mapping[str, Sequence[str]]:
         names = ["FEN", "side_to_move", "last_move", "first_legal_move", *_LISTS]

@@ -51,7 +51,7 @@ class Tools(Protocol):
         return len(reply.tool_calls) == 1 and super().is_well_formed(reply)
 
     def start_conversation(self, lead_in: LeadIn | None) -> Conversation:
-        return _WithResults(self.narrator(lead_in), self.system, self.images_sent, self._not_run)
+        return _WithResults(self._narrate, self.system, self.images_sent, self._not_run)
 
     def _find(self, reply: Message, position: Position) -> tuple[Command | None, bool]:
         return (_command(reply.tool_calls[0]) if reply.tool_calls else None), False

@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Sequence
+from functools import lru_cache
 
 from agentarena.core.cases import Case
 from agentarena.core.errors import UserError
@@ -18,16 +19,12 @@ _REMEMBERED_FILTERS = 32
 class CaseSampler:
     def __init__(self, game: Game, cases: Sequence[Case], seed: int) -> None:
         self._game, self._cases, self._chance = game, cases, random.Random(seed)
-        self._matching: dict[tuple[_Bounds, _Bounds], Sequence[Case]] = {}
+        self._matching = lru_cache(_REMEMBERED_FILTERS)(self._filter)
         self._mate_plies: list[int | None] = []
 
     def draw(self, rating: Range | None, mate_plies: Range | None, seed: int | None) -> Case:
         """Return one of the cases in both ranges, or raise `UserError` if there is none."""
-        wanted = _bounds("rating", rating), _bounds("mate_plies", mate_plies)
-        if (matching := self._matching.get(wanted)) is None:
-            if len(self._matching) >= _REMEMBERED_FILTERS:
-                self._matching.clear()
-            matching = self._matching[wanted] = self._filter(*wanted)
+        matching = self._matching(_bounds("rating", rating), _bounds("mate_plies", mate_plies))
         chance = self._chance if seed is None else random.Random(seed)
         # Python keeps only random() the same from version to version, not choice().
         return matching[int(chance.random() * len(matching))]
