@@ -1,7 +1,10 @@
 """Finds games and engines by their entry points."""
 
-from functools import cache
-from importlib.metadata import entry_points
+import os
+import sys
+from functools import cache, lru_cache
+from importlib.metadata import EntryPoints, entry_points
+from pathlib import Path
 from typing import Any
 
 from agentarena.core.engine import Engine
@@ -24,15 +27,26 @@ def engine_class(name: str) -> type[Engine]:
 
 
 def game_names() -> list[str]:
-    return sorted(entry_points(group=_GAMES).names)
+    return sorted(_registered(_GAMES).names)
 
 
 def engine_names() -> list[str]:
-    return sorted(entry_points(group=_ENGINES).names)
+    return sorted(_registered(_ENGINES).names)
+
+
+def _registered(group: str) -> EntryPoints:
+    """Return a group's entry points, scanning again only if a package may have been installed."""
+    folders = filter(os.path.isdir, sys.path)
+    return _scan(group, *((folder, Path(folder).stat().st_mtime_ns) for folder in folders))
+
+
+@lru_cache(maxsize=8)
+def _scan(group: str, *stamps: object) -> EntryPoints:
+    return entry_points(group=group)  # It reads every installed package's metadata.
 
 
 def _load(group: str, kind: str, name: str, base: type) -> Any:
-    found = entry_points(group=group)
+    found = _registered(group)
     if name not in found.names:
         raise UserError(unknown_name(kind, name, sorted(found.names)))
     plugin = f"the {kind} {name!r} ({found[name].value})"
