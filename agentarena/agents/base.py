@@ -56,17 +56,6 @@ class Prompt:
     """Whether the server's token counts are trusted to show that it has trimmed the history."""
 
 
-@dataclass(frozen=True)
-class Venue:
-    """What a provider may need to know of the run that it enters."""
-
-    game: Game
-    seed: int
-    whole_games: bool
-    pool: Any
-    """The run's `EnginePool`, which lies above this layer."""
-
-
 Prepared = tuple[dict[str, Any], Callable[[], "Provider"]]
 """The settings that affect an agent's replies, and a function that makes its provider."""
 
@@ -80,8 +69,8 @@ class Provider(ABC):
     """Whether a reply may cost money, so that one in flight is always waited for."""
 
     @classmethod
-    async def prepare(cls, model: ModelConfig, venue: Venue) -> Prepared:
-        """Return what the model needs to enter a run, or raise `UserError`."""
+    async def prepare(cls, model: ModelConfig, seed: int) -> Prepared:
+        """Return what the model needs to enter a run with this seed, or raise `UserError`."""
         make: Callable[[ModelConfig], Provider] = cls
         return model_settings(model), partial(make, model)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from agentarena.agents.base import Prepared, Prompt, Provider, Venue
+from agentarena.agents.base import Prepared, Prompt, Provider
 from agentarena.config.model_schema import ModelConfig
 from agentarena.core.commands import Command, Verb
 from agentarena.core.messages import Message, Usage
@@ -13,8 +13,8 @@ from agentarena.core.messages import Message, Usage
 
 class RandomProvider(Provider):
     @classmethod
-    async def prepare(cls, model: ModelConfig, venue: Venue) -> Prepared:
-        return {"seed": venue.seed}, cls
+    async def prepare(cls, model: ModelConfig, seed: int) -> Prepared:
+        return {"seed": seed}, cls
 
     async def reply(self, prompt: Prompt, accepted: Callable[[], None]) -> Message:
         moves = sorted(prompt.position.board(prompt.game).legal_moves())

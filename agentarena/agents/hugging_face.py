@@ -23,7 +23,6 @@ from agentarena.agents.base import (
     Prompt,
     Provider,
     RejectedCallError,
-    Venue,
     model_settings,
 )
 from agentarena.agents.replies import make_reply
@@ -134,7 +133,7 @@ class TransformersProvider(Provider):
         self._in_use = threading.Lock()
 
     @classmethod
-    async def prepare(cls, model: ModelConfig, venue: Venue) -> Prepared:
+    async def prepare(cls, model: ModelConfig, seed: int) -> Prepared:
         for key in model.extra_body:
             if key not in _EXTRA_BODY:
                 raise UserError(
@@ -148,7 +147,7 @@ class TransformersProvider(Provider):
         # Its files say which model it is, so its folder may be moved or renamed.
         sampling = {key: value for key, value in model_settings(model).items() if key != "model"}
         identity = {"weights": found.sha256, "parameters": found.parameters}
-        return identity | sampling | {"seed": venue.seed}, partial(cls, found, model)
+        return identity | sampling | {"seed": seed}, partial(cls, found, model)
 
     async def reply(self, prompt: Prompt, accepted: Callable[[], None]) -> Message:
         request = self._request(prompt)

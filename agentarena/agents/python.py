@@ -29,7 +29,6 @@ from agentarena.agents.base import (
     Provider,
     TimedOutError,
     TransientCallError,
-    Venue,
     causes,
     machine_failure,
     model_settings,
@@ -125,7 +124,7 @@ class PythonProvider(Provider):
         self._threads = anyio.CapacityLimiter(math.inf)
 
     @classmethod
-    async def prepare(cls, model: ModelConfig, venue: Venue) -> Prepared:
+    async def prepare(cls, model: ModelConfig, seed: int) -> Prepared:
         factory = with_options(_import_factory(model.model_id), model)
         return model_settings(model), lambda: cls(factory, make_agent(factory), model)
 

@@ -44,7 +44,7 @@ from agentarena.config.sections import (
     Text,
     lower,
 )
-from agentarena.core.engine import refuse_idle_keys
+from agentarena.core.engine import refuse_unused_keys
 from agentarena.core.plugins import engine_names
 from agentarena.system.paths import user_path
 
@@ -131,12 +131,12 @@ class ModelConfig(EngineKeys):
     def check_keys(self, provider: str | None = None) -> None:
         """Raise `UserError` for a key that its provider, or the one named, would not use."""
         provider = provider or self.provider
-        idle = [f"model.{key}" for key in self.given() if not PROVIDERS[provider].takes(key)]
+        unused = [f"model.{key}" for key in self.given() if not PROVIDERS[provider].takes(key)]
         # A baseline has no id, though a sweep keeps its plain name there.
         own_ids = (provider, self.name.partition("[")[0].lower())
         if PROVIDERS[provider].is_baseline and self.model and self.model.lower() not in own_ids:
-            idle.append("model.model")
-        refuse_idle_keys(f"{self.name}: provider {provider}", idle)
+            unused.append("model.model")
+        refuse_unused_keys(f"{self.name}: provider {provider}", unused)
 
     def variants(self) -> list["ModelConfig"]:
         """Return a model for each combination of the sweep, named `NAME[key=value]`."""

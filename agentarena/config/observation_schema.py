@@ -22,8 +22,8 @@ class ObservationConfig(Section):
 
     def settings(self) -> dict[str, Any]:
         """Return how it differs from a board in text with a FEN and listed moves."""
-        idle = {"seed", "legal_moves"} | ({"images"} if self.board != "image" else set())
-        changed = self.model_dump(exclude_defaults=True, exclude=idle)
+        unused = {"seed", "legal_moves"} | ({"images"} if self.board != "image" else set())
+        changed = self.model_dump(exclude_defaults=True, exclude=unused)
         order = {} if self.legal_moves == "listed" else {"legal_moves": self.legal_moves}
         stored = changed | order | ({"seed": self.seed} if self.legal_moves == "shuffled" else {})
         return {key: stored[key] for key in type(self).model_fields if key in stored}

@@ -47,7 +47,7 @@ class EngineOptions(Struct, frozen=True):
     """The `ENGINE_KEYS` that the user has changed, each of which must take effect."""
 
 
-def refuse_idle_keys(who: str, keys: Sequence[str]) -> None:
+def refuse_unused_keys(who: str, keys: Sequence[str]) -> None:
     """Raise `UserError` if there are keys that were given to `who`, and would change nothing."""
     if keys:
         them = "them" if keys[1:] else "it"

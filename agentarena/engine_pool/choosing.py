@@ -3,7 +3,7 @@
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from agentarena.core.engine import Engine, EngineNotFoundError, EngineOptions, refuse_idle_keys
+from agentarena.core.engine import Engine, EngineNotFoundError, EngineOptions, refuse_unused_keys
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
 from agentarena.core.plugins import engine_class, engine_names
@@ -31,8 +31,8 @@ def find_engine(
         own = solver_options if kind.name == SOLVER else options
         engine = kind(game, own)
         chosen = ", the best that is installed," if backend == AUTO else ""
-        idle = [key for key in own.given if key not in kind.keys]
-        refuse_idle_keys(f"the engine {kind.name}{chosen}", idle)
+        unused = [key for key in own.given if key not in kind.keys]
+        refuse_unused_keys(f"the engine {kind.name}{chosen}", unused)
         _found_with[engine] = own
         return engine
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from agentarena.config.match_schema import DefenderConfig, OpponentConfig
 from agentarena.core.cases import Case
-from agentarena.core.engine import EngineOptions, PositionRefusedError, refuse_idle_keys
+from agentarena.core.engine import EngineOptions, PositionRefusedError, refuse_unused_keys
 from agentarena.core.errors import EngineError
 from agentarena.core.game import Game, Position
 from agentarena.core.results import OpponentMove
@@ -44,8 +44,10 @@ class Defender:
                 engine.name == SOLVER and config.depth in (None, depth)
             )
             if depth is not None and not is_used:
-                idle = "depth beside fallback_depth" if engine.name == SOLVER else "fallback_depth"
-                refuse_idle_keys(f"the defender {engine.name}", [idle])
+                unused = (
+                    "depth beside fallback_depth" if engine.name == SOLVER else "fallback_depth"
+                )
+                refuse_unused_keys(f"the defender {engine.name}", [unused])
         else:
             engine = find_engine(game, config.engine, options, options)
         main = await PooledEngine.open(pool, game, engine, timeout)

@@ -9,13 +9,11 @@ from typing import Protocol, Self, TypeVar
 import anyio
 
 from agentarena.core.engine import Channel, Engine
-from agentarena.core.errors import UserError
 from agentarena.engine_pool.cache import AnswerCache
 from agentarena.engine_pool.process import EngineProcess
 from agentarena.engine_pool.reaper import Reaper
 from agentarena.storage.record import EngineIdentity
 from agentarena.system import machine
-from agentarena.system.log import log
 
 _T = TypeVar("_T")
 
@@ -45,14 +43,16 @@ class Lease:
 class EnginePool:
     """This machine's engine processes. Use the pool with `async with`: none outlives that block."""
 
-    def __init__(self, cores: int | None = None, memory_mb: int | None = None) -> None:
+    def __init__(
+        self, cores: int | None = None, memory_mb: int | None = None, *, probes_anew: bool = False
+    ) -> None:
         self._max_processes = max(cores or 1, machine.engines_allowed())
         self._cores = cores or min(machine.cores(), self._max_processes)
         self.cache, self.probe_cache = AnswerCache(), AnswerCache("builds")
         self.probes: dict[str, object] = {}
         """The probe results that this pool has seen, so that each build is probed once."""
-        self.is_for_a_checkup = False
-        """Whether this is `arena doctor`'s pool: it probes anew, and refuses bad networks."""
+        self.probes_anew = probes_anew
+        """Whether the probes that are cached on disk are measured again."""
         self._memory_mb = memory_mb or int(machine.free_memory_mb() * _SHARE_OF_FREE_MEMORY) or 1
         self._slots = anyio.Semaphore(self._cores)
         self._queue = anyio.Lock()
@@ -60,8 +60,6 @@ class EnginePool:
         self._idle: list[Lease] = []
         self.reaper = Reaper()
         self._starting = anyio.Lock()
-        self._ignored_settings: list[str] = []
-        self._refuses_ignored_settings = False
 
     @property
     def cores(self) -> int:
@@ -76,23 +74,6 @@ class EnginePool:
             for lease in list(self._live):
                 await self._end(lease)
             await self.reaper.close()
-
-    def admit(self, engine: Engine) -> None:
-        """Warn of a setting that an engine ignores, or raise `UserError` if those are refused."""
-        if (ignored := engine.ignored_setting) and ignored not in self._ignored_settings:
-            self._ignored_settings.append(ignored)
-            if self._refuses_ignored_settings:
-                self.refuse_ignored_settings()
-            log.warning("{ignored}", ignored=ignored)
-
-    def refuse_ignored_settings(self) -> None:
-        """Raise `UserError`, now or later, for an engine that its records would describe wrongly.
-
-        A run under edition 1 does not ask for this, so that it can end as it began.
-        """
-        self._refuses_ignored_settings = True
-        if self._ignored_settings:
-            raise UserError(f"{self._ignored_settings[0]}; mend that, or leave it out")
 
     async def place(
         self, engine: Engine, identity: EngineIdentity, timeout: float, here: Runner

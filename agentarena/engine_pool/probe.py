@@ -3,8 +3,7 @@
 Stored records are pooled by the result, so neither the positions nor what is hashed may change.
 """
 
-from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -41,7 +40,7 @@ async def probe(pool: EnginePool, engine: Engine, identity: EngineIdentity) -> P
     # A launcher stays the same when the program behind it does not.
     is_kept = plain.deterministic and not any(map(_is_script, engine.files.values()))
     found = pool.probes.get(key)
-    if found is None and is_kept and not pool.is_for_a_checkup:
+    if found is None and is_kept and not pool.probes_anew:
         found = pool.probe_cache.get(key, Probe)
     if not isinstance(found, Probe):
         runner = LocalRunner(pool, plain, _SECONDS, identity.name)
@@ -60,26 +59,28 @@ async def probe(pool: EnginePool, engine: Engine, identity: EngineIdentity) -> P
     return found
 
 
-def fixed_positions(game: Game) -> Iterator[Position]:
-    """Yield positions from the opening to the ending of one arbitrary game, always the same."""
-    board = game.board(game.start_fen)
+@cache
+def fixed_positions(game: Game) -> tuple[Position, ...]:
+    """Return positions from the opening to the ending of one arbitrary game, always the same."""
+    board, positions = game.board(game.start_fen), []
     for ply in range(max(_PLIES) + 1):
         if board.outcome():
-            return
+            break
         if ply in _PLIES:
-            yield Position(board.engine_fen())
+            positions.append(Position(board.engine_fen()))
         board.push(min((digest([ply, move]), move) for move in board.legal_moves())[1])
+    return tuple(positions)
 
 
 async def _measure(engine: Engine, identity: EngineIdentity, channel: Channel) -> Probe:
-    positions = list(fixed_positions(engine.game))
+    positions = fixed_positions(engine.game)
     searches = [await engine.counted_search(channel, each) for each in positions]
     is_telling = any(nodes for _, nodes in searches)
     repeated = positions[:1] if engine.deterministic else positions
     for position, first in zip(repeated, searches, strict=False):
         is_telling = is_telling and await engine.counted_search(channel, position) == first
     networks = {role: sha256 for role, sha256 in identity.sha256.items() if role != BINARY}
-    results = [(answer.move, _in_words(answer.score), nodes) for answer, nodes in searches]
+    results = [(answer.move, _describe(answer.score), nodes) for answer, nodes in searches]
     behaviour = digest([identity.name, networks, results]) if is_telling else None
     return Probe(behaviour, await _misjudgement(engine, channel))
 
@@ -95,12 +96,12 @@ async def _misjudgement(engine: Engine, channel: Channel) -> str | None:
             return None
         lead = score.centipawns if score.mate is None else score.mate * _CLEAR_LEAD_CENTIPAWNS
         if sign * (lead or 0) < _CLEAR_LEAD_CENTIPAWNS:
-            return f"cannot tell that it is a rook {standing} (it says {_in_words(score)})"
+            return f"cannot tell that it is a rook {standing} (it says {_describe(score)})"
         board.push(min(board.legal_moves()))
     return None
 
 
-def _in_words(score: Score | None) -> str | None:
+def _describe(score: Score | None) -> str | None:
     if score is None:
         return None
     return f"{score.centipawns} centipawns" if score.mate is None else f"mate in {score.mate}"

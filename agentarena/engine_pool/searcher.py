@@ -62,9 +62,8 @@ class PooledEngine:
         cls, pool: EnginePool, game: Game, engine: Engine, timeout: float, *, judges: bool = False
     ) -> Self:
         """Try a real search, since a bad network shows only then. Raises `UserError`."""
-        if judges and engine.ignored_setting:  # Outside a run too, where the pool would only warn.
+        if engine.ignored_setting:  # Its records would describe it wrongly.
             raise UserError(f"{engine.ignored_setting}; mend that, or leave it out")
-        pool.admit(engine)
         here = LocalRunner(pool, engine, timeout)
         self = cls(pool, game, engine, here)
         try:

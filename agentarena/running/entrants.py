@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
-from agentarena.agents.base import Provider, Venue, model_settings
+from agentarena.agents.base import Provider, model_settings
 from agentarena.agents.options import option_settings, with_options
 from agentarena.agents.providers import endpoint_provider, provider_class
 from agentarena.agents.python import Agent, AgentFactory, PythonProvider, make_agent
@@ -14,7 +14,7 @@ from agentarena.config.providers import PYTHON_PROVIDER
 from agentarena.config.schema import Config
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
-from agentarena.engine_pool.agent import BEHAVIOUR
+from agentarena.engine_pool.agent import PooledProvider
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.tasks.base import task_of
 
@@ -37,13 +37,16 @@ async def configured_entrant(
     model = model.resolved()
     model.check_keys()
     make: Callable[[], Provider]
+    behaviour = None
     if model.calls_endpoint:  # Its SDK is slow to import, and a finished run needs none.
         settings, make = model_settings(model), partial(endpoint_provider, model)
+    elif issubclass(kind := provider_class(model), PooledProvider):
+        opened = await kind.open(model, pool, game, task_of(config).plays_whole_games)
+        settings, make = opened.settings, lambda: opened
+        behaviour = opened.engines.main.identity.behaviour
     else:
-        venue = Venue(game, config.run.seed, task_of(config).plays_whole_games, pool)
-        settings, make = await provider_class(model).prepare(model, venue)
+        settings, make = await kind.prepare(model, config.run.seed)
     settings = {"provider": model.provider, **settings, **option_settings(model)}
-    behaviour = settings.pop(BEHAVIOUR, None)
     return Entrant(model, settings, make, behaviour)
 
 

@@ -51,7 +51,6 @@ async def line_up(
         for entrant in entrants
         for mode in config.modes
     ]
-    pool.refuse_ignored_settings()
     task, opened = task_of(config), await _open_opponents(config, pool, entrants)
 
     def seating(mode: str, own: Config) -> Callable[[Entrant], TrialRunner]:

@@ -90,8 +90,7 @@ async def check_up(config: Config, games: list[str], depth: int) -> Checkup:
     """Tries every engine for `games` with a search to `depth`, which the cache never answers."""
     game, defender = load_game(config.game), config.defender
     configured = candidates(game, defender.backend, defender.engine_options().engine_path)
-    async with EnginePool() as pool:
-        pool.is_for_a_checkup = True
+    async with EnginePool(probes_anew=True) as pool:
         engines = []
         for each in map(load_game, games):
             own = configured if each is game else []

@@ -93,7 +93,7 @@ def plan_forks(
             runs.append(
                 ForkRun(configs[key], Continuation(chosen, parent.settings, parent.behaviours))
             )
-            _warn_of_idle_changes(parent, wanted.changes)
+            _warn_of_redundant_changes(parent, wanted.changes)
     return runs
 
 
@@ -167,7 +167,7 @@ def _leave_out(count: int, noun: str, why: str) -> None:
     log.warning("not forked: {trials} {why}", trials=counted(count, noun), why=why)
 
 
-def _warn_of_idle_changes(parent: Record, changes: Collection[Change]) -> None:
+def _warn_of_redundant_changes(parent: Record, changes: Collection[Change]) -> None:
     observation = parent.settings.observation
     is_shown = {
         Change.BOARD: not observation.keys() & {"board", "fen"},
@@ -224,7 +224,7 @@ def _config_for(parent: Record, given: Config, repeats: int) -> Config:
     fixed = {key: getattr(settings, key) for key in ("task", "game", "protocol", "mode", "edition")}
     overrides = {"model.name": parent.model, "cases.mirror": settings.mirror, "run.trials": repeats}
     forked = load_config(sections | fixed, overrides)
-    # Only the user's own keys can be refused as idle, since the record's cannot be removed.
+    # Only the user's own keys can be refused as unused, since the record's cannot be removed.
     forked.model.model_fields_set.intersection_update({"provider", *model})
     return forked
 
