@@ -22,13 +22,15 @@ class Edition:
     """Whether legal moves are shuffled unless the config says otherwise."""
 
 
-_FIRST_PROTOCOLS = {
-    "repl": "agentarena.protocols.edition_1.parsing:FirstRepl",
-    "plain": "agentarena.protocols.edition_1.parsing:FirstPlain",
-    "tags": "agentarena.protocols.edition_1.parsing:FirstTags",
-}
 _EDITIONS = {
-    1: Edition(_FIRST_PROTOCOLS, first_thinking.split_thinking),
+    1: Edition(
+        protocols={
+            "repl": "agentarena.protocols.edition_1.parsing:FirstRepl",
+            "plain": "agentarena.protocols.edition_1.parsing:FirstPlain",
+            "tags": "agentarena.protocols.edition_1.parsing:FirstTags",
+        },
+        split_thinking=first_thinking.split_thinking,
+    ),
     2: Edition(),
     NEWEST_EDITION: Edition(shuffles_moves=True),
 }

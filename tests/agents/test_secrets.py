@@ -143,6 +143,6 @@ def test_a_label_with_a_digit_is_no_credential_but_a_uuid_is():
     assert secrets.hide_in_reply(f"{label} {uuid}") == f"{label} {HIDDEN}"
 
 
-def test_stored_settings_hide_every_headers_value_as_release_1_did():
+def test_stored_settings_hide_every_headers_value():
     secrets = Secrets(ModelConfig(name="m", headers={"X-Title": "chess endgame"}))
     assert secrets.hide_in_data({"user": "chess endgame"}) == {"user": HIDDEN}

@@ -6,9 +6,8 @@ from openai.types.responses import EasyInputMessageParam
 from pydantic import TypeAdapter
 
 from agentarena import UserError, replay
-from agentarena.agents.base import ContextTooLongError, Prompt, RejectedCallError
-from agentarena.core.messages import Message
-from tests.agents.bench import LOOK, PROMPT, RESIGN
+from agentarena.agents.base import ContextTooLongError, RejectedCallError
+from tests.agents.bench import LOOK, RESIGN
 from tests.agents.formats import Said
 from tests.agents.server import as_json, as_stream
 
@@ -109,20 +108,6 @@ def test_responses_gets_the_rules_first_and_each_phase_back(bench_for, streams):
     ]
     assert TypeAdapter(list[EasyInputMessageParam]).validate_python(body["input"]) == body["input"]
     assert [result.ok for result in replay(bench.folder)] == [True]
-
-
-def test_responses_gets_release_1s_request_under_edition_1(bench_for):
-    bench = bench_for("openai-responses")
-    messages = [*PROMPT.messages, Message("assistant", "so", phase="final_answer")]
-    bench.ask(RESIGN, prompt=Prompt(messages, None, None, None, "", edition=1))
-    assert list(bench.requests[0].body.items()) == [
-        ("model", "m"),
-        ("instructions", "the rules"),
-        ("input", [{"role": "user", "content": "go"}, {"role": "assistant", "content": "so"}]),
-        ("max_output_tokens", 4096),
-        ("store", False),
-        ("stream", True),
-    ]
 
 
 def from_openrouter(status, metadata, **headers):

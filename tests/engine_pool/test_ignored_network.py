@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from agentarena import UserError, replay, run_suite
+from agentarena import UserError, run_suite
 from tests.engine_pool.helpers import fairy_with_network
 from tests.support.running import Scripted, quick_config, records_in
 from tests.tasks.match.helpers import match_config
@@ -41,15 +41,6 @@ def test_it_is_refused_in_every_role(tmp_path, role):
     }[role]
     with pytest.raises(UserError, match="ignores the network"):
         run_suite(match_config(tmp_path / "runs", keys))
-
-
-def test_a_folder_of_edition_1_goes_on_with_a_warning(tmp_path, caplog):
-    run_suite(defended(tmp_path, "best.nnue", edition=1), agent=Scripted())
-    caplog.clear()
-    more = defended(tmp_path, "best.nnue", **{"run.trials": 2})
-    assert run_suite(more, agent=Scripted()).trials_played == 1
-    assert caplog.text.count("ignores the network") == 1
-    assert [result.ok for result in replay(tmp_path / "runs")] == [True, True]
 
 
 def test_an_engine_that_needs_no_fallback_takes_no_fallback_depth(tmp_path):

@@ -139,7 +139,6 @@ async def test_doctor_fails_it_in_every_role(pikafish):
 async def test_an_engine_that_likes_every_position_fails_too(pool, pikafish, monkeypatch):
     monkeypatch.setattr(probe, "_CLEAR_LEAD_CENTIPAWNS", 12)
     pikafish.network.write_bytes(ZEROS)
-    pool.is_for_a_checkup = True
     with pytest.raises(UserError, match="cannot tell that it is a rook down"):
         await pikafish.open(pool)
 
@@ -147,7 +146,6 @@ async def test_an_engine_that_likes_every_position_fails_too(pool, pikafish, mon
 async def test_a_game_without_such_a_position_is_not_checked(pool, pikafish, monkeypatch):
     monkeypatch.setattr(type(XIANGQI), "rook_up_fen", None)
     pikafish.network.write_bytes(ZEROS)
-    pool.is_for_a_checkup = True
     assert (await pikafish.open(pool)).identity.behaviour
     assert pikafish.commands().count(PROBE) == 6
 

@@ -9,7 +9,7 @@ import pytest
 from agentarena import Case, UserError, load_config, make_env, run_suite, score
 from agentarena.core.registry import PROTOCOLS
 from agentarena.integrations.trl import PuzzleTraining, Training
-from agentarena.integrations.trl.rollouts import Policy, Written, play_out
+from agentarena.integrations.trl.rollouts import GeneratedReply, Policy, play_out
 from tests.support.needs import ROOT
 from tests.support.running import (
     MATE_IN_TWO,
@@ -214,7 +214,7 @@ class Typist:
         self.prompts += map(self.decode, prompts)
         texts = [self.answer(self.decode(prompt)) for prompt in prompts]
         cut = [not text.endswith(self.END) for text in texts]
-        return list(map(Written, map(self.encode, texts), [None] * len(texts), cut)) or None
+        return list(map(GeneratedReply, map(self.encode, texts), [None] * len(texts), cut)) or None
 
 
 def in_turn(*replies):

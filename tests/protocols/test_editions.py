@@ -5,7 +5,6 @@ import pytest
 
 from agentarena import UserError, load_config, replay, run_suite, score
 from agentarena.core.digest import digest
-from agentarena.core.settings import NEWEST_EDITION
 from agentarena.storage import reading
 from agentarena.storage.journal import Journal
 from agentarena.tasks.setup import TrialSetup
@@ -22,50 +21,47 @@ def randoms(output, *names, trials=1, **keys):
     return quick_config(output, {"models": models, "run.trials": trials, **keys})
 
 
+@pytest.mark.parametrize("edition", [2, 3])
 @pytest.mark.parametrize(
     ("game", "protocol", "wording"),
     [
-        ("xiangqi", "repl", "c99fb534af596278"),
-        ("xiangqi", "plain", "53a57bfc6bca135c"),
+        ("xiangqi", "repl", "2ff5490962c0edd5"),
+        ("xiangqi", "plain", "20d09bc1bc5c11c3"),
         ("xiangqi", "tags", "af92cbe48d18902e"),
-        ("chess", "repl", "dbc02f2905dbdde9"),
-        ("chess", "plain", "fe99a78c8b2d8e04"),
+        ("xiangqi", "tools", "38cb0f26bcdfe3a5"),
+        ("chess", "repl", "47a59856ac7bdf69"),
+        ("chess", "plain", "dc38e32e25166552"),
         ("chess", "tags", "1a030fdeebf4251c"),
+        ("chess", "tools", "5655b3dc99ee302a"),
     ],
 )
-def test_the_wording_of_edition_1_is_frozen(game, protocol, wording):
-    config = load_config({"game": game, "protocol": protocol, "edition": 1})
+def test_the_wording_of_each_playable_edition_is_frozen(edition, game, protocol, wording):
+    config = load_config({"game": game, "protocol": protocol, "edition": edition})
     assert TrialSetup.from_config(config, "sighted", None).protocol.wording[:16] == wording
 
 
-def test_the_tags_prompt_is_the_same_in_every_edition():
-    configs = [load_config({"task": "match", "edition": n}) for n in range(1, NEWEST_EDITION + 1)]
-    assert len({TrialSetup.from_config(c, "sighted", None).protocol.wording for c in configs}) == 1
-
-
 def test_a_folder_keeps_its_edition_and_a_new_one_takes_the_newest(tmp_path):
-    run_suite(randoms(tmp_path, "old", edition=1))
+    run_suite(randoms(tmp_path, "old", edition=2))
     run_suite(randoms(tmp_path, "new"))
     run_suite(randoms(tmp_path, "old", "new", trials=2))
-    expected = {("old", 1): None, ("old", 2): None, ("new", 1): 3, ("new", 2): 3}
-    assert editions_in(tmp_path) == expected
+    assert editions_in(tmp_path) == {("old", 1): 2, ("old", 2): 2, ("new", 1): 3, ("new", 2): 3}
     assert all(result.ok and not result.notes for result in replay(tmp_path))
-    assert {row.model: row.edition for row in score(tmp_path).rows} == {"old": 1, "new": 3}
+    assert {row.model: row.edition for row in score(tmp_path).rows} == {"old": 2, "new": 3}
     table = arena("score", tmp_path).stdout
-    assert "edition 1" in table
+    assert "edition 2" in table
     assert "edition 3" in table
 
 
 def test_a_model_that_had_not_begun_follows_the_rest_of_its_run(tmp_path):
-    run_suite(randoms(tmp_path, "first", edition=1))
+    run_suite(randoms(tmp_path, "first", edition=2))
     run_suite(randoms(tmp_path, "first", "second"))
-    assert set(editions_in(tmp_path).values()) == {None}
+    assert set(editions_in(tmp_path).values()) == {2}
 
 
 def test_another_edition_than_the_folders_is_refused_by_name(tmp_path):
-    run_suite(randoms(tmp_path, "old", edition=1))
-    with pytest.raises(UserError, match=r"other settings: edition \(was 1, now 2\)\. "):
-        run_suite(randoms(tmp_path, "old", edition=2))
+    run_suite(randoms(tmp_path, "old", edition=2))
+    with pytest.raises(UserError, match=r"other settings: edition \(was 2, now 3\)\. "):
+        run_suite(randoms(tmp_path, "old", edition=3))
 
 
 def test_an_edition_from_the_future_is_named(tmp_path):

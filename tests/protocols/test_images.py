@@ -100,7 +100,7 @@ def test_a_move_changes_the_pixels_of_its_own_squares(game, move, size, squares)
 
 async def test_drawing_leaves_the_event_loop_free():
     wanted = [BoardImage("xiangqi", case.fen, 1, 0) for case in CASES[-2:]]
-    drawing = asyncio.ensure_future(images.drawn(wanted))
+    drawing = asyncio.ensure_future(images.draw_in_thread(wanted))
     await asyncio.sleep(0)
     assert not drawing.done()
     assert list(await drawing) == wanted
@@ -125,13 +125,13 @@ def test_records_stay_small_and_replay_without_the_renderer(tmp_path):
     assert (refused.returncode, "[images]" in refused.stderr) == (2, True)
 
 
-def test_a_folder_remembers_its_observation_and_old_editions_have_none(tmp_path):
+def test_a_folder_remembers_its_observation_and_paper_takes_none(tmp_path):
     run_suite(quick_config(tmp_path), agent=Scripted())
     with pytest.raises(UserError, match=r"observation.board \(was unset, now image\)"):
         run_suite(quick_config(tmp_path, {"observation.board": "image"}), agent=Scripted())
-    for keys in ({"edition": 1}, {"protocol": "paper"}):
-        with pytest.raises(UserError, match="observation"):
-            TrialSetup.from_config(load_config(keys | {"observation": {"fen": False}}), "S", None)
+    paper = load_config({"protocol": "paper", "observation": {"fen": False}})
+    with pytest.raises(UserError, match="observation"):
+        TrialSetup.from_config(paper, "S", None)
 
 
 def test_prompt_writes_the_image(tmp_path):

@@ -64,12 +64,11 @@ def test_a_shuffled_run_replays_is_marked_and_is_remembered():
         first_prompt(load_config({"protocol": "paper", "observation": {"legal_moves": "none"}}))
 
 
-@pytest.mark.parametrize(("edition", "said"), [(1, "(start of game)"), (2, "Black played Rb8")])
-def test_a_puzzles_set_up_move_is_its_last_move_from_edition_2(tmp_path, edition, said):
+def test_a_puzzles_set_up_move_is_its_last_move(tmp_path):
     path = save(tmp_path / "p.csv", BACK_RANK)
-    keys = {"protocol": "tags", "edition": edition, "model": "random"}
+    keys = {"protocol": "tags", "model": "random"}
     run_suite(puzzle_config(path, keys, seed=0))
-    assert f"Last move: {said}\n" in records_in("runs")[0]["messages"][0]["content"]
+    assert "Last move: Black played Rb8\n" in records_in("runs")[0]["messages"][0]["content"]
     assert [result.ok for result in replay("runs")] == [True]
 
 
@@ -79,7 +78,7 @@ def test_a_mirrored_puzzle_has_its_history_mirrored(tmp_path):
     assert "Last move: Black played Rg8\n" in sent["content"]
 
 
-def test_a_short_match_has_both_colours_unless_its_folder_is_of_edition_1():
+def test_a_short_match_has_both_colours():
     def sides(folder, **keys):
         two = [{"name": name, "engine": "random", "games": 2} for name in "ab"]
         run_suite(
@@ -88,7 +87,6 @@ def test_a_short_match_has_both_colours_unless_its_folder_is_of_edition_1():
         return [(record["case"]["id"], record["side"]) for record in records_in(folder)]
 
     assert sides("new") == [("a-001", "white"), ("b-002", "black")]
-    assert sides("old", edition=1) == sides("old") == [("a-001", "white"), ("b-001", "white")]
     assert len(sides("new", **{"cases.limit": 4})) == score("new").rows[0].games == 4
 
 

@@ -279,7 +279,6 @@ def test_a_step_gives_both_of_the_papers_messages(tmp_path):
     [
         ({"task": "puzzle", "game": "chess"}, "is for xiangqi endgames"),
         ({"task": "match", "game": "xiangqi", "match.opponents": ["random"]}, "is for xiangqi"),
-        ({"edition": 1}, "needs edition 2"),
         ({"model.template": __file__}, "takes no template"),
     ],
 )

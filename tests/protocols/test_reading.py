@@ -69,26 +69,16 @@ def test_thinking_is_kept_as_reasoning_whoever_wrote_it(tmp_path):
         assert first_reply(record) == (fenced("move a1a8"), fenced("move a1a7"), "marked")
 
 
-def test_in_edition_1_only_an_endpoint_splits_and_only_by_think_tags(tmp_path):
-    text = f"<thought>Hm.</thought>{DRAFT_LAST}"
-    served, *others = from_every_writer(tmp_path, MATE, text, protocol="repl", edition=1)
-    assert first_reply(served) == (text.partition("<think>")[0], fenced("move a1a7"), None)
-    for record in others:
-        assert (record["moves"], first_reply(record)) == (["a1a7"], (text, None, None))
-        assert not {"marked_moves", "guessed_moves"} & set(record["totals"])
-
-
 @pytest.mark.parametrize(
-    ("edition", "replies", "rate"),
+    ("replies", "rate"),
     [
-        (2, ["I like Rd8+", "Move: Rxd8#"], 0.5),
-        (2, ["<answer>d2d8</answer>", "<answer>d1d8</answer>"], 0.0),
-        (1, ["I like Rd8+", "Rxd8#"], None),
+        (["I like Rd8+", "Move: Rxd8#"], 0.5),
+        (["<answer>d2d8</answer>", "<answer>d1d8</answer>"], 0.0),
     ],
 )
-def test_a_row_gives_the_share_of_guessed_moves(tmp_path, edition, replies, rate):
+def test_a_row_gives_the_share_of_guessed_moves(tmp_path, replies, rate):
     path, folder = save(tmp_path / "puzzles.csv", BACK_RANK), tmp_path / "runs"
-    config = puzzle_config(path, {"run.output_dir": folder, "edition": edition})
+    config = puzzle_config(path, {"run.output_dir": folder})
     run_suite(config, agent=Scripted(*replies))
     assert [row.guessed_rate for row in score(folder).rows] == [rate]
 
@@ -97,7 +87,7 @@ def test_a_row_gives_the_share_of_guessed_moves(tmp_path, edition, replies, rate
 
     assert json.loads(shown("json"))["rows"][0]["guessed_rate"] == rate
     [line] = csv.DictReader(io.StringIO(shown("csv")))
-    assert line["guessed_rate"] == ("" if rate is None else str(rate))
+    assert line["guessed_rate"] == str(rate)
     assert ("50.0% of moves guessed" in shown("md")) == bool(rate)
 
 

@@ -137,13 +137,6 @@ def test_a_call_that_was_never_offered_is_not_kept():
     assert trial.messages("red")[2] == Message("assistant", "")
 
 
-@pytest.mark.parametrize(
-    ("command", "said"),
-    [
-        (["run", "--model", "random", "--set", "edition=1"], "needs edition 2"),
-        (["play", "--raw"], "the terminal takes text"),
-    ],
-)
-def test_what_cannot_take_tools_says_so(tmp_path, command, said):
-    done = arena(*command, "--set", "protocol=tools", cwd=tmp_path)
-    assert (done.returncode, said in done.stderr) == (2, True)
+def test_the_terminal_says_that_it_cannot_take_tools(tmp_path):
+    done = arena("play", "--raw", "--set", "protocol=tools", cwd=tmp_path)
+    assert (done.returncode, "the terminal takes text" in done.stderr) == (2, True)

@@ -16,6 +16,7 @@ from agentarena import (
     replay,
     run_suite,
 )
+from agentarena.system.stopping import Halt
 from tests.support.running import (
     MATE_IN_TWO,
     MATE_IN_TWO_LINE,
@@ -75,7 +76,7 @@ async def test_run_suite_works_inside_a_running_loop(tmp_path):
         agent_factory=Scripted,
         on_trial=lambda summary, path: seen.append((summary.reason, path.exists())),
     )
-    assert (report.trials_played, report.completed_cells, report.finished) == (3, 3, True)
+    assert (report.trials_played, report.finished) == (3, True)
     assert seen == [("resignation", True)] * 3
 
 
@@ -140,13 +141,14 @@ class Broken(Scripted):
         raise RuntimeError("typo")
 
 
-def test_an_agent_that_raises_is_not_scored_and_not_called_without_end(tmp_path):
+def test_an_agent_that_raises_is_not_scored_and_not_called_without_end(tmp_path, monkeypatch):
     agent = Broken()
     report = run_suite(quick_config(tmp_path, {"cases.limit": 100, "run.workers": 1}), agent=agent)
     assert (len(report.unscored), records_in(tmp_path), agent.calls) == (100, [], 12)
     assert "RuntimeError: typo" in report.unscored[-1].reason
+    monkeypatch.setattr(Halt, "sleep", lambda halt, seconds: asyncio.sleep(0))
     with pytest.raises(InfrastructureError, match="typo"):
-        play_trial(MATE_IN_TWO, "R", Broken(), "solver", api_attempts=1)
+        play_trial(MATE_IN_TWO, "R", Broken(), "solver")
 
 
 def test_a_wrong_return_type_stops_the_run(tmp_path):

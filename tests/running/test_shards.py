@@ -4,7 +4,7 @@ import pytest
 
 from agentarena import Completion, UserError, load_config, run_suite, score
 from agentarena.config.schema import Shard
-from agentarena.running.suite.folder import claimed
+from agentarena.running.suite.claims import claimed
 from tests.support.running import Scripted, arena, fenced, quick_config, records_in
 
 SUITE = {"model": "random", "cases.limit": 5, "run.trials": 2, "budgets.max_turns": 4}
@@ -34,7 +34,7 @@ def test_shards_may_share_a_folder_and_a_plain_run_finishes_it(tmp_path):
 
 
 def test_only_the_shards_of_one_split_may_hold_a_folder_together(tmp_path, monkeypatch):
-    monkeypatch.setattr("agentarena.running.suite.folder._PROBE_SECONDS", 0)
+    monkeypatch.setattr("agentarena.running.suite.claims._PROBE_SECONDS", 0)
     with claimed(tmp_path, Shard(1, 2)), claimed(tmp_path, Shard(2, 2)), ExitStack() as more:
         for other in (None, Shard(1, 2), Shard(3, 20)):
             with pytest.raises(UserError, match="another process"):
