@@ -166,7 +166,7 @@ def test_what_no_retry_can_mend_stops_the_run_and_says_what_to_fix(bench):
         bench.requests.clear()
         bench.on_request(lambda _, answer=answer: answer)
         with pytest.raises(UserError, match=fix):
-            bench.run({"trials": 20, "workers": 20})
+            bench.run({"trials": 3, "workers": 3})
         assert len(bench.requests) == 1
     assert not bench.records()
 

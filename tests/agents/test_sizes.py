@@ -16,10 +16,15 @@ from tests.agents.bench import LOOK, RESIGN
 from tests.agents.formats import Said
 from tests.agents.server import Response, as_stream
 
-# Linear work on these inputs takes about a second of CPU, and quadratic work many minutes.
+# At the full scale, linear work takes about a second of CPU, and quadratic work many minutes.
 CPU_SECONDS = 30
 SMALL_LIMIT = 20_000
 MARK = "<here>"
+
+
+@pytest.fixture(params=[1, pytest.param(10, marks=pytest.mark.opt_in)])
+def scale(request):
+    return request.param
 
 
 @pytest.fixture
@@ -37,20 +42,20 @@ def _small_limits(monkeypatch):
 
 
 @pytest.mark.usefixtures("_linear")
-def test_ten_megabytes_are_kept_whole(bench):
-    text = f"{'x' * 10_000_000}\n{RESIGN}"
+def test_megabytes_are_kept_whole(bench, scale):
+    text = f"{'x' * 1_000_000 * scale}\n{RESIGN}"
     [reply] = bench.play(Said(text, pieces=1))
     assert (reply["content"] == text, reply.get("clipped")) == (True, None)
 
 
 @pytest.mark.usefixtures("_linear")
 @pytest.mark.parametrize(
-    "noise",
-    ["`" * 100_000, "```x" * 100_000, "<think>" * 300_000 + "</think>", "x</think>" * 300_000],
+    ("markup", "end"),
+    [("`", ""), ("```x", ""), ("<think>" * 3, "</think>"), ("x</think>" * 3, "")],
     ids=["backticks", "fences", "opens", "closes"],
 )
-def test_repeated_markup(chat, noise):
-    replies = chat.play(Said(f"{noise} {LOOK}", pieces=1000))
+def test_repeated_markup(chat, markup, end, scale):
+    replies = chat.play(Said(f"{markup * 10_000 * scale}{end} {LOOK}", pieces=100 * scale))
     assert replies[0]["content"].endswith(LOOK)
     assert [result.ok for result in replay(chat.folder)] == [True]
 
@@ -110,8 +115,8 @@ async def payloads_of(data, size):
 
 @pytest.mark.usefixtures("_linear")
 @pytest.mark.parametrize("form", [b"%b", b"data: %b\n\n"], ids=["body", "event"])
-async def test_a_reply_that_arrives_in_crumbs(form):
-    text = "x" * 10_000_000
+async def test_a_reply_that_arrives_in_crumbs(form, scale):
+    text = "x" * 1_000_000 * scale
     [payload] = await payloads_of(form % json.dumps(text).encode(), 32)
     assert len(payload.data) == len(text)
 

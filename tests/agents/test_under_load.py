@@ -90,10 +90,11 @@ def test_failing_three_calls_in_ten_changes_no_move_and_no_verdict(bench):
     ],
     ids=["wrong-key", "unknown-model", "no-quota", "no-credit"],
 )
-def test_a_thousand_workers_are_stopped_by_one_request(bench_for, provider, answer, fix):
+@pytest.mark.parametrize("trials", [1, pytest.param(9, marks=pytest.mark.opt_in)])
+def test_a_thousand_workers_are_stopped_by_one_request(bench_for, provider, answer, fix, trials):
     bench = bench_for(provider)
     bench.on_request(lambda _: answer(bench.format))
-    done = bench.command("--workers", 1000, "--trials", 9)
+    done = bench.command("--workers", 1000, "--trials", trials)
     assert (done.returncode, len(bench.requests)) == (2, 1)
     assert done.stderr.count(fix) == 1
     assert "Traceback" not in done.stderr

@@ -9,9 +9,9 @@ import os
 import signal
 import sys
 import time
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
-
-from agentarena_xiangqi import Xiangqi
 
 GOOD_NETWORK = b"weights"
 ZEROS = GOOD_NETWORK + b" of zeros"
@@ -40,6 +40,37 @@ NETWORK_ERRORS = [
     "https://github.com/official-pikafish/Networks/releases/download/master-net/pikafish.nnue",
     "The engine will be terminated now.",
 ]
+START_FEN = "rnbakabnr/9/1c5c1/p1p1p1p1p/9/9/P1P1P1P1P/1C5C1/9/RNBAKABNR w"
+WORTH = {"rook": 9, "cannon": 4.5, "horse": 4, "advisor": 2, "elephant": 2, "pawn": 1}
+
+
+def rules(module):
+    """Import a part of the game without its package, which would be most of a process's cost."""
+    name = "agentarena_xiangqi"
+    if name not in sys.modules:
+        sys.modules[name] = module_from_spec(find_spec(name))
+    return import_module(f"{name}.{module}")
+
+
+class Board:
+    def __init__(self, fen):
+        self.squares, self.side, *_ = rules("fen").parse(fen)
+
+    def pieces(self):
+        """Yield each piece's side, which is 1 for Red, with its kind and its square."""
+        names = rules("geometry")
+        for square, piece in zip(names.SQUARE_NAMES, self.squares, strict=True):
+            if piece:
+                yield piece // abs(piece), names.KIND_NAMES[abs(piece)], square
+
+    def legal_moves(self):
+        king = self.squares.index(self.side * rules("geometry").KING)
+        return list(rules("moves").legal_moves(self.squares, self.side, king))
+
+    def push(self, move):
+        origin, target = rules("geometry").MOVE_SQUARES[move]
+        self.squares[origin], self.squares[target] = 0, self.squares[origin]
+        self.side = -self.side
 
 
 def say(*lines):
@@ -53,15 +84,14 @@ def reject(command, reason):
 
 def read_position(command):
     start, _, moves = command.removeprefix("position ").partition(" moves ")
-    board = Xiangqi().board(Xiangqi.start_fen if start == "startpos" else start[len("fen ") :])
-    for piece in board.pieces():
-        file, rank = piece.square[0], int(piece.square[1])
-        advance = rank if piece.side == "red" else 9 - rank
-        if piece.kind == "pawn" and (advance < 3 or (advance < 5 and file not in "acegi")):
-            colour = "WHITE" if piece.side == "red" else "BLACK"
+    board = Board(START_FEN if start == "startpos" else start.removeprefix("fen "))
+    for side, kind, (file, rank) in board.pieces():
+        advance = int(rank) if side > 0 else 9 - int(rank)
+        if kind == "pawn" and (advance < 3 or (advance < 5 and file not in "acegi")):
+            colour = "WHITE" if side > 0 else "BLACK"
             reject(command, f"Unsupported position. {colour} pawn(s) on invalid positions.")
     for move in moves.split():
-        if not board.find_move(move):
+        if move not in board.legal_moves():
             reject(command, f"Illegal move: {move}")
         board.push(move)
     return board
@@ -103,8 +133,9 @@ def misbehave(fault, folder, command):
 
 
 def material(board):
-    worth = [(piece.side, Xiangqi.piece_values.get(piece.kind, 0)) for piece in board.pieces()]
-    return round(100 * sum(value if side == board.turn else -value for side, value in worth))
+    return round(
+        100 * board.side * sum(side * WORTH.get(kind, 0) for side, kind, _ in board.pieces())
+    )
 
 
 def search(command, board, network, folder):

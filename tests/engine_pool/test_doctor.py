@@ -4,8 +4,10 @@ import hashlib
 import json
 
 import pytest
+from typer.testing import CliRunner
 
 from agentarena import load_config
+from agentarena.cli import app
 from agentarena.running.jobs.doctor import check_up
 from tests.engine_pool.helpers import ScriptedPikafish, installed
 from tests.support.chat_server import chat_server
@@ -14,6 +16,12 @@ from tests.support.running import arena
 
 def check(config=None):
     return check_up(load_config(config), ["xiangqi"], depth=2)
+
+
+def doctor_of(pikafish):
+    """Run the command in this process, where the installed engines can be hidden from it."""
+    flags = ["--game", "xiangqi", "--engine-path", str(pikafish.path), "--depth", "2"]
+    return CliRunner().invoke(app, ["doctor", *flags])
 
 
 def test_it_searches_with_each_engine_and_calls_the_endpoint_once(pikafish, monkeypatch):
@@ -34,12 +42,13 @@ def test_it_searches_with_each_engine_and_calls_the_endpoint_once(pikafish, monk
     assert len(json.dumps(request["messages"])) < 100
 
 
+@pytest.mark.usefixtures("nothing_installed")
 def test_a_bad_network_fails_with_its_cause_and_no_endpoint_is_called(pikafish, monkeypatch):
     pikafish.network.write_bytes(b"junk")
     with chat_server(lambda request: "OK") as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        ran = arena("doctor", "--game", "xiangqi", "--engine-path", pikafish.path, "--depth", 2)
-    assert (ran.returncode, server.requests) == (1, [])
+        ran = doctor_of(pikafish)
+    assert (ran.exit_code, server.requests) == (1, [])
     assert "[FAIL]    pikafish for xiangqi: pikafish cannot load its network" in ran.stdout
     assert all(f"{system}: " in ran.stdout for system in ("Debian", "macOS", "Windows"))
     assert "for chess" not in ran.stdout

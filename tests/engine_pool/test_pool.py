@@ -34,6 +34,8 @@ OPENINGS = [after(move) for move in XIANGQI.board(XIANGQI.start_fen).legal_moves
 async def test_a_failing_process_is_replaced(
     pool, pikafish, monkeypatch, caplog, fault, timeout, cause
 ):
+    monkeypatch.setattr(process, "_MAX_ANSWER_LINES", 2000)
+    monkeypatch.setattr(process, "_MAX_ANSWER_BYTES", 2 << 20)
     pikafish.will(fault)
     engine = await pikafish.open(pool, timeout)
     if fault == "hang":

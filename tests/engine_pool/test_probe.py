@@ -20,7 +20,8 @@ from tests.engine_pool.helpers import (
     opened,
 )
 from tests.engine_pool.scripted_pikafish import PROBE, ZEROS
-from tests.support.running import Scripted, arena, quick_config
+from tests.engine_pool.test_doctor import doctor_of
+from tests.support.running import Scripted, quick_config
 from tests.tasks.match.helpers import match_config
 
 DEBIANS = {
@@ -117,10 +118,11 @@ def test_each_games_position_is_a_rook_up(game):
 
 
 @pytest.mark.usefixtures("nothing_installed")
+@pytest.mark.usefixtures("nothing_installed")
 def test_doctor_fails_a_network_of_zeros(pikafish):
     pikafish.network.write_bytes(ZEROS)
-    ran = arena("doctor", "--game", "xiangqi", "--engine-path", pikafish.path, "--depth", 2)
-    assert ran.returncode == 1
+    ran = doctor_of(pikafish)
+    assert ran.exit_code == 1
     assert "[FAIL]    pikafish for xiangqi" in ran.stdout
     assert "cannot tell that it is a rook up (it says 12 centipawns)" in ran.stdout
 

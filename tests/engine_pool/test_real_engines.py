@@ -121,9 +121,12 @@ async def test_uci_drives_any_other_engine(pool):
     assert engine.identity.name.startswith("Fairy-Stockfish")
 
 
-@pytest.mark.parametrize("name", BOTH)
+@pytest.mark.parametrize(
+    ("name", "trials"),
+    [("stockfish", 2), *(pytest.param(n, 20, marks=pytest.mark.opt_in) for n in BOTH)],
+)
 def test_the_same_moves_with_1_worker_or_100_and_the_cache_cold_or_warm(
-    name, tmp_path, monkeypatch
+    name, trials, tmp_path, monkeypatch
 ):
     game, _ = GAME_OF[name], installed(name)
     cases = tmp_path / "cases.fen"
@@ -137,7 +140,7 @@ def test_the_same_moves_with_1_worker_or_100_and_the_cache_cold_or_warm(
             "defender": {"backend": name, "depth": 4, "hash_mb": 1},
             "cases": {"path": cases},
             "budgets": {"max_turns": 4},
-            "run": {"trials": 20, "workers": workers, "output_dir": tmp_path / output},
+            "run": {"trials": trials, "workers": workers, "output_dir": tmp_path / output},
         }
         run_suite(load_config(config))
         return {(r["case"]["id"], r["trial"]): r["moves"] for r in records_in(tmp_path / output)}
@@ -146,7 +149,7 @@ def test_the_same_moves_with_1_worker_or_100_and_the_cache_cold_or_warm(
         return {path: path.stat().st_mtime_ns for path in cache_folder().glob("*/*/*")}
 
     alone = moves(1, "first", "alone")
-    assert len(alone) == 100
+    assert len(alone) == 5 * trials
     assert moves(100, "second", "cold") == alone
     filled = cache_entries()
     assert moves(100, "second", "warm") == alone

@@ -9,8 +9,9 @@ import pytest
 
 from agentarena.analysis.proof_checker import check_proof
 from agentarena.core.errors import UserError
-from agentarena.core.plugins import load_game
+from agentarena.core.plugins import game_names, load_game
 from agentarena.core.proof import Proof
+from tests.support.forked import can_fork
 from tests.support.needs import ROOT
 from tests.support.running import arena, records_in
 
@@ -26,10 +27,18 @@ def register(site, games):
     (info / "entry_points.txt").write_text(f"[agentarena.games]\n{entries}")
 
 
+def put_on_the_path(monkeypatch, site):
+    if can_fork():  # A fork is given this process's import path.
+        for folder in (site, EXAMPLE):
+            monkeypatch.syspath_prepend(folder)
+    else:
+        monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, [site, EXAMPLE])))
+
+
 def test_it_is_run_scored_and_replayed(tmp_path, monkeypatch):
     project = tomllib.loads((EXAMPLE / "pyproject.toml").read_text())["project"]
     register(tmp_path / "site", project["entry-points"]["agentarena.games"])
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, [tmp_path / "site", EXAMPLE])))
+    put_on_the_path(monkeypatch, tmp_path / "site")
     runs = tmp_path / "runs"
 
     ran = arena("run", "-c", EXAMPLE / "run.yaml", "-o", runs)
@@ -49,7 +58,7 @@ def test_a_game_that_prints_does_not_disturb_the_solver(tmp_path, monkeypatch):
     register(tmp_path, {"tictactoe": "noisy:TicTacToe"})
     noise = "print('debugging ' * 100_000, flush=True)"
     (tmp_path / "noisy.py").write_text(f"from arena_tictactoe import TicTacToe\n{noise}")
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, [tmp_path, EXAMPLE])))
+    put_on_the_path(monkeypatch, tmp_path)
     ran = arena("run", "-c", EXAMPLE / "run.yaml", "--limit", 1, "-o", tmp_path / "runs")
     assert ran.returncode == 0, ran.stderr
 
@@ -57,7 +66,7 @@ def test_a_game_that_prints_does_not_disturb_the_solver(tmp_path, monkeypatch):
 @pytest.fixture
 def tictactoe(tmp_path, monkeypatch):
     register(tmp_path, {"tictactoe": "arena_tictactoe:TicTacToe"})
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, [tmp_path, EXAMPLE])))
+    put_on_the_path(monkeypatch, tmp_path)
     monkeypatch.chdir(tmp_path)
     return "run", "--game", "tictactoe", "--model", "solver", "-o", "runs"
 
@@ -138,6 +147,14 @@ def test_the_checker_and_a_given_line_refuse_a_double_move(monkeypatch):
     with pytest.raises(UserError, match="must alternate"):
         list(module["Track"]("3").play_line(["a1", "a1"]))
     assert list(module["Track"]("6").play_line(["a1"])) == ["a1"]  # Nobody moves after the end.
+
+
+def test_a_game_that_is_installed_meanwhile_is_found(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    os.utime(tmp_path, (0, 0))  # Or a coarse clock could give it the same time again.
+    assert "draughts" not in game_names()
+    register(tmp_path, {"draughts": "any:Game"})
+    assert "draughts" in game_names()
 
 
 def test_the_guide_shows_the_example_as_it_is():

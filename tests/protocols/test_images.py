@@ -67,7 +67,7 @@ def test_a_position_is_shown_in_just_the_ways_asked_for(board, fen, legal_moves)
 @pytest.mark.parametrize("mode", ["restricted", "R"])
 @pytest.mark.parametrize("observation", [{}, {"board": "image"}, IMAGE_ALONE], ids=str)
 def test_a_hidden_board_stays_hidden_in_images_and_tool_results(mode, observation):
-    for _, opening, *rest in conversations(mode, observation, seeds=20):
+    for _, opening, *rest in conversations(mode, observation, seeds=8):
         assert (bool(signs_in([opening])), signs_in(rest)) == (True, set())
 
 

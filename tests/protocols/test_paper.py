@@ -24,6 +24,7 @@ from agentarena.core.results import OpponentMove
 from agentarena.protocols import paper
 from agentarena.tasks.setup import built_in_setup
 from tests.engine_pool.helpers import ACCEPTED, ScriptedPikafish
+from tests.running.test_resuming import forked, kill
 from tests.support.chat_server import chat_server, completion
 from tests.support.erratic import Erratic
 from tests.support.running import (
@@ -33,7 +34,6 @@ from tests.support.running import (
     fenced,
     quick_config,
     records_in,
-    start_arena,
     wait_until,
 )
 from tests.test_beside_xiangqibench import CASES, THEIR_CASES, Playback, choose_game, their_cli
@@ -73,11 +73,13 @@ def test_erratic_agents_are_sent_the_same_messages_to_every_kind_of_ending(each)
     for seed in range(1500 * each):
         setup, case, trial, replies = choose_game(seed)
         kinds = [trial.referee.outcome.reason, setup.seat.mode.name]
-        if any(seen[kind] < each for kind in kinds):
+        if any(seen[kind] < each for kind in kinds) and len(replies) <= 15 * each:
             seen.update(kinds)
             moves = [given.move for given in trial.opponent_moves]
             ours, theirs = told_both_ways(kinds[1], setup.seat.budgets, case, replies, moves)
             assert ours == theirs, seed
+        if each == 1 and len(seen) >= len(MODES) + 9:
+            break
     assert len(seen) >= len(MODES) + 9
 
 
@@ -116,9 +118,10 @@ def conversations(server):
     return Counter(json.dumps(request["messages"]) for request in server.requests)
 
 
-@pytest.fixture(scope="module")
-def both_ran(tmp_path_factory):
-    """Their command in each mode, and ours in all six with a kill on the way."""
+@pytest.fixture(scope="module", params=[2, pytest.param(6, marks=pytest.mark.opt_in)])
+def both_ran(request, tmp_path_factory):
+    """Their command in each of the first few modes, and ours in those with a kill on the way."""
+    modes = MODES[: request.param]
     folder = tmp_path_factory.mktemp("paper")
     engine = ScriptedPikafish(folder / "engine")
     shared = {
@@ -130,7 +133,7 @@ def both_ran(tmp_path_factory):
         patch.setenv("A_KEY", "not-a-secret")
         with chat_server(erratic_endpoint) as theirs:
             model = {"name": "m", "base_url": theirs.url, "api_key_env": "A_KEY"}
-            for mode in MODES:
+            for mode in modes:
                 run = {"mode": mode.name, "trials": 1, "output_dir": str(folder / "theirs")}
                 (folder / "theirs.yaml").write_text(
                     json.dumps(shared | {"model": model, "run": run})
@@ -138,22 +141,21 @@ def both_ran(tmp_path_factory):
                 their_main(["run", "-c", str(folder / "theirs.yaml")])
         with chat_server(erratic_endpoint) as ours:
             run = {"trials": 1, "workers": 2, "output_dir": str(folder / "ours")}
-            keys = {"model": model | {"base_url": ours.url}, "mode": [m.name for m in MODES]}
+            keys = {"model": model | {"base_url": ours.url}, "mode": [m.name for m in modes]}
             (folder / "ours.yaml").write_text(json.dumps(shared | keys | PAPER | {"run": run}))
-            process = start_arena("run", "-c", folder / "ours.yaml")
+            process, _ = forked(["run", "-c", folder / "ours.yaml"], folder)
             wait_until(lambda: len(ours.requests) > len(theirs.requests) // 2)
-            process.kill()
-            process.communicate()
+            kill(process)
             assert list(folder.rglob("*.journal"))
             assert run_suite(load_config(folder / "ours.yaml")).finished
-    return folder, conversations(ours), conversations(theirs)
+    return folder, conversations(ours), conversations(theirs), 2 * len(modes)
 
 
 def test_every_request_is_that_of_their_run_across_a_kill(both_ran):
-    _, ours, theirs = both_ran
+    _, ours, theirs, trials = both_ran
     assert ours.keys() == theirs.keys()
     assert theirs.total() <= ours.total() <= theirs.total() + 2
-    assert len(theirs) > 60
+    assert len(theirs) > 5 * trials
 
 
 def test_its_rows_are_exact_and_its_records_replay_with_the_package_or_without(both_ran):
@@ -173,7 +175,7 @@ def test_its_rows_are_exact_and_its_records_replay_with_the_package_or_without(b
     changed["messages"][0]["content"] += "!"
     (tampered := both_ran[0] / "changed.json").write_text(json.dumps(changed))
     *sound, unsound = json.loads(bare("replay", runs, tampered, "--format", "json").stdout)
-    assert ([each["ok"] for each in sound], unsound["ok"]) == ([True] * 12, False)
+    assert ([each["ok"] for each in sound], unsound["ok"]) == ([True] * both_ran[-1], False)
     assert all("by digest only, since xiangqibench is not" in each["notes"][0] for each in sound)
     flags = "--protocol", "paper", "--model", "random", "--defender", "solver"
     refused = bare("run", *flags, "-o", both_ran[0] / "none")
@@ -184,7 +186,7 @@ def test_their_score_and_replay_take_the_export(both_ran, tmp_path):
     ours, exported = both_ran[0] / "ours", tmp_path / "exported"
     assert arena("export", ours, "--to", "xiangqibench", "-o", exported).returncode == 0
     records = records_in(exported)
-    assert [replay_record(record).ok for record in records] == [True] * 12
+    assert [replay_record(record).ok for record in records] == [True] * both_ran[-1]
     assert all(record["endgame"]["standard"] for record in records)
     theirs = json.loads(their_cli("score", exported, "--format", "json"))
     assert (

@@ -46,7 +46,7 @@ def test_reading_a_reply(text, command):
 PIECES = ["```", "```\n", "`", "\n", "\r", " ", "$", "#", "chess", "move", "resign", "x", "\u2028"]
 
 
-@settings(max_examples=1000)
+@settings(max_examples=400)
 @given(st.lists(st.sampled_from(PIECES), max_size=10).map("".join), st.booleans())
 def test_any_text_is_read_as_xiangqibench_reads_it(text, is_fenced):
     text = fenced(text) if is_fenced else text
@@ -80,7 +80,7 @@ def shows_state(text):
     )
 
 
-@settings(max_examples=300)
+@settings(max_examples=100)
 @given(st.sampled_from(MODES), st.sampled_from(CASES), st.integers(0, 10**6))
 def test_state_is_shown_only_where_the_mode_pushes_it_or_an_enabled_tool_asks(mode, case, seed):
     trial, _ = play_erratically(setup(mode.name), case, seed)

@@ -1,8 +1,6 @@
 import asyncio
 import threading
-import time
 
-import psutil
 import pytest
 
 import agentarena
@@ -112,13 +110,10 @@ def test_plain_agents_run_side_by_side_and_none_is_called_twice_at_once(tmp_path
     assert len(made) == 50
 
 
-async def test_the_solver_does_not_think_on_the_event_loop(tmp_path):
-    config = quick_config(tmp_path, {"model": "solver", "cases": {"ids": "xq_shi_qing_ya_qu_402"}})
-    before, children_before = time.process_time(), psutil.Process().cpu_times().children_user
+async def test_the_solver_does_not_think_on_the_event_loop(tmp_path, monkeypatch):
+    monkeypatch.delattr("agentarena_solver.search.MateSearch.attack")  # In this process alone.
+    config = quick_config(tmp_path, {"model": "solver", "cases": {"ids": MATE_IN_TWO}})
     assert (await arun_suite(config)).passes == 1
-    assert (
-        time.process_time() - before < psutil.Process().cpu_times().children_user - children_before
-    )
 
 
 def test_an_agent_cannot_change_the_record_through_its_messages(tmp_path):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.running.test_resuming import WORKERS, Gate, command, replies_saved
+from tests.running.test_resuming import WORKERS, Gate, command, forked, replies_saved
 from tests.support.chat_server import chat_server
 from tests.support.running import ARENA, fenced, records_in, wait_until
 
@@ -20,14 +20,25 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux'
 GIGABYTE = "-v 1048576"
 
 
-def limited(limit, server, folder, *more, trials=4):
+def limited(limit, server, folder, trials=1):
     """Run 100 cases with 400 workers, under a limit that is hard as well as soft."""
-    words = *command(server, folder, 100), "--trials", trials, "--workers", 400, *more
+    words = *command(server, folder, 100), "--trials", trials, "--workers", 400
     shell = ["bash", "-c", f'ulimit {limit} && exec "$@"', "bash", *ARENA, *map(str, words)]
     done = subprocess.run(shell, capture_output=True, encoding="utf-8", timeout=300, check=False)
     assert "Traceback" not in done.stderr
     assert len(server.requests) == replies_saved(folder), done.stderr
     return done
+
+
+def with_open_files(count, server, folder, trials=1):
+    """Do as `limited` does for `ulimit -n`, in a fork. Return the exit status and the output."""
+    words = *command(server, folder, 100), "--trials", trials, "--workers", 400
+    process, log = forked(words, folder, open_files=count)
+    process.join(300)
+    said = log.read_text()
+    assert "Traceback" not in said
+    assert len(server.requests) == replies_saved(folder), said
+    return process.exitcode, said
 
 
 class Crowd:
@@ -45,34 +56,37 @@ class Crowd:
         return self._reply
 
 
-def test_with_256_open_files_400_workers_become_fewer_and_it_says_so(tmp_path):
+@pytest.mark.parametrize("trials", [2, pytest.param(4, marks=pytest.mark.opt_in)])
+def test_with_256_open_files_400_workers_become_fewer_and_it_says_so(tmp_path, trials):
     crowd = Crowd(fenced("resign"))
     with chat_server(crowd) as server:
-        done = limited("-n 256", server, tmp_path)
-    assert (done.returncode, len(records_in(tmp_path))) == (0, 400), done.stderr
+        status, said = with_open_files(256, server, tmp_path, trials)
+
+    assert (status, len(records_in(tmp_path))) == (0, 100 * trials), said
     [allowed] = re.findall(
-        r"(\d+) calls will be in flight at most, not 400.*ulimit -n", done.stderr
+        rf"(\d+) calls will be in flight at most, not {trials}00.*ulimit -n", said
     )
     assert max(crowd.most, 40) <= int(allowed)
 
 
 def test_a_soft_limit_on_files_is_raised_instead(tmp_path):
     with chat_server(Crowd(fenced("resign"))) as server:
-        done = limited("-S -n 64", server, tmp_path, trials=1)
+        done = limited("-S -n 64", server, tmp_path)
     assert (done.returncode, "in flight at most" in done.stderr) == (0, False), done.stderr
 
 
-def test_with_a_gigabyte_of_address_space_400_workers_finish(tmp_path):
+@pytest.mark.parametrize("trials", [1, pytest.param(4, marks=pytest.mark.opt_in)])
+def test_with_a_gigabyte_of_address_space_many_workers_finish(tmp_path, trials):
     with chat_server(Crowd(fenced("resign"))) as server:
-        done = limited(GIGABYTE, server, tmp_path)
-    assert (done.returncode, len(records_in(tmp_path))) == (0, 400), done.stderr
+        done = limited(GIGABYTE, server, tmp_path, trials=trials)
+    assert (done.returncode, len(records_in(tmp_path))) == (0, 100 * trials), done.stderr
 
 
 def test_with_no_room_for_a_reply_no_call_is_made(tmp_path):
     with chat_server(Crowd(fenced("resign"))) as server:
-        done = limited("-n 32", server, tmp_path)
-    assert (done.returncode, server.requests) == (2, [])
-    assert "only 32 open files (ulimit -n)" in done.stderr
+        status, said = with_open_files(32, server, tmp_path)
+    assert (status, server.requests) == (2, [])
+    assert "only 32 open files (ulimit -n)" in said
 
 
 HOARDER = """

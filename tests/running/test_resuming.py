@@ -1,6 +1,7 @@
 """No paid reply is lost, and none is paid for twice."""
 
 import json
+import os
 import random
 import signal
 import sys
@@ -16,6 +17,7 @@ from agentarena.core.messages import Message
 from agentarena.core.results import OpponentMove
 from agentarena.storage.journal import Journal
 from tests.support.chat_server import chat_server, completion
+from tests.support.forked import fork_arena
 from tests.support.running import (
     MATE_IN_TWO,
     Scripted,
@@ -55,6 +57,16 @@ def command(server, folder, cases=8):
     ]
 
 
+def forked(arguments, folder, **options):
+    """Start `arena` without the second that a new interpreter takes. Return it, and its log."""
+    return fork_arena(arguments, log := folder / "arena.log", log, **options), log
+
+
+def kill(process):
+    process.kill()
+    process.join()
+
+
 def games(folder):
     return [(r["case"]["id"], r["moves"], r["result"], r["digest"]) for r in records_in(folder)]
 
@@ -83,19 +95,21 @@ class Gate:
 
 
 @posix_only
-def test_kill_9_at_any_moment_costs_only_the_calls_in_flight(tmp_path):
+@pytest.mark.parametrize(
+    ("kills", "cases"), [(2, 8), pytest.param(5, 20, marks=pytest.mark.opt_in)]
+)
+def test_kill_9_at_any_moment_costs_only_the_calls_in_flight(tmp_path, kills, cases):
     with chat_server(steady) as clean:
-        assert arena(*command(clean, tmp_path / "clean", 20)).returncode == 0
-    rng, kills = random.Random(5), 5
+        assert arena(*command(clean, tmp_path / "clean", cases)).returncode == 0
+    rng = random.Random(5)
     with chat_server(steady) as server:
         for _ in range(kills):
             target = len(server.requests) + rng.randrange(3, 14)
-            process = start_arena(*command(server, tmp_path / "killed", 20))
+            process, _ = forked(command(server, tmp_path / "killed", cases), tmp_path)
             wait_until(lambda target=target: len(server.requests) >= target)
             time.sleep(rng.random() / 200)
-            process.kill()
-            process.communicate()
-        assert arena(*command(server, tmp_path / "killed", 20)).returncode == 0
+            kill(process)
+        assert arena(*command(server, tmp_path / "killed", cases)).returncode == 0
     assert games(tmp_path / "killed") == games(tmp_path / "clean")
     print(f"paid again: {len(server.requests) - len(clean.requests)} of {len(clean.requests)}")
     assert len(server.requests) <= len(clean.requests) + kills * WORKERS
@@ -107,10 +121,9 @@ def test_kill_9_at_any_moment_costs_only_the_calls_in_flight(tmp_path):
 def test_after_kill_9_exactly_the_unanswered_calls_are_sent_again_despite_torn_lines(tmp_path):
     gate = Gate(free=9)
     with chat_server(gate) as server:
-        process = start_arena(*command(server, tmp_path))
+        process, _ = forked(command(server, tmp_path), tmp_path)
         wait_until(lambda: gate.held == WORKERS)
-        process.kill()
-        process.communicate()
+        kill(process)
         assert replies_saved(tmp_path) == 9
         for journal in tmp_path.rglob("*.journal"):
             with journal.open("ab") as file:
@@ -133,10 +146,9 @@ def test_long_reasoning_that_left_memory_is_whole_in_the_record_across_a_kill(tm
         return 200, body
 
     with chat_server(thinking) as server:
-        process = start_arena(*command(server, tmp_path))
+        process, _ = forked(command(server, tmp_path), tmp_path)
         wait_until(lambda: gate.held == WORKERS)
-        process.kill()
-        process.communicate()
+        kill(process)
         gate.opened.set()
         assert arena(*command(server, tmp_path)).returncode == 0
     assert len(server.requests) == replies_saved(tmp_path) + WORKERS
@@ -151,16 +163,16 @@ def test_long_reasoning_that_left_memory_is_whole_in_the_record_across_a_kill(tm
 def test_the_first_ctrl_c_saves_the_calls_in_flight_and_starts_no_more(tmp_path, stop):
     gate = Gate(free=3)
     with chat_server(gate) as server:
-        process = start_arena(*command(server, tmp_path))
+        process, log = forked(command(server, tmp_path), tmp_path)
         wait_until(lambda: gate.held == WORKERS)
-        process.send_signal(getattr(signal, stop))
-        while "stopping" not in process.stderr.readline():
-            assert process.poll() is None
+        os.kill(process.pid, getattr(signal, stop))
+        wait_until(lambda: "stopping" in log.read_text())
         gate.opened.set()
-        _, said = process.communicate(timeout=60)
-    assert process.returncode == 130
+        process.join(60)
+
+    assert process.exitcode == 130
     assert len(server.requests) == replies_saved(tmp_path) == 3 + WORKERS
-    assert "Traceback" not in said
+    assert "Traceback" not in log.read_text()
 
 
 @posix_only
@@ -190,15 +202,16 @@ def test_the_second_ctrl_c_leaves_without_waiting(tmp_path, provider):
     assert (process.returncode, "Traceback" in said) == (130, False)
 
 
+@posix_only
 def test_a_second_process_on_the_same_trials_is_refused(tmp_path):
     gate = Gate(free=0)
     with chat_server(gate) as server:
-        first = start_arena(*command(server, tmp_path))
+        first, _ = forked(command(server, tmp_path, 2), tmp_path)
         wait_until(lambda: gate.held)
         second = arena(*command(server, tmp_path))
         gate.opened.set()
-        first.communicate()
-    assert (first.returncode, second.returncode) == (0, 2)
+        first.join()
+    assert (first.exitcode, second.returncode) == (0, 2)
     assert "another process" in second.stderr
     assert len(server.requests) == replies_saved(tmp_path)
 

@@ -23,7 +23,9 @@ from tests.tasks.rating.helpers import small_ladder
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
 
 TASKS = ["endgame", "puzzle", "match", "tournament", "position", "rating"]
-SEEDS = [pytest.param(n, marks=[pytest.mark.opt_in] * (n >= len(TASKS))) for n in range(500)]
+# By default, one task with a fixed schedule and an engine, and one whose rounds follow results.
+USUAL_SEEDS = [TASKS.index("endgame"), TASKS.index("tournament")]
+SEEDS = [n if n in USUAL_SEEDS else pytest.param(n, marks=pytest.mark.opt_in) for n in range(500)]
 MODELS = ["a", "b", "c"]
 A_MOVE = re.compile(r"\b[a-i]\d[a-i]\d[qrbn]?\b")
 SERIAL = re.compile(rb"call-(\d+)-")
