@@ -76,6 +76,8 @@ class Tags(Protocol):
         return f"<rationale>{reason}</rationale>\n{self.write(command)}"
 
     def reply_with(self, command: Command) -> Message:
+        if self.edition < 3:  # A folder of edition 2 must not mix replies with and without one.
+            return super().reply_with(command)
         return Message("assistant", self.write_with_reason(command, _NO_REASON))
 
     def is_well_formed(self, reply: Message) -> bool:

@@ -132,6 +132,13 @@ def test_a_rationale_must_be_closed_and_say_something(edition):
         assert rationale(text, edition) is None
 
 
+@pytest.mark.parametrize(("edition", "gives_one"), [(2, False), (3, True)])
+def test_a_built_in_agent_gives_a_rationale_from_edition_3(tmp_path, edition, gives_one):
+    setup = TrialSetup.from_config(match_config(tmp_path, {"edition": edition}), "sighted", None)
+    reply = setup.protocol.reply_with(Command("move", ("e2e4",)))
+    assert bool(rationale(reply.content, edition)) is gives_one
+
+
 def test_failures_of_any_kind_share_the_retries_and_get_the_same_prompt(tmp_path):
     in_reasoning = Completion("", reasoning=tagged("e2e4"))
     failures = ["No idea.", tagged("e2e5"), tagged("e4")]
