@@ -23,6 +23,17 @@ class IllegalMoveError(UserError):
     """A move of a given line cannot be played."""
 
 
+class MissingDependencyError(UserError):
+    """An optional package is absent or is the wrong release. Takes the problem, then the advice."""
+
+    @property
+    def problem(self) -> str:
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return "; ".join(self.args)
+
+
 class DamagedFileError(ArenaError):
     """A stored file cannot be read, or disagrees with itself. The message omits the path."""
 

@@ -1,4 +1,4 @@
-"""The players of a ladder, each of which mixes an engine's moves with random ones by lot."""
+"""The players of a ladder, each of which mixes an engine's moves with random ones."""
 
 import math
 from collections.abc import Sequence
@@ -13,13 +13,13 @@ from agentarena.core.results import OpponentMove
 from agentarena.engine_pool.choosing import find_engine
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.searcher import PooledEngine
-from agentarena.tasks.ladder import lot, searched_depths
+from agentarena.tasks.ladder import searched_depths, seeded_fraction
 
 # Enough for an engine to see a repetition coming. The whole game would cost more than the search.
 _PLIES_REMEMBERED = 8
 _HASH_MB = 1  # It is cleared before every move.
 _SOLVER_NODES = 2000
-_BY_LOT = "random"
+_RANDOM_MOVER = "random"
 
 
 class LadderEngine:
@@ -66,10 +66,12 @@ class RungPlayer:
 
     async def move_on(self, board: Board, moves: Sequence[str], seed: object) -> OpponentMove:
         """Return `move`'s answer, for a caller that has the board after `moves` at hand."""
-        depth = math.floor(self.depth + lot(seed, len(moves), "depth"))
+        depth = math.floor(self.depth + seeded_fraction(seed, len(moves), "depth"))
         if not depth:
             legal = sorted(board.legal_moves())
-            return OpponentMove(legal[int(lot(seed, len(moves)) * len(legal))], _BY_LOT)
+            return OpponentMove(
+                legal[int(seeded_fraction(seed, len(moves)) * len(legal))], _RANDOM_MOVER
+            )
         engine = self.engines[min(depth, max(self.engines))]
         # To keep the answer on disk would cost more than to search again.
         answer = await engine.search(_recent(board, moves), cached=False)

@@ -58,9 +58,7 @@ class PooledEngine:
         self._refusals: dict[str, str] = {}
 
     @classmethod
-    async def open(
-        cls, pool: EnginePool, game: Game, engine: Engine, timeout: float, *, judges: bool = False
-    ) -> Self:
+    async def open(cls, pool: EnginePool, game: Game, engine: Engine, timeout: float) -> Self:
         """Try a real search, since a bad network shows only then. Raises `UserError`."""
         if engine.ignored_setting:  # Its records would describe it wrongly.
             raise UserError(f"{engine.ignored_setting}; mend that, or leave it out")

@@ -180,8 +180,8 @@ class Protocol(ABC):
     def system(self) -> str:
         return self._templates.render("system", {})
 
-    def check_can_speak(self) -> None:  # noqa: B027 (most need nothing from outside)
-        """Raise `UserError` if it lacks something that it needs to word its messages."""
+    def require_dependencies(self) -> None:  # noqa: B027 (most need nothing from outside)
+        """Raise `MissingDependencyError` if a package that words its messages is lacking."""
 
     def start_conversation(self, lead_in: LeadIn | None) -> Conversation:
         """Begin the conversation of a trial, given how its first position came about."""

@@ -17,7 +17,7 @@ from agentarena.core import events
 from agentarena.core.cases import LeadIn
 from agentarena.core.commands import Command, Verb
 from agentarena.core.digest import digest
-from agentarena.core.errors import DisagreementError, UserError
+from agentarena.core.errors import DisagreementError, MissingDependencyError, UserError
 from agentarena.core.game import Game, Outcome, Position
 from agentarena.core.messages import Message
 from agentarena.core.referee import SeatRules
@@ -39,11 +39,12 @@ _UNKNOWN_TO_THE_HARNESS = (Reason.TURN_CAP, Reason.CONTEXT_OVERFLOW)
 
 
 def installed(module: str) -> Any:
-    """Return a module of the package. Raises `UserError` unless the pinned release is installed."""
+    """Return a module of the pinned release, or raise `MissingDependencyError`."""
     if _digest_of_sources() != _SOURCES_DIGEST:
-        raise UserError(
+        raise MissingDependencyError(
             f"the installed {PACKAGE} is not release {VERSION} as published, so its messages may "
-            f"not be the paper's; run pip install --force-reinstall {PACKAGE}=={VERSION}"
+            "not be the paper's",
+            f"run pip install --force-reinstall {PACKAGE}=={VERSION}",
         )
     return import_module(f"{PACKAGE}.{module}")
 
@@ -80,7 +81,7 @@ class Paper(Repl):
         self.edition, self._game, self._seat = edition, game, seat
         self.wording = _SOURCES_DIGEST
 
-    def check_can_speak(self) -> None:
+    def require_dependencies(self) -> None:
         installed("harness.harness")
 
     def read(self, reply: Message, position: Position) -> tuple[Message, Command | None]:
@@ -92,8 +93,8 @@ class Paper(Repl):
 
     def start_conversation(self, lead_in: LeadIn | None) -> Conversation:
         try:
-            self.check_can_speak()
-        except UserError:
+            self.require_dependencies()
+        except MissingDependencyError:
             return Conversation(lambda told: None, None)
         return _HarnessConversation(self._game, self._seat)
 

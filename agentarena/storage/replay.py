@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentarena.core.digest import digest
-from agentarena.core.errors import ArenaError, UserError
+from agentarena.core.errors import ArenaError, MissingDependencyError
 from agentarena.core.results import Forfeit, Reason
 from agentarena.storage.files import Paths, record_files
 from agentarena.storage.mismatch import MismatchError, compare
@@ -84,7 +84,7 @@ def replay_record(record: Record | ReferenceRecord) -> tuple[Trial, list[str]]:
     for name in _DERIVED:
         compare(name, getattr(record, name), getattr(again, name))
     compare("failed_calls_cost", record.failed_calls_cost, cost_by_model(record.failed_calls))
-    compare("config.budgets", record.config.get("budgets"), settings.budgets)
+    compare("config.budgets", _known_budgets(record), settings.budgets)
     compare("settings.own_templates", settings.own_templates, bool(record.templates))
     if lack := _cannot_speak(agent.setup):
         return trial, [f"its messages were checked by digest only, since {lack}"]
@@ -94,9 +94,9 @@ def replay_record(record: Record | ReferenceRecord) -> tuple[Trial, list[str]]:
 def _cannot_speak(setup: TrialSetup) -> str | None:
     """Return why a trial's messages cannot be worded again here, if they cannot."""
     try:
-        setup.protocol.check_can_speak()
-    except UserError as error:
-        return str(error).partition(";")[0]
+        setup.protocol.require_dependencies()
+    except MissingDependencyError as error:
+        return error.problem
     return None
 
 
@@ -110,6 +110,12 @@ def _compare_agents(record: Record, opponent: str) -> None:
         played = {"backend": engine.backend, **engine.options}
         for key in played.keys() & described.keys():
             compare(f"settings.match.opponents.{opponent}.{key}", described[key], played[key])
+
+
+def _known_budgets(record: Record) -> object:
+    """Return the budgets in a record's config, less any key that has gone since."""
+    stored, known = record.config.get("budgets"), record.settings.budgets.__struct_fields__
+    return {key: stored.get(key) for key in known} if isinstance(stored, dict) else stored
 
 
 def _name_in(section: object) -> object:

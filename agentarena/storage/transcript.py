@@ -4,7 +4,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from agentarena.core.errors import DamagedFileError, DisagreementError, UserError, unknown_name
+from agentarena.core.errors import (
+    DamagedFileError,
+    DisagreementError,
+    MissingDependencyError,
+    UserError,
+    unknown_name,
+)
 from agentarena.core.events import Event
 from agentarena.core.messages import Message
 from agentarena.core.results import OpponentMove, Result
@@ -93,12 +99,13 @@ def journal_transcript(journal: Journal, model: str | None) -> tuple[Transcript,
     try:
         trial = journal.resume(setup.start(case, setup if rival else None))
         moves, events = list(trial.referee.position.moves), trial.events
-        setup.protocol.check_can_speak()
+        setup.protocol.require_dependencies()
         if place or settings.own_templates or setup.protocol.wording != settings.wording:
             raise UserError("the journal does not hold the templates that worded them")
         messages = trial.messages(trial.own_side)
     except (UserError, DisagreementError) as error:
-        notes.append(f"The prompts are left out, since {str(error).partition(';')[0]}.")
+        reason = error.problem if isinstance(error, MissingDependencyError) else error
+        notes.append(f"The prompts are left out, since {reason}.")
     about = (name, settings.setting, case.id, case.fen, header.trial)
     failures = journal.failed_calls, journal.stopped
     return Transcript(*about, moves, messages, None, *failures, notes), events

@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 from types import ModuleType
 
-from agentarena.core.errors import UserError
+from agentarena.core.errors import MissingDependencyError
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -14,7 +14,7 @@ def require(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         if error.name != module:
             raise
-        raise UserError(f"{module} is not installed; {how_to_install(extra)}") from None
+        raise MissingDependencyError(f"{module} is not installed", how_to_install(extra)) from None
 
 
 def how_to_install(extra: str) -> str:

@@ -68,7 +68,7 @@ def rung_name(depth: float) -> str:
     return f"depth-{depth:g}" if depth else "random"
 
 
-def lot(*seed: object) -> float:
+def seeded_fraction(*seed: object) -> float:
     """Return a number from 0 up to 1 that depends on `seed` alone."""
     return int(digest(seed)[:13], 16) / 16**13
 
@@ -79,7 +79,7 @@ def searched_depths(depth: float) -> list[int]:
 
 
 def starting_positions(game: Game, *seed: object) -> list[str]:
-    return sorted(game.starting_positions(), key=lambda fen: lot(*seed, fen))
+    return sorted(game.starting_positions(), key=lambda fen: seeded_fraction(*seed, fen))
 
 
 def openings(game: Game, *seed: object) -> list[Position]:
@@ -99,5 +99,5 @@ def openings(game: Game, *seed: object) -> list[Position]:
             board.pop()
         return found or [()]
 
-    shuffled = sorted(lines(_OPENING_PLIES), key=lambda line: lot(*seed, line))
+    shuffled = sorted(lines(_OPENING_PLIES), key=lambda line: seeded_fraction(*seed, line))
     return [Position(game.start_fen, line) for line in shuffled]

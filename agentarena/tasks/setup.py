@@ -62,7 +62,7 @@ class TrialSetup:
         names, seat = (task, config.game, config.protocol), task.seat_rules(config, get_mode(mode))
         rest = edition, config.observation.settings(), task.weights(config)
         setup = cls(*names, seat, {}, *rest)
-        setup.protocol.check_can_speak()
+        setup.protocol.require_dependencies()
         if path := model and model.template:
             kind = setup.protocol
             templates = read_templates(path, kind.main_template, SUFFIX, tidy=kind.keeps_history)

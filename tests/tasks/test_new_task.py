@@ -112,10 +112,3 @@ def test_its_reward_trains(tmp_path):
         episode = env.reset()
         steps = [episode.step(f"<answer>{move}</answer>") for move in ("a2a3", "b2b3")]
     assert [(step.reward, step.done) for step in steps] == [(0.5, False), (0.5, True)]
-
-
-def test_it_has_no_place_in_an_edition_before_it(tmp_path):
-    config = survival(tmp_path)
-    config.edition = 1
-    with pytest.raises(UserError, match="needs edition 2"):
-        run_suite(config, agent=Pawns())

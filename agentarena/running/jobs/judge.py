@@ -124,7 +124,7 @@ class Judge:
                 "A match can be played with match.judge: off, and judged later, and so can "
                 "positions. Rewards need no judge where improvement and top_k are 0"
             )
-        pooled = await PooledEngine.open(pool, game, engine, config.timeout, judges=True)
+        pooled = await PooledEngine.open(pool, game, engine, config.timeout)
         return cls(pool, game, pooled, progress or JudgingProgress())
 
     async def judge(self, game: Position) -> Judgement:

@@ -211,7 +211,7 @@ def sees_three():
     "keys",
     [
         {"protocol": "paper", "mode": "restricted"},
-        {"protocol": "plain", "mode": "restricted", "edition": 1},
+        {"protocol": "plain", "mode": "restricted", "edition": 2},
         {"protocol": "tags", "mode": "sighted", "cases.mirror": True},
     ],
     ids=lambda keys: keys["protocol"],

@@ -221,7 +221,7 @@ def test_stored_puzzles_follow_a_moved_file_but_never_stand_in_for_a_namesake(tm
     (tmp_path / "test").rename(tmp_path / "moved")
     for folder in ("test", "moved"):
         report = run_suite(config(folder), agent=Scripted("d2d8", "d1d8"))
-        assert (report.completed_cells, report.trials_played) == (3, 0)
+        assert (report.finished, report.trials_played) == (True, 0)
 
 
 def test_raising_num_puzzles_reads_the_source_once(tmp_path, monkeypatch):

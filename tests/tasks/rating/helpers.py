@@ -9,7 +9,7 @@ from agentarena.core.plugins import load_game
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.running.ladders import ladder_engine
 from agentarena.system.stopping import run_blocking
-from agentarena.tasks.ladder import Ladder, Rung, lot
+from agentarena.tasks.ladder import Ladder, Rung, seeded_fraction
 
 RUNGS = tuple(Rung(step / 50, 150 * step, 10 * step) for step in range(8))
 
@@ -49,7 +49,11 @@ class Moody:
 
     def complete(self, messages):
         prompt = messages[-1]["content"]
-        move = "resign" if lot(prompt) < 0.2 else re.search(r"Legal moves: (\w+)", prompt)[1]
+        move = (
+            "resign"
+            if seeded_fraction(prompt) < 0.2
+            else re.search(r"Legal moves: (\w+)", prompt)[1]
+        )
         return f"<uci_move>{move}</uci_move>"
 
 
