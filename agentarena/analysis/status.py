@@ -10,8 +10,8 @@ from agentarena.analysis.scores.unfinished import UnfinishedTrial
 from agentarena.core.forks import Fork
 from agentarena.core.game import DRAW
 from agentarena.core.registry import TASKS
+from agentarena.records.record import Totals
 from agentarena.storage.journal import Stop
-from agentarena.storage.record import Totals
 from agentarena.storage.summary import Summaries
 from agentarena.tasks.base import task_class
 

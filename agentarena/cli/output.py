@@ -75,7 +75,7 @@ def output_file(path: Path, *, replace: bool = True) -> Iterator[BinaryIO]:
 
 @contextmanager
 def _output(path: Path, replace: bool) -> Iterator[BinaryIO]:
-    from agentarena.storage.files import replacing
+    from agentarena.records.files import replacing
 
     if not replace and os.path.lexists(path):
         raise UserError(f"{path} already exists, and was left as it is")

@@ -29,8 +29,6 @@ PROTOCOLS = {
 DEFAULT_TASK = "endgame"
 DATASET_TASK = "position"
 """The task whose cases `arena dataset` labels."""
-RECORDED_GAMES = "agentarena.analysis.moves.record_source:recorded_games"
-"""What reads the games of our records for a task, which stands below their storage."""
 COMMAND_PROTOCOL = "repl"
 """The protocol in which a person or an MCP client gives commands."""
 

@@ -216,7 +216,7 @@ class Indexer:
         scored: bool,
         known_to_replay: bool,
     ) -> None:
-        case, place, game = trial.case or Case(trial.case_id, trial.case_fen), None, None
+        case, place, game = trial.case, None, None
         key, fork = trial_key(trial.id, trial.model, trial.case_id, trial.trial), trial.fork
         self._by_key[key] = trial, loss.turning_point if loss else None, known_to_replay
         try:
@@ -229,13 +229,8 @@ class Indexer:
         if facts := trial.match:
             is_shared = task_class(trial.task).shares_a_folder  # Then no one ACPL is the game's.
             acpl = {} if is_shared else acpl_by_judge([trial], self._judgements)
-            game = GameEntry(
-                trial.model,
-                facts.side,
-                facts.opponent,
-                trial.case.extra.get("round") if trial.case else None,
-                acpl,
-            )
+            case_round = trial.case.extra.get("round")
+            game = GameEntry(trial.model, facts.side, facts.opponent, case_round, acpl)
         self.trials.append(
             TrialEntry(
                 key=key,
@@ -262,7 +257,7 @@ class Indexer:
         if trial.mirrored:
             with suppress(UserError):
                 fen = load_game(trial.game).mirror_fen(fen)
-        # A `xiangqibench` record is read without its title, and may lack its position too.
+        # A record may lack its case's title, and its position too.
         built_in = built_in_cases(trial.game).get(case.id)
         if built_in and fen in ("", built_in.fen):
             case, fen = built_in, built_in.fen

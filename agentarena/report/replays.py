@@ -9,24 +9,22 @@ from msgspec.structs import replace
 
 from agentarena.analysis.diagnosis.losses import TurningPoint
 from agentarena.analysis.moves.centipawns import centipawns, losses
-from agentarena.analysis.scores.rewards import fullest, sheets_by_judge, trial_rewards
+from agentarena.analysis.scores.rewards import marks_by_judge, most_complete, trial_rewards
 from agentarena.core.cases import Case
 from agentarena.core.errors import ArenaError
 from agentarena.core.game import Board, Game
 from agentarena.core.plugins import load_game
 from agentarena.core.results import GIVING_UP
 from agentarena.core.scoresheets import PovScore
+from agentarena.records.reading import read_record
+from agentarena.records.record import Record, SeatRecord
 from agentarena.report.boards import Frame, first_frame, frames
-from agentarena.report.transcripts import Entry, reference_transcript, transcript
+from agentarena.report.transcripts import Entry, transcript
 from agentarena.storage.journal import Journal
 from agentarena.storage.judgements import Judgement, Judgements, judge_key
-from agentarena.storage.reading import read_record
-from agentarena.storage.record import Record, SeatRecord
-from agentarena.storage.replay import replay_record
+from agentarena.storage.replay import verified
 from agentarena.storage.summary import TrialSummary
 from agentarena.storage.transcript import journal_transcript
-from agentarena.storage.xiangqibench.record import ReferenceRecord
-from agentarena.storage.xiangqibench.replay import reference_case
 
 
 class NamedMove(Struct, frozen=True):
@@ -49,16 +47,15 @@ def evaluations(
     trial: TrialSummary, judgements: Judgements, game: Game, moves: list[str]
 ) -> list[Evaluation]:
     """Return an evaluation for each stored judgement of a game, whose moves must be legal."""
-    found = judgements.of(Path(trial.path), trial.match.digest) if trial.match else ()
+    found = judgements.with_scores(Path(trial.path), trial.match.digest) if trial.match else ()
     return [_evaluation(each, game, game.board(trial.case_fen), moves) for each in found]
 
 
 def _evaluation(judgement: Judgement, game: Game, board: Board, moves: list[str]) -> Evaluation:
-    better = []
+    first, better = board.turn, []
     for move, best in zip(board.play_line(moves), judgement.best_moves, strict=False):
         other = board.find_move(best) if best and best != move else None
         better.append(NamedMove(other, dict(board.spell(other))) if other else None)
-    first = judgement.first_to_move
     in_turn = PovScore.in_turn(judgement.scores, first, game.opponent(first))
     scores = [score.pov(game.sides[0]) for score in in_turn]
     return Evaluation(
@@ -112,17 +109,18 @@ def read_replay(
     *,
     known_to_replay: bool,
 ) -> Replay:
-    """Raises `DamagedFileError`. A record that merely does not replay is shown as it is stored."""
-    record = read_record(Path(trial.path))
-    if isinstance(record, ReferenceRecord):
-        replay, moves = _of_reference(record, trial)
-    else:
-        replay, moves = _of_ours(record), record.moves
-        replay.mismatch = None if known_to_replay else _mismatch(record)
+    """Return a trial's replay, even if its record does not verify. Raises `DamagedFileError`."""
+    record, mismatch = read_record(Path(trial.path)), None
+    if not (known_to_replay and record.events):
+        try:
+            record = verified(record)
+        except ArenaError as error:
+            mismatch = str(error)
+    replay, moves = _of_record(record, mismatch), record.moves
     # Replaying has already failed, and said why, if the game is missing or the position is bad.
     with suppress(ArenaError):
         game = load_game(trial.game)
-        _draw(replay, game, moves, point, is_won=trial.passed)
+        _add_frames(replay, game, moves, point, is_won=trial.passed)
         if len(replay.frames) > len(moves):
             replay.evaluations = evaluations(trial, judgements, game, moves)
             _add_marks(replay, trial, judgements, game)
@@ -139,7 +137,7 @@ def unfinished_replay(journal: Journal, model: str) -> Replay:
     side = side if model == journal.header.model else game.opponent(side)
     entries = transcript(shown.messages, [e for e in events if e.to == side], len(shown.moves))
     replay = Replay(_brief(case), [SeatTranscript(side, model, entries)], notes=shown.notes)
-    _draw(replay, game, shown.moves, None, is_won=False)
+    _add_frames(replay, game, shown.moves, None, is_won=False)
     return replay
 
 
@@ -150,22 +148,27 @@ def _brief(case: Case) -> Case:
 
 def _add_marks(replay: Replay, trial: TrialSummary, judgements: Judgements, game: Game) -> None:
     """Add the rewards that take a judge, and the best move if the trial's only move was not."""
-    sheet = fullest(sheets_by_judge([trial], judgements)).get(trial.path)
-    if not sheet:
+    judgement = most_complete(marks_by_judge([trial], judgements)).get(trial.path)
+    if not judgement:
         return
-    replay.rewards = trial_rewards(trial, sheet)
-    if trial.plies == len(sheet.marks) == 1 and not replay.missed and sheet.marks[0].rank != 1:
-        [mark] = sheet.marks
+    replay.rewards = trial_rewards(trial, judgement)
+    if (
+        trial.plies == len(judgement.marks) == 1
+        and not replay.missed
+        and judgement.marks[0].rank != 1
+    ):
+        [mark] = judgement.marks
         best = frames(game, game.board(replay.case.fen), mark.top_moves[:1])
         replay.missed = Missed(0, best, None, mark.loss)
 
 
-def _of_ours(record: Record) -> Replay:
+def _of_record(record: Record, mismatch: str | None) -> Replay:
     engine, seats = record.opponent.engine, []
     agents: Sequence[SeatRecord | Record] = record.seats or [record]
+    last_ply = len(record.moves) if record.events else 0  # Only events tie a message to a ply.
     for agent in agents:
         told = [event for event in record.events if event.to == agent.side]
-        entries = transcript(agent.messages, told, len(record.moves))
+        entries = transcript(agent.messages, told, last_ply)
         seats.append(SeatTranscript(agent.side, agent.model, entries))
     return Replay(
         _brief(record.case),
@@ -173,31 +176,11 @@ def _of_ours(record: Record) -> Replay:
         opponent=engine.name if engine else None,
         departures=record.departures,
         rewards=record.result.rewards,
+        mismatch=mismatch,
     )
 
 
-def _mismatch(record: Record) -> str | None:
-    try:
-        replay_record(record)
-    except ArenaError as error:
-        return str(error)
-    return None
-
-
-def _of_reference(record: ReferenceRecord, summary: TrialSummary) -> tuple[Replay, list[str]]:
-    side, moves, mismatch = record.endgame.challenger, record.moves, None
-    try:
-        trial, _ = replay_record(record)
-    except ArenaError as error:
-        entries, mismatch = reference_transcript(record, [], [], 0), str(error)
-    else:
-        moves = list(trial.referee.position.moves)
-        entries = reference_transcript(record, trial.messages(side), trial.events, len(moves))
-    case = reference_case(record) if record.endgame.case else Case(summary.case_id, "")
-    return Replay(case, [SeatTranscript(side, summary.model, entries)], mismatch=mismatch), moves
-
-
-def _draw(
+def _add_frames(
     replay: Replay, game: Game, moves: list[str], point: TurningPoint | None, *, is_won: bool
 ) -> None:
     board = game.board(replay.case.fen)

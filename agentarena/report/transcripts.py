@@ -1,6 +1,5 @@
 """A conversation, with each message tied to its ply and each reply to what it did."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
@@ -11,7 +10,6 @@ from agentarena.core.events import Event
 from agentarena.core.game import Outcome
 from agentarena.core.messages import Message
 from agentarena.report.boards import Frame
-from agentarena.storage.xiangqibench.record import ReferenceRecord
 
 
 class Action(Struct, frozen=True, omit_defaults=True):
@@ -37,42 +35,8 @@ class Entry(Struct, omit_defaults=True):
 
 
 def transcript(messages: Iterable[Message], told: Sequence[Event], last_ply: int) -> list[Entry]:
-    """`told` are one side's events, and every reply caused exactly one of them."""
-    return _entries(messages, _actions(told), last_ply)
-
-
-def reference_transcript(
-    record: ReferenceRecord, replayed: Sequence[Message], told: Sequence[Event], last_ply: int
-) -> list[Entry]:
-    """In the record's own wording. If it does not replay, `replayed` and `told` are empty.
-
-    That format leaves out empty replies, writes notes of its own as if they were replies, and
-    keeps the reasoning apart, for the replies that had a command.
-    """
-    side = record.endgame.challenger
-    turns = (turn for turn in record.trajectory if turn.player == side)
-    thinking = (each.llm_response.thinking for turn in turns for each in turn.interactions)
-    answered = zip(filter(_is_reply, replayed), _actions(told), strict=False)
-    kept = [(reply.content, action) for reply, action in answered if reply.content]
-    due, messages = deque(kept), []
-    for stored in record.per_player_messages.get(side, []):
-        text = stored.content or ""
-        if stored.role == "assistant" and not replayed:
-            messages.append(Message("assistant", text))
-        elif stored.role == "assistant" and due and text == due[0][0]:
-            _, (_, action) = due.popleft()
-            had_command = action.type != events.event_name(events.NoCommand)
-            messages.append(
-                Message("assistant", text, next(thinking, None) if had_command else None)
-            )
-        elif text:
-            messages.append(Message("system" if stored.role == "system" else "user", text))
-    return _entries(messages, (action for _, action in kept), last_ply)
-
-
-def _entries(
-    messages: Iterable[Message], actions: Iterator[tuple[int, Action]], last_ply: int
-) -> list[Entry]:
+    """Return an entry for each message. Every reply caused exactly one of the events in `told`."""
+    actions = _actions(told)
     unknown = last_ply, None
     entries = [
         Entry(
@@ -93,7 +57,7 @@ def _is_reply(message: Message) -> bool:
 
 
 def _actions(told: Sequence[Event]) -> Iterator[tuple[int, Action]]:
-    """The last may be an ending that no reply of its own caused, and is then never asked for."""
+    """Yield each reply's ply and action. A last ending that no reply caused is never asked for."""
     ply = 0
     for event in told:
         if not isinstance(event, events.UNASKED):

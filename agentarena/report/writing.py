@@ -8,11 +8,11 @@ from typing import Any, BinaryIO
 
 from agentarena.core.errors import DamagedFileError
 from agentarena.core.plugins import game_names, load_game
+from agentarena.records.files import read_record_bytes
 from agentarena.report.boards import Artwork
 from agentarena.report.figures import Limits, diagnosed, scored_rows
 from agentarena.report.indexing import Indexer, ShortPaths
 from agentarena.report.page import PackWriter, block, write_page
-from agentarena.storage.files import read_record_bytes
 from agentarena.storage.summary import Summaries
 from agentarena.system.log import progress_logger
 

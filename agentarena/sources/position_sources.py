@@ -3,7 +3,6 @@
 An entry is a game of a PGN, one of our records, a line of EPD or a row of a table.
 """
 
-import pkgutil
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,11 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from agentarena.core.cases import Case
-from agentarena.core.errors import UserError
+from agentarena.core.errors import ArenaError, UserError
 from agentarena.core.game import Game
-from agentarena.core.registry import RECORDED_GAMES
 from agentarena.core.scoresheets import Scoresheet, UnreadableGame
 from agentarena.core.text import encodable
+from agentarena.records.files import record_files
+from agentarena.records.games import scored_game
 from agentarena.sources import tables
 from agentarena.sources.epd import epd_fields, is_epd
 from agentarena.sources.formats import is_pgn, readable
@@ -97,7 +97,14 @@ def open_positions(path: Path, game: Game, columns: Sequence[str]) -> Iterator[P
 
 
 def _records(path: Path, game: Game) -> PositionSource:
-    files, read = pkgutil.resolve_name(RECORDED_GAMES)(path, game)
+    def read(file: str) -> list[SourceEntry]:
+        try:
+            sheet = scored_game(file, game)
+        except ArenaError as error:
+            raise UserError(f"{file} is damaged: {error}") from None
+        return [sheet] if sheet else []
+
+    files = record_files(path)
     return PositionSource(iter([(range(1, len(files) + 1), files)]), read, "record")
 
 

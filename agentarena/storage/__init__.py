@@ -1,1 +1,1 @@
-"""Records and journals: writing them, reading them, and replaying them."""
+"""Journals, judgements and summaries, and the making and replaying of records."""

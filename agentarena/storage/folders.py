@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentarena.core.errors import DamagedFileError
-from agentarena.storage.files import files_under
+from agentarena.records.files import files_under
+from agentarena.records.layout import JOURNAL_SUFFIXES, RECORD_SUFFIXES, record_of
+from agentarena.records.reading import NotARecordError, read_head
+from agentarena.records.record import RecordHead
+from agentarena.records.xiangqibench import ConvertedHead
 from agentarena.storage.journal import DamagedJournalError, Journal
-from agentarena.storage.layout import JOURNAL_SUFFIXES, RECORD_SUFFIXES, record_of
-from agentarena.storage.reading import NotARecordError, read_head
-from agentarena.storage.record import RecordHead
 
 
 def stored_under(
     folder: Path, unreadable: dict[Path, str], *, hidden: bool = False
 ) -> Iterator[tuple[Path, RecordHead | Journal]]:
-    """Yield the records, and then the journals that have a header.
+    """Yield our own records, and then the journals that have a header.
 
     A file that is named as a trial's and cannot be read goes into `unreadable`, with the cause.
     """
@@ -23,7 +24,7 @@ def stored_under(
         name = path.name.lower()
         try:
             if name.endswith(RECORD_SUFFIXES):
-                if isinstance(head := read_head(path), RecordHead):
+                if not isinstance(head := read_head(path), ConvertedHead):
                     yield path, head
             elif name.endswith(JOURNAL_SUFFIXES):
                 if (journal := Journal(path)).header:

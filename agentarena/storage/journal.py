@@ -13,7 +13,7 @@ import msgspec
 from agentarena.core.errors import DamagedFileError, EngineError, StorageError
 from agentarena.core.messages import Message
 from agentarena.core.results import Forfeit, OpponentMove
-from agentarena.storage.files import (
+from agentarena.records.files import (
     patiently,
     read_record_bytes,
     sync_folder,
@@ -21,12 +21,11 @@ from agentarena.storage.files import (
     write_atomically,
     writing,
 )
-from agentarena.storage.reading import decode_stored
-from agentarena.storage.record import FailedCall, Record, TrialHeader
+from agentarena.records.reading import NOT_JSON, decode_stored
+from agentarena.records.record import FailedCall, Record, TrialHeader
 from agentarena.storage.reserve import Reserve
 from agentarena.tasks.trial import Input, Trial
 
-_NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _TO_APPEND = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
@@ -116,7 +115,7 @@ class Journal:
             try:
                 if line.strip():
                     self._read(line)
-            except (*_NOT_JSON, DamagedFileError) as error:
+            except (*NOT_JSON, DamagedFileError) as error:
                 # Anything else was written whole, and may be a reply that was paid for.
                 if number == last_written and _is_torn(line):
                     break
@@ -166,9 +165,10 @@ class Journal:
         else:
             self.stopped, self.is_loss_current = None, False
             self.cost += (entry.counted_cost or 0.0) if isinstance(entry, Message) else 0.0
-            self.inputs += [entry] * self._keeps_inputs
-            if self._keeps_inputs and isinstance(entry, Message):
-                self.replies.setdefault(model, []).append(entry)
+            if self._keeps_inputs:
+                self.inputs.append(entry)
+                if isinstance(entry, Message):
+                    self.replies.setdefault(model, []).append(entry)
 
     def resume(self, trial: Trial) -> Trial:
         """Bring a new trial to where the journal ends."""
@@ -186,7 +186,7 @@ class Journal:
         self.inputs, self.replies, self._keeps_inputs = [], {}, False
 
     def read_again(self) -> "Journal":
-        """Return all that it holds. It must be held open, so that its file cannot have gone."""
+        """Read the journal's file again. Call it within `held_open`, which keeps the file."""
         assert self._file is not None
         with writing(self.path):
             return Journal(self.path, data=self._written(self._file))
@@ -276,6 +276,6 @@ def _is_torn(line: bytes) -> bool:
     """Tell whether a line was cut. A power cut can also leave zeros in the middle of one."""
     try:
         msgspec.json.decode(line)
-    except _NOT_JSON:
+    except NOT_JSON:
         return b"\0" in line or not re.search(rb"\}[ ,]*[\r\n]", line)
     return False

@@ -3,62 +3,55 @@
 import codecs
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError
+from agentarena.core.rewards import Mark
 from agentarena.core.scoresheets import Score
+from agentarena.records.files import read_record_bytes, write_atomically
+from agentarena.records.layout import JOURNAL_SUFFIX
+from agentarena.records.reading import NOT_JSON, decode_stored
+from agentarena.records.record import EngineIdentity
 from agentarena.storage.builds import Builds, are_alike
-from agentarena.storage.files import read_record_bytes, write_atomically
-from agentarena.storage.layout import JOURNAL_SUFFIX
-from agentarena.storage.reading import decode_stored
-from agentarena.storage.record import FORMAT, EngineIdentity
 
-SUFFIX, MARKS_SUFFIX = ".judgement", ".marks"
-
-_NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+SUFFIX = ".judgement"
+_SUFFIXES = (SUFFIX, ".marks")
+"""Release 2 wrote a judgement's marks to a file of their own."""
 
 
-class ByAJudge(Struct, frozen=True):
-    """How each of a judge's files begins."""
-
+class _Header(Struct, frozen=True, omit_defaults=True):
     format: int
     game: str
     """The `game_digest` of what was judged."""
     judge: EngineIdentity
 
 
-_Judged = TypeVar("_Judged", bound=ByAJudge)
+class Judgement(_Header, frozen=True):
+    """One judge's scores of a game's positions, its marks of the agent's moves, or both."""
 
-
-class Judgement(ByAJudge, frozen=True):
-    first_to_move: str
-    scores: list[Score]
+    first_to_move: str | None = None
+    scores: list[Score] = []
     """The score of the first position and of the one after each move, for its side to move."""
-    best_moves: list[str | None]
-    digest: str
-    """The digest of `game`, `judge`, `first_to_move`, `scores` and `best_moves`.
+    best_moves: list[str | None] = []
+    k: int | None = None
+    """Among how many best moves each of `marks` is ranked, or None if no marks were asked for."""
+    marks: list[Mark] = []
+    digest: str = ""
+    """Set on writing. It covers every other field but `format` and the judge's `behaviour`."""
 
-    The judge's `behaviour` is left out, here and in the file's name.
-    """
-
-    @classmethod
-    def of(
-        cls,
-        game: str,
-        judge: EngineIdentity,
-        first_to_move: str,
-        scores: list[Score],
-        best_moves: list[str | None],
-    ) -> "Judgement":
-        found = first_to_move, scores, best_moves
-        return cls(FORMAT, game, judge, *found, digest([game, _by_hash(judge), *found]))
+    def filled_from(self, other: "Judgement") -> "Judgement":
+        """Return this judgement, with the other's scores or marks where it has none."""
+        scored, marked = self if self.scores else other, self if self.k else other
+        parts = scored.first_to_move, scored.scores, scored.best_moves, marked.k, marked.marks
+        return Judgement(self.format, self.game, self.judge, *parts)
 
 
 def game_digest(fen: str, moves: Sequence[str]) -> str:
@@ -70,35 +63,33 @@ def judge_key(judge: EngineIdentity) -> str:
     return digest(judge)[:12]
 
 
-def _by_hash(judge: EngineIdentity) -> EngineIdentity:
-    return msgspec.structs.replace(judge, behaviour=None)
-
-
-def judgement_path(record: Path, judge: EngineIdentity) -> Path:
-    return path_beside(record, judge, SUFFIX)
-
-
-def path_beside(record: Path, judge: EngineIdentity, suffix: str) -> Path:
-    return record.with_name(f"{_stem(record)}.{judge_key(_by_hash(judge))}{suffix}")
-
-
 def write_judgement(record: Path, judgement: Judgement) -> None:
-    path = judgement_path(record, judgement.judge)
-    write_atomically(path, msgspec.json.encode(judgement) + b"\n")
+    stored = replace(judgement, digest=_digest(judgement, _without_behaviour(judgement.judge)))
+    write_atomically(_path(record, judgement.judge), msgspec.json.encode(stored) + b"\n")
 
 
 def read_judgement(path: Path, game: str) -> Judgement:
     """Return the judgement of the game with this digest, or raise `DamagedFileError`."""
-    data = read_record_bytes(path).removeprefix(codecs.BOM_UTF8)
     try:
-        stored = decode_stored(data, Judgement)
-    except _NOT_JSON as error:
+        stored = decode_stored(_bytes_of(path), Judgement)
+    except NOT_JSON as error:
         raise DamagedFileError(f"it is not a valid judgement: {error}") from None
     if stored.game != game:
         raise DamagedFileError("it judges another game than the record beside it")
-    if stored != Judgement.of(*msgspec.structs.astuple(stored)[1:-1]):
+    # The digest of release 2's marks covers the behaviour too.
+    judges = _without_behaviour(stored.judge), stored.judge
+    if not any(stored.digest == _digest(stored, judge) for judge in judges):
         raise DamagedFileError("it does not match its digest")
     return stored
+
+
+def _digest(judgement: Judgement, judge: EngineIdentity) -> str:
+    covered: list[object] = [judgement.game, judge]
+    if judgement.scores:
+        covered += judgement.first_to_move, judgement.scores, judgement.best_moves
+    if judgement.k:
+        covered += judgement.k, judgement.marks
+    return digest(covered)
 
 
 class Judgements:
@@ -113,16 +104,12 @@ class Judgements:
         """
         self.damaged: dict[str, str] = {}
         self._copies_of = copies_of or {}
-        self._folders: dict[tuple[Path, str], dict[str, list[str]]] = {}
+        self._folders: dict[Path, dict[str, list[str]]] = {}
         self._builds = Builds()
         self._alike: dict[str, EngineIdentity] = {}
         judges = {judge_key(judge): judge for each in records for judge in self._judges(Path(each))}
-        # Release 1's come first, so that their keys stand for the builds that join them.
-        in_order = [judges[k] for k in sorted(judges, key=lambda k: (bool(judges[k].behaviour), k))]
-        for judge in in_order:
-            self._builds.learn_judge(judge)
-        for judge in in_order:
-            self.first_alike(judge)
+        for key in sorted(judges):  # So that the order of the records changes no key.
+            self.first_alike(judges[key])
 
     def first_alike(self, judge: EngineIdentity) -> EngineIdentity:
         """Return the judge that stands for all whose builds behave as this one's does."""
@@ -130,58 +117,68 @@ class Judgements:
             self._alike[key] = self._builds.first_alike_judge(judge)
         return self._alike[key]
 
-    def of(self, record: Path, game: str) -> Iterable[Judgement]:
-        """Return one judgement for each judge of the game with this digest."""
-        return self.beside(record, SUFFIX, lambda path: read_judgement(path, game))
+    def with_scores(self, record: Path, game: str) -> list[Judgement]:
+        """Return a judgement for each judge that has scored the game with this digest."""
+        return [each for each in self._one_per_judge(record, game) if each.scores]
 
-    def beside(
-        self, record: Path, suffix: str, read: Callable[[Path], _Judged]
-    ) -> Iterable[_Judged]:
-        """Return what `read` makes of each judge's file of one kind, unless that is damaged."""
-        found: dict[str, _Judged] = {}
-        for path in self._files(record, suffix):
-            try:
-                judged = read(path)
-            except DamagedFileError as error:
-                self.damaged[str(path)] = str(error)
-            else:
-                judge = self.first_alike(judged.judge)
-                found.setdefault(judge_key(judge), msgspec.structs.replace(judged, judge=judge))
+    def with_marks(self, record: Path, game: str, k: int) -> list[Judgement]:
+        """Return a judgement for each judge that has ranked the agent's moves among `k`."""
+        return [each for each in self._one_per_judge(record, game) if each.k == k]
+
+    def by(self, judge: EngineIdentity, record: Path, game: str) -> Judgement | None:
+        """Return all that a judge, or a like build, has stored of a game."""
+        # The judge's own file may have been written since the folder was listed.
+        paths = dict.fromkeys([_path(record, judge), *self._files(record)])
+        alike = [each for each in self._read(paths, game) if are_alike(each.judge, judge)]
+        return reduce(Judgement.filled_from, alike) if alike else None
+
+    def _one_per_judge(self, record: Path, game: str) -> Iterable[Judgement]:
+        found: dict[str, Judgement] = {}
+        for each in self._read(self._files(record), game):
+            key = judge_key(judge := self.first_alike(each.judge))
+            found[key] = found.get(key, replace(each, judge=judge)).filled_from(each)
         return found.values()
 
-    def by(
-        self, judge: EngineIdentity, record: Path, suffix: str, read: Callable[[Path], _Judged]
-    ) -> _Judged | None:
-        """Return what `read` makes of a sound file by a judge or a like build, if there is one."""
-        # The judge's own may have been written since the folder was listed.
-        for path in (path_beside(record, judge, suffix), *self._files(record, suffix)):
-            with suppress(DamagedFileError):
-                if are_alike((found := read(path)).judge, judge):
-                    return found
-        return None
+    def _read(self, paths: Iterable[Path], game: str) -> Iterator[Judgement]:
+        for path in paths:
+            try:
+                yield read_judgement(path, game)
+            except DamagedFileError as error:
+                self.damaged[str(path)] = str(error)
 
     def _judges(self, record: Path) -> Iterator[EngineIdentity]:
-        for path in (*self._files(record, SUFFIX), *self._files(record, MARKS_SUFFIX)):
+        for path in self._files(record):
             # A damaged file is reported when it is read in full.
-            with suppress(DamagedFileError, *_NOT_JSON):
-                data = read_record_bytes(path).removeprefix(codecs.BOM_UTF8)
-                yield decode_stored(data, ByAJudge).judge
+            with suppress(DamagedFileError, *NOT_JSON):
+                yield decode_stored(_bytes_of(path), _Header).judge
 
-    def _files(self, record: Path, suffix: str) -> Iterator[Path]:
+    def _files(self, record: Path) -> Iterator[Path]:
         for copy in (record, *map(Path, self._copies_of.get(str(record), ()))):
-            yield from map(copy.with_name, self._listing(copy.parent, suffix).get(_stem(copy), ()))
+            yield from map(copy.with_name, self._listing(copy.parent).get(_stem(copy), ()))
 
-    def _listing(self, folder: Path, suffix: str) -> dict[str, list[str]]:
-        if (folder, suffix) not in self._folders:
-            by_stem = self._folders[folder, suffix] = defaultdict(list)
+    def _listing(self, folder: Path) -> dict[str, list[str]]:
+        if folder not in self._folders:
+            by_stem = self._folders[folder] = defaultdict(list)
             try:
                 names = sorted(os.listdir(folder))  # noqa: PTH208 (only the names are wanted)
             except OSError as error:
                 raise UserError(f"{folder}: cannot be read: {error.strerror}") from None
             for name in names:
-                if (unpacked := name.removesuffix(".gz")).endswith(suffix):
+                if (unpacked := name.removesuffix(".gz")).endswith(_SUFFIXES):
                     by_stem[unpacked.rsplit(".", 2)[0]].append(name)
-        return self._folders[folder, suffix]
+        return self._folders[folder]
+
+
+def _without_behaviour(judge: EngineIdentity) -> EngineIdentity:
+    return replace(judge, behaviour=None)
+
+
+def _path(record: Path, judge: EngineIdentity) -> Path:
+    return record.with_name(f"{_stem(record)}.{judge_key(_without_behaviour(judge))}{SUFFIX}")
+
+
+def _bytes_of(path: Path) -> bytes:
+    return read_record_bytes(path).removeprefix(codecs.BOM_UTF8)
 
 
 def _stem(record: Path) -> str:

@@ -10,7 +10,7 @@ from agentarena.core.digest import digest
 from agentarena.core.results import Conduct
 from agentarena.core.settings import Settings
 from agentarena.protocols.tags import rationale
-from agentarena.storage.record import (
+from agentarena.records.record import (
     FORMAT,
     EngineIdentity,
     Opponent,

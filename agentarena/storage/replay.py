@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from agentarena.core.digest import digest
 from agentarena.core.errors import ArenaError, MissingDependencyError
 from agentarena.core.results import Forfeit, Reason
-from agentarena.storage.files import Paths, record_files
+from agentarena.records.files import Paths, record_files
+from agentarena.records.reading import NotARecordError, read_record, record_from_data
+from agentarena.records.record import Record, SeatRecord, TrialHeader, cost_by_model
+from agentarena.records.xiangqibench import ConvertedRecord
 from agentarena.storage.mismatch import MismatchError, compare
-from agentarena.storage.reading import NotARecordError, read_record, record_from_data
-from agentarena.storage.record import Record, SeatRecord, TrialHeader, cost_by_model
 from agentarena.storage.recording import Context, Seat, build_record
 from agentarena.storage.summary import game_facts
-from agentarena.storage.xiangqibench.record import ReferenceRecord
-from agentarena.storage.xiangqibench.replay import replay_reference
+from agentarena.storage.xiangqibench_replay import replay_converted
 from agentarena.tasks.setup import TrialSetup, stored_setup
 from agentarena.tasks.trial import Input, Trial
 
@@ -54,10 +54,26 @@ def _verify(source: str | dict[str, Any]) -> Iterator[ReplayResult]:
         yield ReplayResult(name, ok=True, notes=tuple(notes))
 
 
-def replay_record(record: Record | ReferenceRecord) -> tuple[Trial, list[str]]:
-    """The trial played again, and any notes. Raises `ArenaError` at the first difference."""
-    if isinstance(record, ReferenceRecord):
-        return replay_reference(record)
+def verified(record: Record) -> Record:
+    """Return a record that replays, with its events. Raises `ArenaError` if it does not replay."""
+    if not isinstance(record, ConvertedRecord):
+        replay_record(record)
+        return record
+    trial, _, messages = replay_converted(record)
+    return replace(record, messages=messages, events=trial.events)
+
+
+def in_our_wording(record: Record, replayed: Trial) -> Record:
+    """Return a record with the messages that its agent would be sent here."""
+    if not isinstance(record, ConvertedRecord):
+        return record
+    return replace(record, messages=replayed.messages(record.side), events=replayed.events)
+
+
+def replay_record(record: Record) -> tuple[Trial, list[str]]:
+    """Return the trial played again, and any notes. Raises `ArenaError` at the first difference."""
+    if isinstance(record, ConvertedRecord):
+        return replay_converted(record)[:2]
     settings = record.settings
     if facts := game_facts(record):
         _compare_agents(record, facts.opponent)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from agentarena.storage.files import writing
+from agentarena.records.files import writing
 
 _BYTES_A_CALL = 256 << 10
 _MOST_BYTES = 64 << 20

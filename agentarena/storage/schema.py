@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from agentarena.storage.record import FORMAT, Record
+from agentarena.records.record import FORMAT, Record
 
 
 def record_schema() -> dict[str, Any]:

@@ -1,11 +1,11 @@
-"""What is kept in memory of each trial, in one shape for both record formats."""
+"""What is kept in memory of each trial, and the loading of many trials."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from agentarena.core.cases import Case, SuitePlace
@@ -13,16 +13,15 @@ from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError
 from agentarena.core.forks import Fork
 from agentarena.core.registry import TASKS, is_published
-from agentarena.core.results import Conduct, Reason
+from agentarena.core.results import Conduct
 from agentarena.core.settings import Settings
+from agentarena.records.files import Paths, record_files
+from agentarena.records.layout import JOURNAL_SUFFIXES, RECORD_SUFFIXES
+from agentarena.records.reading import NotARecordError, read_head
+from agentarena.records.record import RecordHead, Totals
+from agentarena.records.xiangqibench import ConvertedHead
 from agentarena.storage.builds import Behaviours, Builds
-from agentarena.storage.files import Paths, record_files
 from agentarena.storage.judgements import Judgements, game_digest
-from agentarena.storage.layout import JOURNAL_SUFFIXES, RECORD_SUFFIXES
-from agentarena.storage.reading import NotARecordError, read_head
-from agentarena.storage.record import RecordHead, Totals
-from agentarena.storage.xiangqibench import record as reference
-from agentarena.storage.xiangqibench.record import ReferenceHead
 from agentarena.tasks.base import stored_task
 
 
@@ -61,15 +60,18 @@ class TrialSummary(Struct, frozen=True):
     reason: str
     plies: int
     started_at: float
-    suite: SuitePlace | None = None
-    totals: Totals | None = None
+    case: Case
+    settings: Settings
+    """In `Summaries`, like builds have one hash."""
+    suite: SuitePlace
+    totals: Totals | None
+    """None if the record does not count its replies."""
+    origin: Literal["agentarena", "xiangqibench", "archive"] = "agentarena"
+    """What wrote the record. The archive is that of the paper's own trials."""
     mirrored: bool = False
     match: GameFacts | None = None
     """Where the task plays whole games."""
     rewards: dict[str, float] = {}
-    case: Case | None = None
-    settings: Settings | None = None
-    """Like `case`, None in the `xiangqibench` format. In `Summaries`, like builds have one hash."""
     failed_calls_cost: dict[str, float] = {}
     game_digest: str | None = None
     """Under weights, what a judge's marks must be of."""
@@ -86,22 +88,44 @@ class TrialSummary(Struct, frozen=True):
 
     @property
     def fork(self) -> Fork | None:
-        return self.case.fork if self.case else None
+        return self.case.fork
+
+    @property
+    def is_converted(self) -> bool:
+        """Tell whether the record is another program's, and so is never played on or added to."""
+        return self.origin != "agentarena"
+
+    @property
+    def edition(self) -> int | None:
+        """Return the edition of our wording that the agent saw, or None if it saw another's."""
+        return None if self.is_converted else self.settings.edition
 
     @property
     def is_paper_exact(self) -> bool:
         """Tell whether it is standard, and was played with the paper's own messages."""
-        if self.settings is None:  # Only the paper's package writes its format as standard.
-            return self.standard
-        return self.standard and is_published(self.settings.protocol)
+        return self.standard and (self.is_converted or is_published(self.settings.protocol))
 
     @property
     def puzzle(self) -> PuzzleFacts | None:
-        """What is known of its case, if that has a solution."""
-        if not (self.case and self.case.solution and self.settings and self.rewards):
+        """Return what is known of the trial's case, if that has a solution."""
+        if not (self.case.solution and self.rewards):
             return None
         source = str(self.settings.puzzles.get("source"))
         return PuzzleFacts(source, self.case.rating, self.case.themes, self.rewards)
+
+    def pooled_settings(self, model: str) -> dict[str, Any]:
+        """Return the settings that all trials of a model's row share, as the record nests them."""
+        settings = self.settings
+        if self.origin == "archive":
+            return {"records": self.origin}
+        if self.origin == "xiangqibench":
+            known = {"budgets": to_builtins(settings.budgets), "defender": settings.defender}
+            return {"records": self.origin, **known, "standard": self.standard}
+        if model != self.model:
+            head = read_head(self.path)
+            seats = {seat.model: seat.settings for seat in head.seats}
+            settings = seats.get(model) or replace(head.settings, model={})
+        return {**to_builtins(settings), "edition": settings.edition}
 
 
 def game_facts(record: RecordHead) -> GameFacts | None:
@@ -175,33 +199,36 @@ def _without_history(case: Case) -> Case:
     return replace(case, fork=replace(case.fork, replies=())) if case.fork else case
 
 
-def _summarize_reference(record: ReferenceHead, path: str) -> TrialSummary | None:
-    endgame = record.endgame
+def _summarize_converted(record: ConvertedHead, path: str) -> TrialSummary | None:
+    endgame, settings = record.original.endgame, record.settings
     if endgame.passed is None:
         return None
-    case_id = endgame.case.id if endgame.case else endgame.case_id
-    if case_id is None:
+    if endgame.case is None and endgame.case_id is None:
         raise DamagedFileError("it names no case")
     # The paper pools its whole archive, although its earliest trials had other budgets.
-    is_archive = endgame.xiangqibench_version is None and endgame.standard is not False
-    defender = endgame.defender_settings
+    is_archive = endgame.xiangqibench_version is None and record.standard
     return TrialSummary(
-        id=digest(record),
+        id=record.id,
         path=path,
-        task=reference.TASK,
-        game=reference.GAME,
-        model=endgame.model,
+        task=record.task,
+        game=record.game,
+        model=record.model,
         setting=endgame.setting_or_default,
-        settings_digest="archive" if is_archive else digest([record.config, defender]),
-        standard=endgame.standard is not False,
-        case_id=case_id,
-        case_fen=endgame.case.fen if endgame.case else "",
-        trial=0,
-        status="pass" if endgame.passed else "fail",
-        winner=endgame.winner,
-        reason=endgame.termination_reason or Reason.TURN_CAP,
-        plies=len(record.moves),
-        started_at=endgame.started_at or 0.0,
+        settings_digest="archive" if is_archive else digest([settings.budgets, settings.defender]),
+        standard=record.standard,
+        case_id=record.case.id,
+        case_fen=record.case.fen,
+        trial=record.trial,
+        status=record.result.status,
+        winner=record.result.winner,
+        reason=record.result.reason,
+        plies=len(record.original.moves),
+        started_at=record.started_at,
+        case=record.case,
+        settings=settings,
+        suite=record.suite,
+        totals=None,
+        origin="archive" if is_archive else "xiangqibench",
     )
 
 
@@ -209,11 +236,11 @@ ReadSummary = Callable[[str], TrialSummary | None]
 
 
 def read_summary(path: str) -> TrialSummary | None:
-    """Return None for a record with no verdict. Raises `DamagedFileError`."""
+    """Return a record's summary, or None if it has no verdict. Raises `DamagedFileError`."""
     head = read_head(path)
-    return (
-        summarize(head, path) if isinstance(head, RecordHead) else _summarize_reference(head, path)
-    )
+    if isinstance(head, ConvertedHead):
+        return _summarize_converted(head, path)
+    return summarize(head, path)
 
 
 @dataclass
@@ -273,7 +300,7 @@ class Summaries:
 
     def judgements(self) -> Judgements:
         """Return a finder of these trials' judgements, to which judges of like builds are one."""
-        judged = (t.path for t in self.trials if t.match or (t.settings and t.settings.rewards))
+        judged = (t.path for t in self.trials if t.match or t.settings.rewards)
         return Judgements(self.copies_of, judged)
 
     def pooled(self, model: str, own: Settings, behaviours: Behaviours) -> tuple[Settings, str]:
@@ -291,29 +318,28 @@ class Summaries:
         def kind(trial: TrialSummary) -> tuple[object, ...]:
             return trial.model, trial.settings_digest, *trial.behaviours.items()
 
-        # Release 1's trials come first, whatever the clocks said, since their digests are fixed.
+        # A trial without behaviours comes first, since only its own digest can name its row.
         kinds = {}
         for trial in sorted(self.trials, key=lambda t: (bool(t.behaviours), t.started_at, t.id)):
-            if trial.settings and kind(trial) not in kinds:
+            if not trial.is_converted and kind(trial) not in kinds:
                 kinds[kind(trial)] = trial.model, trial.settings, trial.behaviours
-                self._builds.learn(trial.settings, trial.behaviours)
         pooled = {key: self.pooled(*each) for key, each in kinds.items()}
         for place, trial in enumerate(self.trials):
             if found := pooled.get(kind(trial)):
                 self.trials[place] = replace(trial, settings=found[0], settings_digest=found[1])
 
     def _read(self, files: list[str], read: ReadSummary) -> Iterator[TrialSummary]:
-        shared: dict[str, Settings | None] = {}  # A copy for each trial would double the memory.
+        shared: dict[str, Settings] = {}  # A copy for each trial would double the memory.
         for path in files:
             try:
                 if (own := read(path)) is None:
                     self.without_verdict += 1
-                elif own.settings:
+                elif own.is_converted:  # The archive's one digest covers several settings.
+                    yield own
+                else:
                     yield replace(
                         own, settings=shared.setdefault(own.settings_digest, own.settings)
                     )
-                else:
-                    yield own
             except NotARecordError:
                 continue
             except DamagedFileError as error:

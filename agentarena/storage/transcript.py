@@ -14,11 +14,11 @@ from agentarena.core.errors import (
 from agentarena.core.events import Event
 from agentarena.core.messages import Message
 from agentarena.core.results import OpponentMove, Result
+from agentarena.records.layout import JOURNAL_SUFFIXES
+from agentarena.records.reading import read_record
+from agentarena.records.record import FailedCall, Record, SeatRecord
+from agentarena.records.xiangqibench import ConvertedRecord
 from agentarena.storage.journal import Journal, Stopped
-from agentarena.storage.layout import JOURNAL_SUFFIXES
-from agentarena.storage.reading import read_record
-from agentarena.storage.record import FailedCall, Record, SeatRecord
-from agentarena.storage.xiangqibench.record import ReferenceRecord
 from agentarena.tasks.setup import stored_setup
 
 
@@ -51,36 +51,19 @@ def read_transcript(path: Path, model: str | None = None) -> Transcript:
         record = read_record(path)
     except DamagedFileError as error:
         raise UserError(f"{path}: {error}") from None
-    return _of_record(record, model) if isinstance(record, Record) else _of_reference(record)
-
-
-def _of_record(record: Record, model: str | None) -> Transcript:
+    if isinstance(record, ConvertedRecord):
+        return _of_converted(record)
     seats: list[Record | SeatRecord] = [record, *record.seats[1:]]
     seat = seats[_place(model, [each.model for each in seats])]
     about = (seat.model, record.settings.setting, record.case.id, record.case.fen, record.trial)
     return Transcript(*about, record.moves, seat.messages, record.result, list(record.failed_calls))
 
 
-def _of_reference(record: ReferenceRecord) -> Transcript:
-    about, case = record.endgame, record.endgame.case
-    messages = [
-        Message("assistant" if m.role == "assistant" else "user", m.content or "")
-        if m.role != "system"
-        else Message("system", m.content or "")
-        for m in record.per_player_messages.get(about.challenger, [])
-    ]
-    reason = about.termination_reason or about.outcome or ""
-    result = Result("pass" if about.passed else "fail", about.winner, reason)
-    return Transcript(
-        about.model,
-        about.setting_or_default,
-        case.id if case else about.case_id or "",
-        case.fen if case else "",
-        0,
-        record.moves,
-        messages,
-        None if about.passed is None else result,
-    )
+def _of_converted(record: ConvertedRecord) -> Transcript:
+    endgame, case = record.original.endgame, record.case
+    about = (record.model, endgame.setting_or_default, case.id, case.fen, record.trial)
+    result = None if endgame.passed is None else record.result
+    return Transcript(*about, record.original.moves, record.messages, result)
 
 
 def journal_transcript(journal: Journal, model: str | None) -> tuple[Transcript, list[Event]]:

@@ -18,7 +18,7 @@ from agentarena.core.forks import Change, Fork
 from agentarena.core.game import Position
 from agentarena.core.messages import Message, Usage
 from agentarena.core.plugins import load_game
-from agentarena.storage.record import Record
+from agentarena.records.record import Record
 from agentarena.storage.summary import Summaries, TrialSummary
 from agentarena.tasks.setup import stored_setup
 

@@ -10,11 +10,9 @@ from agentarena.core.cases import Case
 from agentarena.core.events import Event, Moved, NoCommand, OpponentMoved, Simulated
 from agentarena.core.game import Game, Position
 from agentarena.core.plugins import load_game
-from agentarena.storage.reading import read_record
+from agentarena.records.reading import read_record
 from agentarena.storage.replay import replay_record
 from agentarena.storage.summary import TrialSummary
-from agentarena.storage.xiangqibench.record import ReferenceRecord
-from agentarena.storage.xiangqibench.replay import reference_case
 
 
 @dataclass(frozen=True)
@@ -34,10 +32,7 @@ class ReplayedTrial:
         """Read and replay a trial. Raises `ArenaError` if its record does not replay."""
         record = read_record(Path(summary.path))
         trial, _ = replay_record(record)
-        if isinstance(record, ReferenceRecord):
-            case, budgets = reference_case(record), record.config
-        else:
-            case, budgets = record.case, record.settings.budgets
+        case, budgets = record.case, record.settings.budgets
         game = load_game(summary.game)
         before_the_end = reversed(trial.events[:-1])
         silent = len(list(takewhile(lambda event: isinstance(event, NoCommand), before_the_end)))

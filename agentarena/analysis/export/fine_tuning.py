@@ -14,9 +14,8 @@ from agentarena.core.messages import Chat, Message, as_chat, images_in
 from agentarena.core.registry import TASKS
 from agentarena.protocols.base import Protocol
 from agentarena.protocols.images import draw
-from agentarena.storage.reading import read_record
-from agentarena.storage.record import Record
-from agentarena.storage.replay import replay_record
+from agentarena.records.reading import read_record
+from agentarena.storage.replay import in_our_wording, replay_record
 from agentarena.storage.summary import TrialSummary
 from agentarena.tasks.base import task_class
 
@@ -52,11 +51,10 @@ class WonTrials:
     def _conversations(self, won: TrialSummary) -> list[Conversation]:
         record, side = read_record(Path(won.path)), str(won.winner)
         trial, _ = replay_record(record)
-        protocol = trial.protocols[side]
-        # A `xiangqibench` trial is told in our wording, which is what the model will meet here.
-        messages = messages_of(record, side) if isinstance(record, Record) else trial.messages(side)
+        protocol, record = trial.protocols[side], in_our_wording(record, trial)
+        messages = messages_of(record, side)
         chats: list[Sequence[Message]]
-        if isinstance(record, Record) and not protocol.keeps_history:
+        if not protocol.keeps_history:
             # A refused reply has no correction after it to learn from, so it is dropped.
             moved = set(map(id, moving_replies(record, side)))
             chats = [pair for pair in pairwise(messages) if id(pair[1]) in moved]
@@ -84,9 +82,9 @@ class WonTrials:
 
 def _is_of_a_test_case(trial: TrialSummary) -> bool:
     """Tell whether a case is of a test draw, or is the benchmark's in any form."""
-    if trial.settings and trial.settings.puzzles.get("split") == TEST_SPLIT:
+    if trial.settings.puzzles.get("split") == TEST_SPLIT:
         return True
-    benchmark, parent = benchmark_of(trial.game), trial.case and trial.case.parent_case
+    benchmark, parent = benchmark_of(trial.game), trial.case.parent_case
     return bool(benchmark and benchmark.includes(parent or trial.case_id, None))
 
 

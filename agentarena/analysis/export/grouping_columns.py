@@ -5,17 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from agentarena.analysis.diagnosis.losses import Loss
-from agentarena.analysis.scores.benchmarks import built_in_cases, is_built_in
+from agentarena.analysis.scores.benchmarks import full_case
 from agentarena.analysis.scores.defenders import defender_of
 from agentarena.analysis.scores.grouping import group_trials, mode_name
 from agentarena.analysis.scores.namesakes import spelled, tell_apart
-from agentarena.core.cases import Case
 from agentarena.core.plugins import load_game
-from agentarena.storage.reading import read_head, read_record
-from agentarena.storage.record import RecordHead
+from agentarena.records.reading import read_head
 from agentarena.storage.summary import TrialSummary
-from agentarena.storage.xiangqibench.record import ReferenceRecord
-from agentarena.storage.xiangqibench.replay import reference_case
 
 _SAMPLING = ("reasoning_effort", "temperature", "top_p", "max_tokens")
 
@@ -44,7 +40,7 @@ class GroupingColumns:
             shared = model_columns(first.setting, subject.stored.get("model", {})) | {
                 "settings": spelled(settings),
                 "settings_digest": first.settings_digest[:12],
-                "edition": first.settings and first.settings.edition,
+                "edition": first.edition,
                 "mirrored": first.mirrored,
                 "defender": defender and defender.name,
                 "defender_key": defender and defender.key,
@@ -53,8 +49,10 @@ class GroupingColumns:
 
     def of(self, trial: TrialSummary) -> dict[str, object]:
         """Return a trial's columns. Raises `ArenaError` if its record cannot be read."""
-        case, own_moves, finished_at = _read(trial)
-        played = own_moves[0] if own_moves else None
+        case, record = full_case(trial), read_head(trial.path)
+        moves_second = trial.match and load_game(trial.game).board(case.fen).turn != record.side
+        played = next(iter(record.moves[1:] if moves_second else record.moves), None)
+        finished_at = record.finished_at
         reference = case.first_move or next(iter(case.solution), None)
         loss = self._losses.get(trial.path)
         seconds = finished_at - trial.started_at if finished_at and trial.started_at else None
@@ -68,17 +66,3 @@ class GroupingColumns:
             "turning_point_ply": loss and loss.turning_point and loss.turning_point.ply,
             "duration_s": seconds and round(seconds, 3),
         }
-
-
-def _read(trial: TrialSummary) -> tuple[Case, list[str], float | None]:
-    """Return a trial's case, its agent's moves, and when it finished."""
-    record = read_head(trial.path) if trial.settings else read_record(trial.path)
-    if isinstance(record, RecordHead):
-        is_second = trial.match and load_game(trial.game).board(record.case.fen).turn != record.side
-        return record.case, record.moves[bool(is_second) :: 2], record.finished_at
-    assert isinstance(record, ReferenceRecord)
-    if is_built_in(trial):  # The format's own copy of a case is read without its category.
-        case = built_in_cases(trial.game)[trial.case_id]
-    else:
-        case = reference_case(record) if record.endgame.case else Case(trial.case_id, "")
-    return case, record.moves[::2], record.endgame.finished_at

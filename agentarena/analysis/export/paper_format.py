@@ -15,11 +15,11 @@ from agentarena.core.results import Reason
 from agentarena.protocols.base import Protocol, protocol_class
 from agentarena.protocols.paper import PACKAGE, installed
 from agentarena.protocols.repl import FENCE
-from agentarena.storage.layout import file_name
-from agentarena.storage.reading import read_record
-from agentarena.storage.record import Record
+from agentarena.records.layout import file_name
+from agentarena.records.reading import read_record
+from agentarena.records.record import Record
+from agentarena.records.xiangqibench import GAME
 from agentarena.storage.summary import TrialSummary
-from agentarena.storage.xiangqibench.record import GAME
 from agentarena.tasks.base import stored_task
 from agentarena.tasks.setup import stored_setup
 
@@ -58,7 +58,6 @@ class PaperFormat:
 
     def _played_again(self, trial: TrialSummary, name: str) -> dict[str, Any]:
         record = read_record(trial.path)
-        assert isinstance(record, Record)
         playback = _Playback(name, record)
         try:
             _, theirs = installed("runner").play_trial(
@@ -145,7 +144,7 @@ class _Playback:
 
 def _why_not_exported(trial: TrialSummary) -> str | None:
     settings = trial.settings
-    if settings is None:
+    if trial.is_converted:
         return "it is in that format already"
     try:
         task, protocol = stored_task(settings), protocol_class(settings.protocol)
@@ -161,7 +160,6 @@ def _why_not_exported(trial: TrialSummary) -> str | None:
 
 
 def _row_of(trial: TrialSummary) -> tuple[str, str, str, bool]:
-    assert trial.settings
     return trial.model, trial.settings.mode, trial.settings_digest, trial.standard
 
 
@@ -171,6 +169,8 @@ def _names_of_rows(trials: Sequence[TrialSummary]) -> dict[tuple[str, str, str, 
     namesakes = Counter(row[:2] for row in rows)
     names = {}
     for row, trial in rows.items():
-        apart = [trial.setting, trial.settings_digest[:8], *["non-standard"] * (not trial.standard)]
-        names[row] = trial.model + f" ({', '.join(apart)})" * (namesakes[row[:2]] > 1)
+        apart = f"{trial.setting}, {trial.settings_digest[:8]}"
+        if not trial.standard:
+            apart += ", non-standard"
+        names[row] = f"{trial.model} ({apart})" if namesakes[row[:2]] > 1 else trial.model
     return names

@@ -13,9 +13,9 @@ from agentarena.core.errors import ArenaError, UserError
 from agentarena.core.game import Game
 from agentarena.core.plugins import game_names, load_game
 from agentarena.core.scoresheets import Scoresheet, UnreadableGame
+from agentarena.records.files import files_under, records_under
 from agentarena.sources.formats import is_pgn
 from agentarena.sources.game_files import files_of, read_game_text
-from agentarena.storage.files import files_under, records_under
 from agentarena.storage.summary import Summaries, TrialSummary
 from agentarena.system.paths import user_path
 

@@ -1,6 +1,6 @@
-"""Records of either format as scoresheets, with the judgements that are stored beside them."""
+"""Records as scoresheets, with the judgements that are stored beside them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import cycle
@@ -10,17 +10,17 @@ from msgspec.structs import replace
 
 from agentarena.core import events
 from agentarena.core.errors import DamagedFileError
-from agentarena.core.game import Board, Game, Position
+from agentarena.core.game import Game, Position
 from agentarena.core.messages import Message
 from agentarena.core.plugins import load_game
 from agentarena.core.results import GIVING_UP, Reason
 from agentarena.core.scoresheets import Scoresheet
 from agentarena.protocols.tags import rationale
+from agentarena.records.games import moves_played
+from agentarena.records.reading import read_record
+from agentarena.records.record import EngineIdentity, Record
 from agentarena.storage.judgements import Judgement, Judgements, game_digest
-from agentarena.storage.reading import read_record
-from agentarena.storage.record import EngineIdentity, Record
 from agentarena.storage.summary import TrialSummary
-from agentarena.storage.xiangqibench.replay import reference_case
 
 JUDGE_TAG = "Annotator"
 
@@ -42,23 +42,11 @@ def _depth(judge: EngineIdentity) -> int:
 def recorded_game(trial: TrialSummary) -> Scoresheet:
     """Return a trial's scoresheet. Raises `ArenaError` if its record holds no legal game."""
     record, game = read_record(Path(trial.path)), load_game(trial.game)
-    if isinstance(record, Record):
-        case, side = record.case, record.side
-        engine = record.opponent.engine
-        opponent = case.opponent or (
-            engine.name if engine else "solution" if case.solution else "?"
-        )
-    else:
-        case, side = reference_case(record), record.endgame.challenger
-        opponent = str(record.endgame.defender.get("backend", "?"))
-    start = game.board(game.start_fen if case.opening else case.fen).fen()
-    if _after(game, start, case.opening).fen() != game.board(case.fen).fen():
-        raise DamagedFileError("its opening does not lead to its position")
-    moves, gave_up = tuple(record.moves), trial.reason in GIVING_UP
-    if gave_up and not isinstance(record, Record) and moves[-1:] == moves[-2:-1]:
-        moves = moves[:-1]  # Early `xiangqibench` records repeat the last move after a forfeit.
+    case, side, engine = record.case, record.side, record.opponent.engine
+    opponent = case.opponent or (engine.name if engine else "solution" if case.solution else "?")
+    sheet = moves_played(record, game)
     # A puzzle may be failed by giving stalemate, and readers check a result against the board.
-    ending = _after(game, case.fen, moves).outcome()
+    ending = Position(case.fen, tuple(record.moves)).board(game).outcome()
     tags = {
         "Event": f"agentarena {trial.task}",
         "Date": started(trial).strftime("%Y.%m.%d") if trial.started_at else "????.??.??",
@@ -71,15 +59,13 @@ def recorded_game(trial: TrialSummary) -> Scoresheet:
     }
     if trial.match and case.title:
         tags["Opening"] = case.title
-    reasons = _rationales(record, game) if isinstance(record, Record) else []
-    return Scoresheet(
-        fen=start,
-        moves=(*case.opening, *moves),
+    reasons, gave_up = _rationales(record, game), trial.reason in GIVING_UP
+    return replace(
+        sheet,
         tags=tags,
         comments=(*[""] * len(case.opening), *reasons) if any(reasons) else (),
         winner=ending.winner if ending else None if trial.reason == Reason.MOVED else trial.winner,
         resigned=game.opponent(trial.winner) if gave_up and trial.winner else None,
-        opening_plies=len(case.opening),
     )
 
 
@@ -88,12 +74,6 @@ def started(trial: TrialSummary) -> datetime:
         return datetime.fromtimestamp(trial.started_at, UTC)
     except (OverflowError, OSError, ValueError):
         raise DamagedFileError("its started_at is not a time") from None
-
-
-def _after(game: Game, fen: str, moves: Sequence[str]) -> Board:
-    board = game.board(fen)
-    list(board.play_line(moves))
-    return board
 
 
 def _rationales(record: Record, game: Game) -> list[str]:
@@ -144,7 +124,7 @@ def with_stored_scores(
     game = game_digest(trial.case_fen, sheet.moves[sheet.opening_plies :])
     fitting = [
         found
-        for found in stored.of(Path(trial.path), game)
+        for found in stored.with_scores(Path(trial.path), game)
         if choice.depth in (None, _depth(found.judge))
         and choice.hash_mb in (None, found.judge.options.get("hash_mb"))
     ]

@@ -25,9 +25,11 @@ def built_in_cases(game: str) -> dict[str, Case]:
     return benchmark.cases if benchmark else {}
 
 
-def is_built_in(trial: TrialSummary) -> bool:
-    """Tell whether a trial's case is one of those that its game ships."""
-    return is_diagnosed(trial.task) and split_of(benchmark_of(trial.game), trial) is not None
+def full_case(trial: TrialSummary) -> Case:
+    """Return a trial's case, or the built-in one where the record holds only a part of that."""
+    if not trial.case.title and split_of(benchmark_of(trial.game), trial):
+        return built_in_cases(trial.game)[trial.case_id]
+    return trial.case
 
 
 def split_of(benchmark: Benchmark | None, trial: TrialSummary) -> str | None:
@@ -41,10 +43,9 @@ def kind_of_cases(benchmark: Benchmark | None, trial: TrialSummary) -> str:
     """Return what a trial's case is one of. Trials of different kinds never share a row."""
     if split := split_of(benchmark, trial):
         return "built-in" if split == MAIN_SPLIT else split
-    run_on = trial.suite.split if trial.suite else None
-    listed = benchmark.splits.get(run_on or "") if benchmark else None
+    listed = benchmark.splits.get(trial.suite.split or "") if benchmark else None
     # Mirrored and derived cases are no longer the split's own, but must not mix across splits.
     source = benchmark.split_of(listed[0].id, None) if benchmark and listed else None
-    if trial.case and trial.case.parent_case:
+    if trial.case.parent_case:
         return f"{source or 'own'}-from-mate"
     return "own" if source in (None, MAIN_SPLIT) else str(source)

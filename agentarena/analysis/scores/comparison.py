@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, product
-from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from agentarena.analysis.scores.defenders import DefenderName, defender_of
 from agentarena.analysis.scores.grouping import Group, group_trials, mode_label, select
@@ -17,8 +16,6 @@ from agentarena.core.errors import UserError
 from agentarena.core.modes import get_mode
 from agentarena.core.plugins import load_game
 from agentarena.core.settings import differences
-from agentarena.storage.reading import read_head
-from agentarena.storage.record import RecordHead
 from agentarena.storage.summary import TrialSummary
 
 _SEED = 2027
@@ -164,7 +161,7 @@ _HELD = {
 
 
 def _observation(trial: TrialSummary) -> dict[str, Any]:
-    return dict(sorted(trial.settings.observation.items())) if trial.settings else {}
+    return dict(sorted(trial.settings.observation.items()))
 
 
 def _without_interface(model: str) -> str:
@@ -185,7 +182,7 @@ def _common_cases(a: Group, b: Group) -> Iterator[str]:
         fens = [ours.case_fen, theirs.case_fen]
         if theirs.mirrored and not ours.mirrored:
             fens[1] = load_game(theirs.game).mirror_fen(fens[1])
-        # A record in the `xiangqibench` format may name its case without giving the position.
+        # A record may name its case without giving the position.
         if not all(fens) or fens[0].split()[:2] == fens[1].split()[:2]:
             yield case_id
 
@@ -236,9 +233,9 @@ def _compare(
 def _other_differences(a: TrialSummary, b: TrialSummary, axis: str) -> list[str]:
     if a.settings_digest == b.settings_digest:
         return []
-    ours, theirs = _settings(a), _settings(b)
-    if ours.keys() != theirs.keys():
+    if a.is_converted != b.is_converted:
         return ["record format"]
+    ours, theirs = asdict(a.settings), asdict(b.settings)
     keys = (key for key, _, _ in differences(ours, theirs))
     follow = {axis}
     is_built_in = not (ours.get("own_templates") or theirs.get("own_templates"))
@@ -247,11 +244,3 @@ def _other_differences(a: TrialSummary, b: TrialSummary, axis: str) -> list[str]
     ):
         follow.add("wording")  # The built-in prompts differ with each of those.
     return sorted(key for key in keys if key.partition(".")[0] not in follow)
-
-
-def _settings(trial: TrialSummary) -> dict[str, Any]:
-    if trial.settings:
-        return msgspec.structs.asdict(trial.settings)
-    head = read_head(Path(trial.path))
-    assert not isinstance(head, RecordHead)
-    return {"budgets": head.config, "defender": head.endgame.defender_settings}

@@ -12,8 +12,7 @@ from agentarena.analysis.scores.namesakes import differing_values, spelled
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError
 from agentarena.core.plugins import engine_class
-from agentarena.storage.reading import read_record
-from agentarena.storage.record import Record
+from agentarena.records.reading import read_record
 from agentarena.storage.summary import TrialSummary
 
 
@@ -38,7 +37,7 @@ def defender_key(settings: Mapping[str, Any]) -> str:
 
 def defender_of(trials: Sequence[TrialSummary]) -> DefenderName | None:
     """Return the defender of a row's trials, or None if they had none or do not record it."""
-    if not trials or ((first := trials[0].settings) and not first.defender):
+    if not trials or not trials[0].settings.defender:
         return None
     for trial in trials:
         with suppress(DamagedFileError):  # Scoring reads less of a record than this does.
@@ -48,19 +47,14 @@ def defender_of(trials: Sequence[TrialSummary]) -> DefenderName | None:
 
 def _read_defender(trial: TrialSummary) -> DefenderName | None:
     record = read_record(trial.path)
-    if isinstance(record, Record):
-        settings, identity = record.settings.defender, record.opponent.engine
-        name, files = (identity.name, identity.sha256) if identity else (None, {})
-        depth = identity and identity.options.get("depth")
-    else:
-        settings = record.endgame.defender_settings
-        name, files = settings.get("engine_id"), {"network": str(settings.get("nnue_sha256"))}
-        depth = settings.get("depth") or settings.get("search_depth")
+    settings, identity = record.settings.defender, record.opponent.engine
+    name, files = (identity.name, identity.sha256) if identity else (None, {})
+    depth = identity and identity.options.get("depth")
     if not (engine := settings.get("backend")):
         return None
     engine, name = str(engine), str(name or engine)
     # A summary's settings name like builds by one hash.
-    pooled = trial.settings.defender if trial.settings else settings
+    pooled = trial.settings.defender
     unlike = _unlike_published_build(trial.game, engine, name, files)
     return DefenderName(
         key=defender_key(pooled),
@@ -101,8 +95,8 @@ class Defenders:
         by_key = {row.defender.key: row.defender for row in rows if row.defender}
         names = {}
         for key, defender in by_key.items():
-            names[key] = words = _in_words(defender)
-            alike = [each.settings for each in by_key.values() if _in_words(each) == words]
+            names[key] = words = _describe(defender)
+            alike = [each.settings for each in by_key.values() if _describe(each) == words]
             if len(alike) > 1:
                 names[key] += f" with {spelled(differing_values(defender.settings, alike))}"
         return cls(names)
@@ -121,7 +115,7 @@ class Defenders:
         return [f"against {self.names[row.defender.key]}"] if len(self.names) > 1 else []
 
 
-def _in_words(defender: DefenderName) -> str:
+def _describe(defender: DefenderName) -> str:
     words = defender.name + (f" at depth {defender.depth}" if defender.depth is not None else "")
     if defender.published_build:
         return f"{words} (the paper's build and network)"

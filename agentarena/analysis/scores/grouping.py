@@ -58,7 +58,7 @@ def select(
     *,
     to_diagnose: bool = False,
 ) -> list[TrialSummary]:
-    """No names means all. A name that no trial has is a mistake, not an empty result."""
+    """Return the trials of these models and modes, or all. A name with no trial is an error."""
     chosen = [trial for trial in trials if not to_diagnose or is_diagnosed(trial.task)]
     if not chosen:
         kinds = f"{' or '.join(filter(is_diagnosed, TASKS))} " if to_diagnose else ""
@@ -84,7 +84,7 @@ def check_has_splits(trials: Iterable[TrialSummary], split: str) -> None:
 
 
 def group_trials(trials: Iterable[TrialSummary], split: str | None = None) -> Iterator[Group]:
-    """With `split`, each group covers exactly that split, its unplayed cases included."""
+    """Yield the trials of each row. With `split`, a group covers it whole, played or not."""
     pools: dict[tuple[object, ...], list[TrialSummary]] = defaultdict(list)
     benchmarks: dict[str, Benchmark | None] = {}
     for trial in sorted(trials, key=lambda trial: (trial.trial, trial.started_at, trial.path)):
@@ -118,7 +118,7 @@ def _on_benchmark(
         if any(covered.values()):
             yield Group(pool[0], covered, len(covered))
         return
-    run_on = {(trial.suite and trial.suite.split) or source for trial in pool}
+    run_on = {trial.suite.split or source for trial in pool}
     only = run_on.pop() if len(run_on) == 1 else source
     listed = benchmark.splits.get(only) or benchmark.split(source)
     ordered = {case.id: played[case.id] for case in listed if case.id in played}
@@ -132,7 +132,7 @@ def _with_agreeing_cases(pool: list[TrialSummary]) -> Iterable[list[TrialSummary
         return [pool]
     by_source = defaultdict(list)
     for trial in pool:
-        by_source[trial.suite.digest if trial.suite else trial.case_fen].append(trial)
+        by_source[trial.suite.digest].append(trial)
     return by_source.values()
 
 
@@ -140,8 +140,7 @@ def _on_own_cases(pool: list[TrialSummary]) -> Group:
     played = _by_case(pool)
 
     def listed_at(case_id: str) -> tuple[int, str]:
-        suite = played[case_id][0].suite
-        return suite.index if suite else 0, case_id
+        return played[case_id][0].suite.index, case_id
 
     ordered = {case_id: played[case_id] for case_id in sorted(played, key=listed_at)}
-    return Group(pool[0], ordered, max(trial.suite.size if trial.suite else 0 for trial in pool))
+    return Group(pool[0], ordered, max(trial.suite.size for trial in pool))

@@ -30,7 +30,7 @@ def horizon_fields(by_case: Sequence[Sequence[TrialSummary]]) -> dict[str, Any]:
     rates: dict[int, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     played: dict[int, int] = defaultdict(int)
     for trials in by_case:
-        if trials and (case := trials[0].case) and case.parent_case and case.mate_plies:
+        if trials and (case := trials[0].case).parent_case and case.mate_plies:
             rates[case.mate_plies][case.parent_case].append(fmean(t.passed for t in trials))
             played[case.mate_plies] += len(trials)
     if not rates:

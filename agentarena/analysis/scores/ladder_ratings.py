@@ -81,8 +81,6 @@ def _counted(pool: Sequence[TrialSummary]) -> list[TrialSummary]:
 
 def _row(pool: Sequence[TrialSummary]) -> RatingRow:
     first, last = pool[0], pool[-1]
-    assert first.settings
-    assert last.case
     rules, margin = stored_rating(first.settings), stored_target(last.case).margin
     games, by_place = _counted(pool), _earliest(pool)
     facts = [game.match for game in games if game.match]
@@ -93,7 +91,7 @@ def _row(pool: Sequence[TrialSummary]) -> RatingRow:
     search = Search(rules.rungs, results)
     rating, low, high = map(round, search.estimate)
     is_rated = bool(games) and not search.off_ladder
-    is_out_of_games = bool(last.suite and len(games) >= last.suite.size)
+    is_out_of_games = len(games) >= last.suite.size
     is_settled = search.is_settled(margin) and not len(games) % (2 * rules.pairs_at_once)
     turns = sum(each.conduct.turns for each in facts)
     legal = sum(each.conduct.legal_at_first_try for each in facts)

@@ -20,7 +20,7 @@ from agentarena.core.errors import UserError
 from agentarena.core.limits import MOST_TRIALS_A_CASE
 from agentarena.core.modes import get_mode
 from agentarena.core.registry import resolve
-from agentarena.storage.files import Paths
+from agentarena.records.files import Paths
 from agentarena.storage.summary import Summaries, TrialSummary
 
 SCORERS = {

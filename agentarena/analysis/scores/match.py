@@ -15,8 +15,8 @@ from agentarena.analysis.scores.statistics import Interval, mean_with_interval, 
 from agentarena.core.game import DRAW
 from agentarena.core.plugins import game_names, load_game
 from agentarena.core.results import GIVING_UP, Reason
+from agentarena.records.record import EngineIdentity, Totals
 from agentarena.storage.judgements import Judgement, Judgements, judge_key
-from agentarena.storage.record import EngineIdentity, Totals
 from agentarena.storage.summary import GameFacts, TrialSummary
 from agentarena.tasks.base import Acpls
 from agentarena.tasks.match import score_departures
@@ -150,7 +150,7 @@ def _rows(
         judges: dict[str, EngineIdentity] = {}
         judged: dict[str, dict[str, _GameAcpl]] = defaultdict(dict)
         for game in games:
-            for judgement in judgements.of(Path(game.trial.path), game.facts.digest):
+            for judgement in judgements.with_scores(Path(game.trial.path), game.facts.digest):
                 judges[key := judge_key(judgement.judge)] = judgement.judge
                 judged[key][game.trial.path] = _game_acpl(game, judgement)
         for key, judge in judges.items():
@@ -180,7 +180,7 @@ def _row(
     first, by_opponent = games[0].trial, defaultdict(list)
     for game in games:
         by_opponent[game.facts.opponent].append(game)
-    planned = max(game.trial.suite.size if game.trial.suite else 0 for game in games)
+    planned = max(game.trial.suite.size for game in games)
     played = [len(each) for each in by_opponent.values()]
     rivals = Totals.sum(game.facts.rival_totals for game in games if game.facts.rival_totals)
     return MatchRow(

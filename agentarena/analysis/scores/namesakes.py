@@ -12,14 +12,11 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from agentarena.analysis.scores.benchmarks import benchmark_of, kind_of_cases
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError, unknown_name
 from agentarena.core.settings import differences
-from agentarena.storage.reading import read_head, read_record
-from agentarena.storage.record import Record, RecordHead
+from agentarena.records.reading import read_record
 from agentarena.storage.summary import TrialSummary
 
 _UNSET, _FOLDER, _WORDING = "default", "folder", "wording"
@@ -73,14 +70,7 @@ class Subject:
     @cached_property
     def stored(self) -> dict[str, Any]:
         """Return the settings as the record nests them."""
-        settings = self.trial.settings
-        if settings is None or self.model != self.trial.model:
-            head = read_head(self.trial.path)
-            if not isinstance(head, RecordHead):
-                return _of_reference(self.trial, head.config, head.endgame.defender_settings)
-            seats = {seat.model: seat.settings for seat in head.seats}
-            settings = seats.get(self.model) or msgspec.structs.replace(head.settings, model={})
-        return {**msgspec.to_builtins(settings), "edition": settings.edition}
+        return self.trial.pooled_settings(self.model)
 
     @cached_property
     def values(self) -> dict[str, Any]:
@@ -97,19 +87,12 @@ class Subject:
 
     def _template(self) -> dict[str, str]:
         with suppress(DamagedFileError):
-            if isinstance(record := read_record(self.trial.path), Record):
-                seat = next((seat for seat in record.seats if seat.model == self.model), None)
-                config = seat.config if seat else record.config.get("model", {})
-                name = str(config.get("template") or "own")
-                return {"template": name, "template_text": digest((seat or record).templates)}
+            record = read_record(self.trial.path)
+            seat = next((seat for seat in record.seats if seat.model == self.model), None)
+            config = seat.config if seat else record.config.get("model", {})
+            name = str(config.get("template") or "own")
+            return {"template": name, "template_text": digest((seat or record).templates)}
         return {"template": "own"}
-
-
-def _of_reference(trial: TrialSummary, budgets: object, defender: object) -> dict[str, Any]:
-    if trial.settings_digest == "archive":  # It is pooled whatever its budgets were.
-        return {"records": "archive"}
-    known = {"budgets": msgspec.to_builtins(budgets), "defender": defender}
-    return {"records": "xiangqibench", **known, "standard": trial.standard}
 
 
 def _dotted(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -83,7 +83,7 @@ def mean_reward(by_case: Sequence[Sequence[TrialSummary]], name: str) -> float |
 
 def trainable_cases(by_case: Sequence[Sequence[TrialSummary]], split: str | None) -> int | None:
     """Return how many of a draw's cases could have been trained on, if its split tells."""
-    cases = [trials[0].case for trials in by_case if trials and trials[0].case]
+    cases = [trials[0].case for trials in by_case if trials]
     return sum(split == TRAIN_SPLIT or case.trainable for case in cases) if split else None
 
 

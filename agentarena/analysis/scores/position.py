@@ -9,7 +9,7 @@ from agentarena.analysis.moves.centipawns import LIMIT
 from agentarena.analysis.scores.grouping import Group, group_trials
 from agentarena.analysis.scores.match import JudgeName, judge_name
 from agentarena.analysis.scores.pass_rates import trainable_cases
-from agentarena.analysis.scores.rewards import Sheets, rewards_by_case, sheets_by_judge
+from agentarena.analysis.scores.rewards import ByRecord, marks_by_judge, rewards_by_case
 from agentarena.analysis.scores.rows import BaseRow, ScoredRow, Scoring, about_replies, about_trials
 from agentarena.analysis.scores.statistics import Interval, mean_with_interval, wilson_interval
 from agentarena.core.rewards import Mark
@@ -51,26 +51,25 @@ class PositionRow(BaseRow, frozen=True):
 
 
 def position_rows(trials: Sequence[TrialSummary], scoring: Scoring) -> Iterator[ScoredRow]:
-    weighted = (trial for trial in trials if trial.settings and trial.settings.rewards)
+    weighted = (trial for trial in trials if trial.settings.rewards)
     for group in group_trials(weighted, scoring.split):
         by_case = list(group.by_case.values())
         counted = (trial for own in by_case for trial in own[: scoring.trials_per_case])
-        for sheets in sheets_by_judge(counted, scoring.judgements).values() or [{}]:
-            row = _row(group, scoring.trials_per_case, sheets)
+        for judged in marks_by_judge(counted, scoring.judgements).values() or [{}]:
+            row = _row(group, scoring.trials_per_case, judged)
             judge = (-(row.judge.depth or 0), row.judge.key) if row.judge else (1, "")
             draw = str(row.position_source), str(row.split), row.position_seed or 0
             order = draw, judge, row.acpl is None, row.acpl or 0, -row.legal_rate, row.model
             yield ScoredRow(row, by_case, order)
 
 
-def _row(group: Group, trials_per_case: int, sheets: Sheets) -> PositionRow:
+def _row(group: Group, trials_per_case: int, judged: ByRecord) -> PositionRow:
     first, by_case = group.first, [own[:trials_per_case] for own in group.by_case.values()]
     trials = [trial for own in by_case for trial in own]
-    assert first.settings
     assert first.settings.rewards
     drawn = first.settings.task_settings.get("positions", {})
-    marks = {path: sheet.marks[0] for path, sheet in sheets.items() if sheet.marks}
-    unjudged = sum(trial.path not in sheets for trial in trials)
+    marks = {path: judgement.marks[0] for path, judgement in judged.items() if judgement.marks}
+    unjudged = sum(trial.path not in judged for trial in trials)
 
     def by_mark(value: Callable[[Mark], float], without_a_move: float) -> list[float] | None:
         if unjudged:
@@ -80,14 +79,14 @@ def _row(group: Group, trials_per_case: int, sheets: Sheets) -> PositionRow:
             for own in by_case
         ]
 
-    rewards = rewards_by_case(by_case, sheets)
+    rewards = rewards_by_case(by_case, judged)
     return PositionRow(
         **about_trials(first),
         model=first.model,
         standard=first.standard,
         partial=len(by_case) < group.expected_cases,
         settings_digest=first.settings_digest[:12],
-        judge=next((judge_name(sheet.judge) for sheet in sheets.values()), None),
+        judge=next((judge_name(judgement.judge) for judgement in judged.values()), None),
         position_source=drawn.get("source"),
         position_seed=drawn.get("seed"),
         split=drawn.get("split"),

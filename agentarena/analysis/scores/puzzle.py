@@ -46,9 +46,7 @@ def _figures(by_case: Sequence[Sequence[TrialSummary]]) -> dict[str, Any]:
                 by_theme[theme].append(solved)
     return {
         "puzzle_source": source,
-        "trainable_cases": trainable_cases(
-            by_case, settings.puzzles.get("split") if settings else None
-        ),
+        "trainable_cases": trainable_cases(by_case, settings.puzzles.get("split")),
         **(_puzzle_rating(rated) if rated else {}),
         **{name: mean_reward(by_case, name) for name in REWARD_WEIGHTS},
         "by_rating": {f"{low}-{low + _BAND - 1}": _rate(by_band[low]) for low in sorted(by_band)},

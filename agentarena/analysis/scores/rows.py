@@ -9,8 +9,8 @@ from msgspec import Struct
 from agentarena.analysis.scores.defenders import DefenderName
 from agentarena.analysis.scores.grouping import Group
 from agentarena.analysis.scores.namesakes import Subject, label
+from agentarena.records.record import Totals
 from agentarena.storage.judgements import Judgements
-from agentarena.storage.record import Totals
 from agentarena.storage.summary import TrialSummary
 
 
@@ -114,7 +114,7 @@ def about_trials(first: TrialSummary) -> dict[str, Any]:
         "task": first.task,
         "game": first.game,
         "setting": first.setting,
-        "edition": first.settings and first.settings.edition,
+        "edition": first.edition,
     }
 
 

@@ -10,7 +10,7 @@ from agentarena.analysis.scores.ratings import ratings
 from agentarena.analysis.scores.rows import BaseRow, ScoredRow, Scoring, about_replies, about_trials
 from agentarena.analysis.scores.standings import GameResult, standings
 from agentarena.core.digest import digest
-from agentarena.storage.record import Totals
+from agentarena.records.record import Totals
 from agentarena.storage.summary import GameFacts, TrialSummary
 from agentarena.tasks.pairing import Round, swiss_round
 from agentarena.tasks.tournament import RoundFacts, TournamentSettings, points_of, stored_round
@@ -40,7 +40,7 @@ _Game = tuple[TrialSummary, GameFacts, tuple[TournamentSettings, RoundFacts]]
 def tournament_rows(trials: Sequence[TrialSummary], scoring: Scoring) -> Iterator[ScoredRow]:
     pools: dict[str, list[_Game]] = defaultdict(list)
     for trial in sorted(trials, key=lambda trial: (trial.case_id, trial.path)):
-        if trial.match and trial.settings and trial.case and not scoring.split:
+        if trial.match and not scoring.split:
             shared = msgspec.structs.replace(
                 trial.settings, model={}, wording="", own_templates=False
             )

@@ -11,8 +11,8 @@ import msgspec
 
 from agentarena.analysis.scores.rows import ScoredRow
 from agentarena.core.registry import TASKS
+from agentarena.records.record import TrialHeader, cost_by_model
 from agentarena.storage.journal import DamagedJournalError, Journal, Stop
-from agentarena.storage.record import TrialHeader, cost_by_model
 from agentarena.storage.summary import Summaries, TrialSummary
 from agentarena.tasks.base import task_class
 

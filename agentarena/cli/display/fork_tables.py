@@ -14,7 +14,7 @@ from agentarena.cli.options import ScoreFormat
 from agentarena.cli.output import as_json, name_damaged, show
 from agentarena.core.forks import Change
 from agentarena.core.text import counted
-from agentarena.storage.files import records_under
+from agentarena.records.files import records_under
 from agentarena.storage.summary import Summaries
 
 _HEADER = ["Model", "With", "Forks", "Rescued % (95% CI)", "Less the control (95% CI)", "Cost"]

@@ -9,8 +9,8 @@ from datetime import timedelta
 
 from agentarena.cli.output import tell
 from agentarena.core.text import dollars, one_line
+from agentarena.records.record import Totals
 from agentarena.running.suite.progress import Counts, Progress
-from agentarena.storage.record import Totals
 
 _LONGEST_SILENCE_SECONDS = 60
 _SHORTEST_GAP_SECONDS = 5

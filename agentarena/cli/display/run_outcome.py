@@ -24,12 +24,12 @@ from agentarena.config.schema import Config
 from agentarena.config.secrets import Secrets
 from agentarena.core.errors import ArenaError, UserError
 from agentarena.core.text import counted, dollars
+from agentarena.records.files import files_under
+from agentarena.records.layout import JOURNAL_SUFFIXES, RECORD_SUFFIXES
 from agentarena.running.calls.cap import CapReachedError
 from agentarena.running.suite import forecast
 from agentarena.running.suite.progress import SuiteReport, Unscored
-from agentarena.storage.files import files_under
 from agentarena.storage.journal import Stop
-from agentarena.storage.layout import JOURNAL_SUFFIXES, RECORD_SUFFIXES
 from agentarena.tasks.base import task_of
 
 _MOST_REASONS, _MOST_NAMED = 8, 5

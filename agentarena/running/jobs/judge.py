@@ -1,48 +1,30 @@
-"""Has an engine score every position of a game, beside a run or for `arena analyze`."""
+"""The engine that scores a game's positions and marks an agent's moves."""
 
-import math
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
 from itertools import chain, repeat
-from pathlib import Path
-from typing import Protocol, Self
+from typing import Self, TypeVar
 
 import anyio
-import anyio.to_thread
 
-from agentarena.analysis.moves.centipawns import final_score
-from agentarena.analysis.moves.game_sources import SourcedGame
-from agentarena.analysis.moves.recorded_games import after_opening, with_judgement
+from agentarena.analysis.moves.centipawns import centipawns, final_score
 from agentarena.config.match_schema import JudgeConfig
-from agentarena.core.engine import Answer, Line, PositionRefusedError
-from agentarena.core.errors import EngineError, IllegalMoveError, StorageError, UserError
+from agentarena.core.engine import Answer, Line
+from agentarena.core.errors import EngineError, UserError
 from agentarena.core.game import Board, Game, Position
-from agentarena.core.scoresheets import Score, Scoresheet
+from agentarena.core.rewards import Mark
 from agentarena.engine_pool.choosing import SOLVER, find_engine
-from agentarena.engine_pool.executors import open_pool
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.searcher import PooledEngine
 from agentarena.engine_pool.top_lines import top_lines
-from agentarena.storage.judgements import (
-    SUFFIX,
-    Judgement,
-    Judgements,
-    game_digest,
-    read_judgement,
-    write_judgement,
-)
-from agentarena.storage.record import EngineIdentity
+from agentarena.records.record import FORMAT
+from agentarena.storage.judgements import Judgement, game_digest
 from agentarena.system.concurrency import map_in_order
 from agentarena.system.log import log
-from agentarena.system.stopping import Halt, HaltedError, run_blocking
 
-_FEWEST_GAMES_AT_ONCE = 2  # So that no core idles while a game's last position is searched.
-_POSITIONS_A_GAME = 40
-_FAILURES_IN_A_ROW = 3
+_T = TypeVar("_T")
 
 
 @dataclass
@@ -79,18 +61,6 @@ class JudgingProgress:
             log.info("{done:,}/{total:,} positions judged{left}", **counts, left=ending)
 
 
-class RecordJudge(Protocol):
-    """What a run needs of whatever judges its records."""
-
-    identity: EngineIdentity
-    progress: JudgingProgress
-    games_at_once: int
-
-    def has_judged(self, record: Path, game: Position) -> bool: ...
-
-    async def judge_and_store(self, record: Path, game: Position) -> None: ...
-
-
 class Judge:
     """An engine that searches each position on its own, so that their order changes no score."""
 
@@ -99,11 +69,9 @@ class Judge:
     ) -> None:
         self.identity = engine.identity
         self.progress = progress
-        self._pool = pool
+        self.pool = pool
         self.game = game
-        self.games_at_once = _FEWEST_GAMES_AT_ONCE + pool.cores // _POSITIONS_A_GAME
         self._engine = engine
-        self._stored = Judgements()
         # No more than can run: an opponent's move then waits for one search, not for a game's.
         self._searches = anyio.CapacityLimiter(pool.cores)
 
@@ -128,7 +96,7 @@ class Judge:
         return cls(pool, game, pooled, progress or JudgingProgress())
 
     async def judge(self, game: Position) -> Judgement:
-        """Return the judgement of a legal game. Raises `EngineError` if a search fails."""
+        """Score every position of a legal game. Raises `EngineError` if a search fails."""
         board = self.game.board(game.fen)
         first_to_move, fens = board.turn, [board.fen()]
         for move in game.moves:
@@ -143,147 +111,64 @@ class Judge:
             self.progress.positions_done += 1
             return answer
 
-        self.progress.begin()
-        try:
-            answers = await map_in_order(evaluate, range(len(fens)), self._pool.cores)
-        except* EngineError as failures:
-            raise failures.exceptions[0] from None
-        self.progress.games_done += 1
-        return Judgement.of(
-            game_digest(game.fen, game.moves),
-            self.identity,
-            first_to_move,
-            [answer.score for answer in answers if answer.score],
-            [answer.move for answer in answers],
-        )
+        answers = await self._at_each(evaluate, range(len(fens)))
+        scores = [answer.score for answer in answers if answer.score]
+        best_moves = [answer.move for answer in answers]
+        played = game_digest(game.fen, game.moves)
+        return Judgement(FORMAT, played, self.identity, first_to_move, scores, best_moves)
 
-    async def score(self, board: Board) -> Score:
-        score = final_score(board) or (await self._evaluate(board.fen())).score
-        assert score
-        return score
+    async def mark_moves(self, game: Position, side: str, k: int) -> Judgement:
+        """Mark each move of one side in a legal game. Raises `EngineError` if a search fails."""
+        board = self.game.board(game.fen)
+        own = [ply for ply, _ in enumerate(board.play_line(game.moves)) if board.turn == side]
+
+        async def mark(ply: int) -> Mark:
+            return await self.mark_last_move(Position(game.fen, game.moves[: ply + 1]), k)
+
+        marks = await self._at_each(mark, own)
+        return Judgement(FORMAT, game_digest(game.fen, game.moves), self.identity, k=k, marks=marks)
+
+    async def mark_last_move(self, played: Position, k: int) -> Mark:
+        """Return the mark of a game's last move, ranked among the best `k`. Raises `EngineError`.
+
+        It takes a search of the position, which all its moves share, and one after the move.
+        """
+        board, move = played.board(self.game), played.moves[-1]
+        ending = final_score(board)
+        after = ending or (await self._evaluate(board.fen())).score
+        assert after
+        board.pop()
+        lines = await self.top_lines(board, k)
+        has_won = ending is not None and ending.mate == 0
+        rank = 1 if has_won else rank_among(lines, move)
+        top_moves = tuple(line.moves[0] for line in lines)
+        return Mark(centipawns(lines[0].score), -centipawns(after), rank, top_moves)
 
     async def top_lines(self, board: Board, count: int) -> list[Line]:
         """Return the lines of the best `count` moves. Raises `EngineError`."""
-        self._searches.total_tokens = self._pool.cores
+        self._searches.total_tokens = self.pool.cores
         async with self._searches:
             return await top_lines(self._engine, board, count)
 
     async def _evaluate(self, fen: str) -> Answer:
-        self._searches.total_tokens = self._pool.cores
+        self._searches.total_tokens = self.pool.cores
         async with self._searches:
             answer = await self._engine.search(Position(fen))
         if answer.score is None:
             raise EngineError(f"{self.identity.name} gave no score for {fen}")
         return answer
 
-    def stored(self, record: Path, game: Position) -> Judgement | None:
-        """Return a sound judgement by this judge or a like build, if one is beside the record."""
-        read = partial(read_judgement, game=game_digest(game.fen, game.moves))
-        return self._stored.by(self.identity, record, SUFFIX, read)
-
-    def has_judged(self, record: Path, game: Position) -> bool:
-        return self.stored(record, game) is not None
-
-    async def judge_and_store(self, record: Path, game: Position) -> None:
-        """Store a judgement beside a record. Raises `IllegalMoveError` if that is damaged."""
-        list(self.game.board(game.fen).play_line(game.moves))
-        await anyio.to_thread.run_sync(write_judgement, record, await self.judge(game))
-
-
-def judge_games(
-    games: Sequence[SourcedGame], config: JudgeConfig, executor: str
-) -> list[Scoresheet | str]:
-    """Return each game with its scores, or the reason why the engine refused it."""
-    progress, judges = JudgingProgress(), dict[str, Judge]()
-
-    def stored(source: SourcedGame) -> Judgement | None:
-        record, position = _record_and_moves(source)
-        found = judges[source.game.name].stored(record, position) if record else None
-        if not found:
-            progress.expect(len(position.moves))
-        return found
-
-    async def judge(item: tuple[SourcedGame, Judgement | None]) -> Scoresheet | str:
-        source, judgement = item
-        record, position = _record_and_moves(source)
+    async def _at_each(
+        self, search: Callable[[int], Awaitable[_T]], plies: Sequence[int]
+    ) -> list[_T]:
+        self.progress.begin()
         try:
-            if not judgement:
-                judgement = await judges[source.game.name].judge(position)
-                if record:
-                    await anyio.to_thread.run_sync(write_judgement, record, judgement)
-        except PositionRefusedError as refusal:
-            return str(refusal)
-        except StorageError as error:
-            log.warning("{error}; the figures are shown, but not stored", error=error)
-        assert judgement
-        return with_judgement(source.sheet, judgement)
-
-    async def judge_all() -> list[Scoresheet | str]:
-        async with open_pool(executor) as pool, anyio.create_task_group() as tasks:
-            for name, game in {source.game.name: source.game for source in games}.items():
-                judges[name] = await Judge.open(pool, game, config, progress)
-            items = [(source, stored(source)) for source in games]
-            tasks.start_soon(progress.log_now_and_then)
-            sheets = await map_in_order(judge, items, max(2, pool.cores))
-            tasks.cancel_scope.cancel()
-        return sheets
-
-    return run_blocking(judge_all)
+            return await map_in_order(search, plies, self.pool.cores)
+        except* Exception as failures:
+            raise failures.exceptions[0] from None
 
 
-def _record_and_moves(source: SourcedGame) -> tuple[Path | None, Position]:
-    """Return the record to store a judgement beside, if it is ours, and the moves to judge."""
-    position = after_opening(source.game, source.sheet)
-    if not source.trial or not source.trial.suite:
-        return None, position
-    return Path(source.trial.path), Position(source.trial.case_fen, position.moves)
-
-
-class JudgingStage:
-    def __init__(self, judge: RecordJudge, halt: Halt) -> None:
-        self.unjudged: dict[Path, str | None] = {}
-        """The records that still lack a judgement, with the reason if judging failed."""
-        self._judge = judge
-        self._halt = halt
-        self._failures = 0
-        self._send, self._receive = anyio.create_memory_object_stream[tuple[Path, Position]](
-            math.inf
-        )
-
-    def add(self, record: Path, game: Position) -> None:
-        if not self._judge.has_judged(record, game):
-            self.unjudged[record] = None
-            self._judge.progress.expect(len(game.moves))
-            self._send.send_nowait((record, game))
-
-    @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
-        """Judge during the block, which ends once all is judged or the run is stopped."""
-        with self._receive:
-            async with anyio.create_task_group() as tasks:
-                for _ in range(self._judge.games_at_once):
-                    tasks.start_soon(self._work)
-                with self._send:
-                    yield
-
-    async def _work(self) -> None:
-        with suppress(HaltedError), self._halt.interruptible():
-            async for record, game in self._receive:
-                if self._failures < _FAILURES_IN_A_ROW:
-                    await self._judge_one(record, game)
-
-    async def _judge_one(self, record: Path, game: Position) -> None:
-        try:
-            await self._judge.judge_and_store(record, game)
-        except (EngineError, IllegalMoveError) as error:
-            # The game is safe in its record, so play goes on without the judge.
-            is_refusal = isinstance(error, PositionRefusedError)  # The next may do better.
-            self._failures += isinstance(error, EngineError) and not is_refusal
-            self.unjudged[record] = str(error)
-            log.warning("{record} was not judged: {error}", record=record, error=error)
-        except Exception as error:
-            # Raised from here, it would cancel the paid calls in flight.
-            self._halt.request(error)
-        else:
-            self._failures = 0
-            del self.unjudged[record]
+def rank_among(lines: list[Line], move: str) -> int | None:
+    """Return the place of the first line that is worth as much as the move's, if it has one."""
+    scores = [line.score for line in lines]
+    return next((scores.index(line.score) + 1 for line in lines if line.moves[0] == move), None)

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from agentarena.analysis.scores.benchmarks import built_in_cases, is_built_in
+from agentarena.analysis.scores.benchmarks import full_case
 from agentarena.analysis.scores.defenders import Defenders
 from agentarena.analysis.scores.rows import ScoredRow
 from agentarena.cli.display.figures.canvas import MUTED, frame, key
@@ -79,10 +79,7 @@ def win_map(figure: Figure, scored: Sequence[ScoredRow]) -> None:
 
 def _case_of(trial: TrialSummary) -> tuple[_Position, Case]:
     """Return a trial's column and case. A mirrored case shares the column of its original."""
-    if trial.case is None and is_built_in(trial):
-        case = built_in_cases(trial.game)[trial.case_id]
-    else:
-        case = trial.case or Case(trial.case_id, trial.case_fen)
+    case = full_case(trial)
     fen = load_game(trial.game).mirror_fen(case.fen) if trial.mirrored else case.fen
     return (case.id, fen.partition(" ")[0]), case
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from agentarena.core.cases import Case
 from agentarena.core.commands import Command
 from agentarena.core.events import Event, Simulated
 from agentarena.core.game import DRAW, Board, Outcome
@@ -17,9 +16,15 @@ from agentarena.core.messages import Message
 from agentarena.core.results import OpponentMove, Reason
 from agentarena.protocols.base import Protocol
 from agentarena.protocols.editions import get_edition
+from agentarena.records.xiangqibench import (
+    GAME,
+    PROTOCOL,
+    TASK,
+    ConvertedRecord,
+    ReferenceRecord,
+    Response,
+)
 from agentarena.storage.mismatch import MismatchError, compare
-from agentarena.storage.xiangqibench import record as reference
-from agentarena.storage.xiangqibench.record import ReferenceRecord, Response
 from agentarena.tasks.setup import TrialSetup, built_in_setup
 from agentarena.tasks.trial import Trial
 
@@ -35,22 +40,24 @@ class _Exchange:
 
     text: str
     feedback: list[str] = field(default_factory=list)
+    shown: list[Message] = field(default_factory=list)
+    """The feedback, with any system prompt and the notes that the format writes as replies."""
 
     @property
     def was_reprompted(self) -> bool:
         return bool(self.feedback) and self.feedback[0].startswith(_REPROMPT)
 
 
-def reference_case(record: ReferenceRecord) -> Case:
-    case = record.endgame.case
-    if case is None:
+def replay_converted(converted: ConvertedRecord) -> tuple[Trial, list[str], list[Message]]:
+    """Return the trial played again, any notes, and the messages with a reply for each event.
+
+    The format leaves out empty replies and keeps the reasoning apart. Both are put back.
+    """
+    record, case = converted.original, converted.case
+    if record.endgame.case is None:
         raise MismatchError("it does not hold its case")
-    return Case(case.id, case.fen, mate_plies=case.win_in_plies, first_move=case.first_winning_move)
-
-
-def replay_reference(record: ReferenceRecord) -> tuple[Trial, list[str]]:
     opening, *exchanges = _exchanges(record)
-    setup, case = _setup(record, exchanges), reference_case(record)
+    setup, messages = _setup(record, exchanges), list(opening.shown)
     trial, board = setup.start(case), setup.game.board(case.fen)
     _check_boards(opening, {_placement(board.fen())}, "the opening message")
     responses = _responses(record)
@@ -59,7 +66,10 @@ def replay_reference(record: ReferenceRecord) -> tuple[Trial, list[str]]:
         if not trial.agent_to_reply:
             raise MismatchError(f"in replay the game is over before reply {number}")
         told = len(trial.events)
-        trial.take(_reply(exchange, setup.protocol, responses))
+        had_command = exchange.text and not exchange.was_reprompted
+        response = next(responses, Response()) if had_command else Response()
+        trial.take(_reply(exchange, setup.protocol, response))
+        messages += Message("assistant", exchange.text, response.thinking), *exchange.shown
         moves = trial.referee.position.moves
         compare("moves", record.moves[: len(moves)], list(moves))
         if not trial.is_over and not trial.agent_to_reply and len(record.moves) > len(moves):
@@ -68,11 +78,11 @@ def replay_reference(record: ReferenceRecord) -> tuple[Trial, list[str]]:
         seen = set(_boards_seen(board, moves[played:], trial.events[told:]))
         _check_boards(exchange, seen, f"the answer to reply {number}")
         played = len(moves)
-    return trial, _check_ending(record, trial, board)
+    return trial, _check_ending(record, trial, board), messages
 
 
 def _exchanges(record: ReferenceRecord) -> list[_Exchange]:
-    """The opening, then each reply, the empty ones that left no message included."""
+    """Return the opening, then each reply, the empty ones that left no message included."""
     exchanges = [_Exchange("")]
     for message in record.per_player_messages.get(record.endgame.challenger, []):
         text = message.content or ""
@@ -85,6 +95,11 @@ def _exchanges(record: ReferenceRecord) -> list[_Exchange]:
                 exchanges.append(_Exchange(""))
             elif not text.startswith(_NOT_THE_AGENT):
                 exchanges.append(_Exchange(text))
+                continue
+        if text:
+            exchanges[-1].shown.append(
+                Message("system" if message.role == "system" else "user", text)
+            )
     return exchanges
 
 
@@ -98,19 +113,17 @@ def _setup(record: ReferenceRecord, exchanges: Sequence[_Exchange]) -> TrialSetu
             reprompts += 1
         budgets = replace(budgets, max_no_command_per_turn=reprompts + 1)
     mode = record.endgame.setting_or_default
-    return built_in_setup(reference.TASK, reference.GAME, reference.PROTOCOL, mode, budgets)
+    return built_in_setup(TASK, GAME, PROTOCOL, mode, budgets)
 
 
 def _responses(record: ReferenceRecord) -> Iterator[Response]:
-    """One for each reply that had a command."""
+    """Yield the stored response of each reply that had a command."""
     for turn in record.trajectory:
         if turn.player == record.endgame.challenger:
             yield from (interaction.llm_response for interaction in turn.interactions)
 
 
-def _reply(exchange: _Exchange, protocol: Protocol, responses: Iterator[Response]) -> Message:
-    had_command = exchange.text and not exchange.was_reprompted
-    response = next(responses, Response()) if had_command else Response()
+def _reply(exchange: _Exchange, protocol: Protocol, response: Response) -> Message:
     call = response.tool_call
     command = protocol.parse(exchange.text)
     answer, _ = get_edition(protocol.edition).split_thinking(exchange.text)
@@ -136,7 +149,7 @@ def _placement(fen: str) -> str:
 
 
 def _boards_seen(board: Board, moves: Sequence[str], events: Sequence[Event]) -> Iterator[str]:
-    """Brings `board` up to date, and yields each position that could have been shown meanwhile."""
+    """Bring `board` up to date, and yield each position that could have been shown meanwhile."""
     yield _placement(board.fen())
     for move in moves:
         board.push(move)
@@ -157,7 +170,7 @@ def _check_ending(record: ReferenceRecord, trial: Trial, board: Board) -> list[s
     endgame, outcome = record.endgame, trial.referee.outcome
     is_early = endgame.xiangqibench_version is None
     moves, stored_moves, notes = list(trial.referee.position.moves), record.moves, []
-    reason = endgame.termination_reason or Reason.TURN_CAP
+    reason = endgame.ending
     if is_early and reason.startswith("forfeit") and moves and stored_moves == [*moves, moves[-1]]:
         stored_moves = moves
         notes.append("it repeats its last move after the forfeit, as early records do")

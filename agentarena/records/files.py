@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from agentarena.core.errors import DamagedFileError, StorageError, UserError
-from agentarena.storage.layout import RECORD_SUFFIXES
+from agentarena.records.layout import RECORD_SUFFIXES
 from agentarena.system.paths import user_path
 
 PathArgument = str | os.PathLike[str]

@@ -10,10 +10,15 @@ import msgspec
 
 from agentarena.core.errors import DamagedFileError
 from agentarena.core.text import encodable
-from agentarena.storage.files import PathArgument, read_record_bytes
-from agentarena.storage.layout import JOURNAL_SUFFIXES
-from agentarena.storage.record import FORMAT, Record, RecordHead
-from agentarena.storage.xiangqibench.record import ReferenceHead, ReferenceRecord
+from agentarena.records.files import PathArgument, read_record_bytes
+from agentarena.records.layout import JOURNAL_SUFFIXES
+from agentarena.records.record import FORMAT, Record, RecordHead
+from agentarena.records.xiangqibench import (
+    ReferenceHead,
+    ReferenceRecord,
+    convert_head,
+    convert_record,
+)
 
 _Ours = TypeVar("_Ours", bound=RecordHead)
 _Theirs = TypeVar("_Theirs", bound=ReferenceHead)
@@ -22,6 +27,9 @@ _T = TypeVar("_T")
 # Text that does not open an object, such as PGN, or that has an object on each line.
 _OTHER_TEXT = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*+(?:[^{]|.*\}\s*\n\{)")
 _LOSS_OPENS, _LOSS_ENDS = b'\n{"loss":', re.compile(rb"\}\r?\n")
+
+NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+"""What decoding a damaged file can raise."""
 
 MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
 """By format: turns a record, a journal's header or a judgement into that of the next format."""
@@ -42,12 +50,19 @@ class _WholeHead(RecordHead, frozen=True, kw_only=True):
     events: msgspec.Raw
 
 
-def read_head(path: PathArgument) -> RecordHead | ReferenceHead:
-    return _decode(_record_in(path), _WholeHead, ReferenceHead)
+def read_head(path: PathArgument) -> RecordHead:
+    """Return the fields that scoring reads, from a record of either format."""
+    head = _decode(_record_in(path), _WholeHead, ReferenceHead)
+    return convert_head(head) if isinstance(head, ReferenceHead) else head
 
 
-def read_record(path: PathArgument) -> Record | ReferenceRecord:
-    return _decode(_record_in(path), Record, ReferenceRecord)
+def read_record(path: PathArgument) -> Record:
+    """Return a whole record of either format. Raises `DamagedFileError`."""
+    return _as_ours(_decode(_record_in(path), Record, ReferenceRecord))
+
+
+def _as_ours(record: Record | ReferenceRecord) -> Record:
+    return convert_record(record) if isinstance(record, ReferenceRecord) else record
 
 
 def _record_in(path: PathArgument) -> bytes:
@@ -61,8 +76,8 @@ def _record_in(path: PathArgument) -> bytes:
     return data[start + len(_LOSS_OPENS) : end.start()]
 
 
-def record_from_data(data: object) -> Record | ReferenceRecord:
-    return _convert(data, Record, ReferenceRecord)
+def record_from_data(data: object) -> Record:
+    return _as_ours(_from_data(data, Record, ReferenceRecord))
 
 
 def decode_stored(data: bytes, kind: type[_T]) -> _T:
@@ -89,18 +104,18 @@ def _decode(data: bytes, ours: type[_Ours], theirs: type[_Theirs]) -> _Ours | _T
         record = msgspec.json.decode(data, type=ours)
         if record.format == FORMAT:
             return record
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except NOT_JSON:
         pass
-    # The slow way takes what other programs write: marks, UTF-16, NaN, lone surrogates.
+    # The slow way takes what other programs write: BOMs, UTF-16, NaN, lone surrogates.
     try:
-        return _convert(json.loads(data), ours, theirs)
+        return _from_data(json.loads(data), ours, theirs)
     except (ValueError, RecursionError) as error:
         if _OTHER_TEXT.match(data):
             raise DamagedFileError("it is not a record, but a file of another kind") from None
         raise DamagedFileError(f"it is not whole JSON ({error})") from None
 
 
-def _convert(data: Any, ours: type[_Ours], theirs: type[_Theirs]) -> _Ours | _Theirs:
+def _from_data(data: Any, ours: type[_Ours], theirs: type[_Theirs]) -> _Ours | _Theirs:
     keys = data.keys() if isinstance(data, dict) else ()
     if "excluded_records" in keys:
         raise NotARecordError("it is a leaderboard, not a record")

@@ -1,1 +1,0 @@
-"""Reads and replays records in the `xiangqibench` format."""
