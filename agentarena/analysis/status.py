@@ -38,7 +38,7 @@ class Status:
     """Trials that have begun, and whose last step did not fail."""
     stuck: int = 0
     cost: float | None = 0.0
-    """Of all its trials, finished or not. Null if that of some reply is not known."""
+    """The cost of all the trials, finished or not. Null if some reply's cost is not known."""
     opponents_cost: float = 0.0
     last_activity: float = 0.0
     """When one of its files last changed, in Unix time."""

@@ -8,7 +8,7 @@ import re
 import shutil
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -54,7 +54,7 @@ def name_damaged(causes: dict[str, str], fate: str = "left out") -> None:
 
 
 def write_file(path: Path, text: str | Iterable[str], *, replace: bool = True) -> int:
-    """Leaves the whole file, or else what was there before. Returns the number of pieces."""
+    """Write a file whole, or leave what was there before. Return the number of pieces written."""
     pieces = [text] if isinstance(text, str) else text
     with output_file(path, replace=replace) as file:
         return sum(bool(file.write(encodable(from_system(piece)).encode())) for piece in pieces)
@@ -105,7 +105,7 @@ def as_json(value: object, indent: int | None = 2) -> str:
 
 
 def as_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Aligned columns that are never wrapped or cut, so that no figure is lost in a pipe."""
+    """Return aligned columns that are never wrapped or cut, so that a pipe loses no figure."""
     lines = [list(header), *([one_line(from_system(str(cell))) for cell in row] for row in rows)]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     return "\n".join(
@@ -125,7 +125,8 @@ def markdown_text(text: str) -> str:
     return _MARKDOWN_SYNTAX.sub(r"\\\1", one_line(text))
 
 
-def as_csv(rows: Sequence[dict[str, object]]) -> str:
+def as_csv(rows: Sequence[Mapping[str, object]]) -> str:
+    """Return a CSV with every column that any of the rows has."""
     import csv
     import io
 
@@ -136,7 +137,8 @@ def as_csv(rows: Sequence[dict[str, object]]) -> str:
         return printable(f"'{value}" if value.lstrip()[:1] in tuple("=+-@") else value)
 
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]) if rows else [], lineterminator="\n")
+    columns = dict.fromkeys(name for row in rows for name in row)
+    writer = csv.DictWriter(text, list(columns), lineterminator="\n")
     writer.writeheader()
     writer.writerows({name: cell(value) for name, value in row.items()} for row in rows)
     return text.getvalue().removesuffix("\n")

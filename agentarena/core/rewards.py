@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 PARTS = ("legal", "improvement", "top_k", "format", "outcome")
-"""Each is a weight's key, and with `_reward` added, the name of the part that it weighs."""
+"""The keys of the weights. With `_reward` added, each names the part that it weighs."""
 
 
 class Weights(Struct, frozen=True):
@@ -25,12 +25,12 @@ class Weights(Struct, frozen=True):
 
 
 class Mark(Struct, frozen=True):
-    """A judge's view of one move. The evaluations are the mover's, in ACPL's centipawns."""
+    """A judge's evaluation of one of the agent's moves. Scores are the mover's, in centipawns."""
 
     before: int
     after: int
     rank: int | None = None
-    """Its place among `top_moves`, from 1, or None. Moves of equal worth share a place."""
+    """The move's place among `top_moves`, from 1, or None. Moves of equal worth share a place."""
     top_moves: tuple[str, ...] = ()
 
     @property

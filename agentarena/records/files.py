@@ -22,7 +22,7 @@ Paths = PathArgument | Iterable[PathArgument]
 
 TEMPORARY_SUFFIX = ".tmp"
 
-_GZIP_MARK = b"\x1f\x8b"
+_GZIP_MAGIC = b"\x1f\x8b"
 _MAX_RECORD_BYTES = 1 << 30
 # Windows does not open folders, and some network file systems do not sync them.
 _CANNOT_SYNC_A_FOLDER = (errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.EBADF)
@@ -58,7 +58,7 @@ def files_under(folder: Path, suffixes: tuple[str, ...], *, hidden: bool = False
 
 
 def _names_under(folder: Path, suffixes: tuple[str, ...], *, hidden: bool = False) -> Iterator[str]:
-    """As text, spelled as a `Path` would be. Making one costs as much as reading a record."""
+    """Yield the paths as text, since making a `Path` costs as much as reading a record."""
     visited: set[str] = set()
     waiting = [(str(folder / "_").removesuffix("_"), os.path.realpath(folder))]
     while waiting:
@@ -100,7 +100,7 @@ def read_record_bytes(path: PathArgument) -> bytes:
             if os.fstat(file.fileno()).st_size > _MAX_RECORD_BYTES:
                 raise DamagedFileError("it is over the 1 GB limit for a record")
             data = file.readall()
-        return _unpacked(data) if data.startswith(_GZIP_MARK) else data
+        return _unpacked(data) if data.startswith(_GZIP_MAGIC) else data
     except (OSError, EOFError, zlib.error) as error:
         raise DamagedFileError(f"it cannot be read: {error}") from None
 
@@ -117,7 +117,7 @@ def _unpacked(data: bytes) -> bytes:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Translates the disk's failures."""
+    """Turn an `OSError` in the block into a `StorageError` that names the path."""
     try:
         yield
     except OSError as error:
@@ -144,7 +144,7 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
 
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
-    """A reader sees all of the file or none of it. A `durable` one also survives a power cut."""
+    """Open a file that replaces `path` atomically. A `durable` one also survives a power cut."""
     temporary = path.with_name(f".{uuid.uuid4().hex}{TEMPORARY_SUFFIX}")
     try:
         with temporary.open("wb") as file:
@@ -152,7 +152,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        patiently(lambda: temporary.replace(path))
+        retry_while_in_use(lambda: temporary.replace(path))
         if durable:
             sync_folder(path.parent)
     except BaseException:
@@ -182,8 +182,8 @@ def sync_folder(folder: Path) -> None:
             raise
 
 
-def patiently(change: Callable[[], object]) -> None:
-    """Windows will not rename or delete a file while it is open, in a virus scanner for one."""
+def retry_while_in_use(change: Callable[[], object]) -> None:
+    """Retry a rename or deletion, which Windows refuses while a virus scanner has the file open."""
     for pause in _PAUSES if sys.platform == "win32" else ():
         with suppress(PermissionError):
             change()

@@ -22,7 +22,7 @@ _TAKEN = re.compile(
 
 
 def file_name(name: str) -> str:
-    """A name that stays in its folder, and differs for different names on every file system.
+    """Return a file name that stays in its folder, and is distinct on every file system.
 
     It has at most 53 characters, which leaves room for the output folder in Windows' 260.
     """

@@ -31,7 +31,7 @@ class Totals(Struct, frozen=True):
     served_by: tuple[str, ...] = ()
     marked_moves: int | UnsetType = UNSET
     guessed_moves: int | UnsetType = UNSET
-    """Each of the two is left out where it is 0, and so always in edition 1."""
+    """A count of moves is left out where it is 0, and so always in edition 1."""
 
     @classmethod
     def of(cls, messages: Iterable[Message]) -> "Totals":
@@ -107,7 +107,7 @@ class EngineIdentity(Struct, frozen=True, omit_defaults=True):
     backend: str
     name: str
     sha256: dict[str, str]
-    """Of its `binary` and its `network`, where it has them."""
+    """The hashes of the engine's `binary` and its `network`, where it has them."""
     options: dict[str, str | int]
     behaviour: str | None = None
     """A hash of its name, its network and its searches of fixed positions."""
@@ -133,7 +133,7 @@ class SeatHead(Struct, frozen=True):
 
 class SeatRecord(SeatHead, frozen=True):
     config: dict[str, Any]
-    """Its model's section."""
+    """The config's section for this seat's model."""
     templates: dict[str, str]
     messages: list[Message]
     digest: str
@@ -162,9 +162,9 @@ class RecordHead(Struct, frozen=True, kw_only=True, omit_defaults=True):
     started_at: float
     finished_at: float
     conduct: Conduct | None = None
-    """In a match or tournament."""
+    """The agent's conduct in a whole game, or None in other tasks."""
     seats: Sequence[SeatHead] = ()
-    """Where two agents play. The other fields then describe the first."""
+    """The seats, where two agents play. The other fields then describe the first."""
     failed_calls_cost: dict[str, float] = {}
     """By model: what `failed_calls` cost, or are estimated to have, where a price is known."""
     behaviours: dict[str, str] = {}
@@ -181,7 +181,7 @@ class Record(RecordHead, frozen=True, kw_only=True):
     """The user's own templates, if any."""
     messages: list[Message]
     digest: str
-    """Of `messages`."""
+    """The digest of `messages`."""
     events: list[Event]
     seats: Sequence[SeatRecord] = ()
     failed_calls: Sequence[FailedCall] = ()

@@ -89,7 +89,7 @@ class Artwork:
             self.fonts.append(diagram.font)
 
     def font_css(self) -> str:
-        """Faces of one family: the browser takes each character from whichever has it."""
+        """Return the fonts' CSS, as one family: a character comes from whichever face has it."""
         return "".join(
             '@font-face { font-family: "Game"; '
             f"src: url(data:font/woff2;base64,{base64.b64encode(font).decode()}); }}\n"

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 
 from agentarena.analysis.diagnosis.rows import Diagnosis
 from agentarena.analysis.scores.benchmarks import is_diagnosed
-from agentarena.analysis.scores.leaderboard import Scores, score_loaded
 from agentarena.analysis.scores.rows import ScoredRow
 from agentarena.running.jobs.diagnose import diagnose_within
-from agentarena.storage.summary import Summaries
 
 _SCORED_BY_DEFAULT = 3
 
@@ -16,10 +14,14 @@ _SCORED_BY_DEFAULT = 3
 @dataclass(frozen=True)
 class Limits:
     trials: int | None
-    """Of each case. None leaves `score` and `diagnose` each its own default."""
+    """The trials counted of each case. None leaves `score` and `diagnose` each its own default."""
     search_seconds: float
     nodes: int | None
     case_nodes: int | None
+
+    @property
+    def scored_trials(self) -> int:
+        return self.trials or _SCORED_BY_DEFAULT
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,6 @@ class RowFigures:
     def is_fully_searched(self) -> bool:
         found = self.diagnosis
         return not found or not found.n_trials or "proven_first_move" in found.counts
-
-
-def scored_rows(
-    records: Summaries, limits: Limits, *, published: bool
-) -> tuple[Scores, list[ScoredRow]]:
-    return score_loaded(records, limits.trials or _SCORED_BY_DEFAULT, published=published)
 
 
 def diagnosed(rows: Sequence[ScoredRow], limits: Limits) -> list[RowFigures]:

@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from agentarena.analysis.scores.leaderboard import score_loaded
 from agentarena.analysis.scores.rows import ScoredRow
 from agentarena.analysis.scores.unfinished import UnfinishedTrial, unfinished_trials
 from agentarena.analysis.status import Status, statuses
@@ -19,7 +20,7 @@ from agentarena.core.plugins import game_names, load_game
 from agentarena.records.files import files_under
 from agentarena.records.layout import JOURNAL_SUFFIXES, RECORD_SUFFIXES
 from agentarena.report.boards import Artwork
-from agentarena.report.figures import Limits, RowFigures, diagnosed, scored_rows
+from agentarena.report.figures import Limits, RowFigures, diagnosed
 from agentarena.report.indexing import Indexer, ShortPaths, trial_key
 from agentarena.report.replays import Replay, unfinished_replay
 from agentarena.storage.journal import Journal, Stop
@@ -52,26 +53,26 @@ class UnderWay(Struct, frozen=True):
     last_activity: float
 
 
-class Progress(Struct, frozen=True):
+class LiveProgress(Struct, frozen=True):
     revision: int
-    """It rises whenever the contents change."""
+    """A number that rises whenever the contents change."""
     models: list[Status]
     unfinished: list[UnderWay]
     is_diagnosing: bool
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _Snapshot:
     stamps: _Stamps
     scored: list[ScoredRow]
     indexer: Indexer
     contents: bytes
-    progress: Progress
+    progress: LiveProgress
     journals: dict[str, UnfinishedTrial]
 
 
 class Follower:
-    """Its methods may be called from any thread."""
+    """Reads folders again as they change. Its methods may be called from any thread."""
 
     def __init__(self, named: Sequence[Path], limits: Limits, *, published: bool) -> None:
         self._named = [user_path(path) for path in named]
@@ -86,34 +87,34 @@ class Follower:
         self._summaries: dict[str, tuple[tuple[int, int], TrialSummary | None]] = {}
         self._diagnoses: dict[tuple[object, ...], RowFigures] = {}
         self._diagnosed: set[str] | None = None
-        self._latest: _Reading | None = None
+        self._latest: _Snapshot | None = None
         self._is_stale, self._rests_until = True, 0.0
 
     def contents(self) -> bytes:
-        return self._reading().contents
+        return self._snapshot().contents
 
-    def progress(self) -> Progress:
-        return self._reading().progress
+    def progress(self) -> LiveProgress:
+        return self._snapshot().progress
 
     def replay(self, key: str) -> Replay:
-        """Raises `KeyError` for a trial that is not here, and `ArenaError` for a damaged one."""
-        reading = self._reading()
-        if begun := reading.journals.get(key):
+        """Return a trial's replay. Raises `KeyError` if it is absent, `ArenaError` if damaged."""
+        snapshot = self._snapshot()
+        if begun := snapshot.journals.get(key):
             if (journal := Journal(begun.path)).header:
                 return unfinished_replay(journal, begun.model)
             self._is_stale = True  # It has just finished.
-        return self._reading().indexer.replay(key)
+        return self._snapshot().indexer.replay(key)
 
     def diagnose(self) -> None:
         """Diagnose the trials, unless that is done. It searches for a limited time."""
-        rows = self._reading().scored
+        rows = self._snapshot().scored
         if (paths := _paths_in(rows)) != self._diagnosed:
             found = diagnosed(rows, self._limits)
             self._diagnoses = {_identity(each.scored): each for each in found}
             is_done = not self._limits.search_seconds or all(r.is_fully_searched for r in found)
             self._diagnosed, self._is_stale = paths if is_done else None, True
 
-    def _reading(self) -> _Reading:
+    def _snapshot(self) -> _Snapshot:
         with self._lock:
             began = time.monotonic()
             if self._latest is None or self._is_stale or began > self._rests_until:
@@ -138,7 +139,7 @@ class Follower:
                         seen.add(real)
         return stamps
 
-    def _read(self, stamps: _Stamps) -> _Reading:
+    def _read(self, stamps: _Stamps) -> _Snapshot:
         def summary_of(path: str) -> TrialSummary | None:
             if self._summaries.get(path, (None,))[0] != stamps[path]:
                 self._summaries[path] = stamps[path], read_summary(path)
@@ -147,7 +148,9 @@ class Follower:
         named = set(map(str, self._named))
         files = (path for path in stamps if path.lower().endswith(_TRIAL_FILES) or path in named)
         records = Summaries.of_files(files, summary_of)
-        scores, scored = scored_rows(records, self._limits, published=self._published)
+        scores, scored = score_loaded(
+            records, self._limits.scored_trials, published=self._published
+        )
         # A row keeps its last diagnosis until the next is ready.
         rows = [
             replace(self._diagnoses.get(_identity(row), RowFigures(row)), scored=row)
@@ -163,8 +166,8 @@ class Follower:
         }
         models = [replace(row, stuck_trials=[]) for row in statuses(records, begun.values())]
         lines = [_line(key, each, stamps) for key, each in begun.items()]
-        progress = Progress(revision, models, lines, _paths_in(scored) != self._diagnosed)
-        return _Reading(stamps, scored, indexer, contents, progress, begun)
+        progress = LiveProgress(revision, models, lines, _paths_in(scored) != self._diagnosed)
+        return _Snapshot(stamps, scored, indexer, contents, progress, begun)
 
 
 def _paths_in(rows: Sequence[ScoredRow]) -> set[str]:

@@ -16,7 +16,7 @@ from agentarena.analysis.diagnosis.rows import Diagnosis
 from agentarena.analysis.scores.benchmarks import built_in_cases
 from agentarena.analysis.scores.defenders import Defenders
 from agentarena.analysis.scores.leaderboard import Scores
-from agentarena.analysis.scores.match import acpl_by_judge
+from agentarena.analysis.scores.match import acpls_by_judge
 from agentarena.analysis.scores.published import PublishedScores
 from agentarena.analysis.scores.rows import BaseRow
 from agentarena.core.cases import Case
@@ -44,11 +44,11 @@ class RowEntry(Struct, frozen=True):
     trials: list[int]
     """A game is in the row of each of its judges, or of each of its two entrants."""
     diagnosis: Diagnosis | None
-    """Without its lists of trials."""
+    """The row's diagnosis, without its lists of trials."""
     unsearched_losses: int
     """Failed trials that the search for turning points did not reach."""
     uncounted: list[int] = []
-    """Those of its games that its figures leave out."""
+    """The games that the row's figures leave out."""
 
 
 class CaseEntry(Struct, frozen=True, omit_defaults=True):
@@ -66,7 +66,7 @@ class GameEntry(Struct, frozen=True):
     opponent: str
     round: int | None
     acpl: dict[str, float | None]
-    """By the judge's key."""
+    """The model's ACPL, by the judge's key."""
 
 
 class TrialEntry(Struct, frozen=True):
@@ -74,7 +74,7 @@ class TrialEntry(Struct, frozen=True):
     case: int
     number: int
     scored: bool
-    """It is among the earliest of its case, which make the score."""
+    """Whether the trial is among the earliest of its case, which make the score."""
     passed: bool
     winner: str | None
     reason: str
@@ -82,9 +82,9 @@ class TrialEntry(Struct, frozen=True):
     cause: Cause | None
     game: GameEntry | None
     place: tuple[int, int] | None
-    """Its pack, and where in it. None if it is served, or only its record's head can be read."""
+    """The replay's pack and index, or None if it is served, or its record cannot be read whole."""
     parent: str | None = None
-    """A fork's: the key of the trial that it goes on from."""
+    """The key of the trial that a fork goes on from."""
 
 
 class Contents(Struct, frozen=True):
@@ -99,10 +99,12 @@ class Contents(Struct, frozen=True):
     not_replayed: dict[str, str]
     published: PublishedScores | None
     defenders: dict[str, str]
-    """Each in words, by its key."""
+    """Each defender's description, by its key."""
 
 
 class ShortPaths:
+    """Cuts the folders above those named from paths, so that a report can be published."""
+
     def __init__(self, named: Iterable[Path]) -> None:
         above = {f"{path.expanduser().parent}{os.sep}" for path in named} - {f".{os.sep}"}
         self._above = sorted(above, key=len, reverse=True)
@@ -112,7 +114,7 @@ class ShortPaths:
         return encodable(path.removeprefix(above))
 
     def causes(self, by_path: dict[str, str]) -> dict[str, str]:
-        """What is wrong with each file, which may name a file in turn."""
+        """Return each file's fault with short paths, in the fault's text too."""
         shortened: dict[str, str] = {}
         for path, cause in by_path.items():
             for above in self._above:
@@ -125,7 +127,7 @@ class ShortPaths:
 
 
 class Indexer:
-    """With `packs`, it writes each trial's replay as it goes. Otherwise it reads no transcript."""
+    """Builds the index. With `packs` it writes each replay too, and otherwise reads none."""
 
     def __init__(
         self,
@@ -228,7 +230,8 @@ class Indexer:
             self.not_replayed[trial.path] = str(error)
         if facts := trial.match:
             is_shared = task_class(trial.task).shares_a_folder  # Then no one ACPL is the game's.
-            acpl = {} if is_shared else acpl_by_judge([trial], self._judgements)
+            judged = {} if is_shared else acpls_by_judge([trial], self._judgements)
+            acpl = {judge: both.acpl for judge, both in judged.items()}
             case_round = trial.case.extra.get("round")
             game = GameEntry(trial.model, facts.side, facts.opponent, case_round, acpl)
         self.trials.append(
@@ -252,7 +255,7 @@ class Indexer:
         self._on_trial(len(self.trials))
 
     def _case_place(self, trial: TrialSummary, case: Case) -> int:
-        """A mirrored case shares the place of its original, so that the map sets them together."""
+        """Return a case's index. A mirrored case shares its original's, so the map joins them."""
         fen = case.fen
         if trial.mirrored:
             with suppress(UserError):

@@ -44,7 +44,7 @@ class PackWriter:
         self._written = 0
 
     def add(self, replay: object) -> tuple[int, int]:
-        """Which pack it is in, and where."""
+        """Add a replay, and return the number of its pack and its index there."""
         if self._size >= _PACK_BYTES:
             self.flush()
         self._open.append(msgspec.json.encode(replay))
@@ -58,7 +58,7 @@ class PackWriter:
 
 
 def write_page(file: BinaryIO, index: object, artwork: Artwork, packs: BinaryIO) -> None:
-    """The packs come last, so that the page is in use before the browser has read them all."""
+    """Write the page. Its packs come last, so that it is usable before they have all loaded."""
     file.write(_head(artwork, block("index", msgspec.json.encode(index)).decode(), "'none'"))
     packs.seek(0)
     shutil.copyfileobj(packs, file)

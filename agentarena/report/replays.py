@@ -142,7 +142,7 @@ def unfinished_replay(journal: Journal, model: str) -> Replay:
 
 
 def _brief(case: Case) -> Case:
-    """A fork's inherited replies are in its transcript already."""
+    """Return a case without its notes, or a fork's inherited replies, which the transcript has."""
     return replace(case, extra={}, fork=case.fork and replace(case.fork, replies=()))
 
 

@@ -84,7 +84,7 @@ def _app(follower: Follower) -> web.Application:
 
 @web.middleware
 async def _only_own_names(request: web.Request, handler: _Handler) -> web.StreamResponse:
-    """Another site could otherwise point its own name at this address, and read the transcripts."""
+    """Refuse other host names, which a site could point at this address to read transcripts."""
     name, _, port = request.host.lower().rpartition(":")
     if (name if port.isdecimal() else request.host.lower()).strip("[]") not in _OWN_NAMES:
         raise web.HTTPForbidden(text="Open this page at 127.0.0.1 or localhost.")

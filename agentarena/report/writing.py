@@ -1,4 +1,4 @@
-"""From records to the one file."""
+"""Writes the report as one HTML file."""
 
 import tempfile
 from contextlib import suppress
@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from agentarena.analysis.scores.leaderboard import score_loaded
 from agentarena.core.errors import DamagedFileError
 from agentarena.core.plugins import game_names, load_game
 from agentarena.records.files import read_record_bytes
 from agentarena.report.boards import Artwork
-from agentarena.report.figures import Limits, diagnosed, scored_rows
+from agentarena.report.figures import Limits, diagnosed
 from agentarena.report.indexing import Indexer, ShortPaths
 from agentarena.report.page import PackWriter, block, write_page
 from agentarena.storage.summary import Summaries
@@ -20,10 +21,10 @@ _RECORDS_TRIED, _BYTES_TRIED = 20, 500_000
 
 
 @dataclass(frozen=True)
-class Written:
+class ReportOutcome:
     damaged_judgements: dict[str, str]
     not_replayed: dict[str, str]
-    """Why, by path."""
+    """Why each record does not replay, by path."""
     is_fully_searched: bool
 
 
@@ -34,12 +35,12 @@ def write_report(
     limits: Limits,
     *,
     published: bool = False,
-) -> Written:
-    """`records` are those found under `named`."""
+) -> ReportOutcome:
+    """Write the report of `records`, which were found under the paths in `named`."""
     artwork, trials = Artwork(), [*records.trials, *records.forks]
     for game in sorted({trial.game for trial in trials}.intersection(game_names())):
         artwork.add(load_game(game))
-    scores, scored = scored_rows(records, limits, published=published)
+    scores, scored = score_loaded(records, limits.scored_trials, published=published)
     rows = diagnosed(scored, limits)
     with tempfile.TemporaryFile(dir=Path(file.name).parent) as opened:
         spool: Any = opened  # On Windows it is a wrapper, which is not typed as a file.
@@ -52,7 +53,7 @@ def write_report(
         write_page(file, contents, artwork, spool)
     is_fully_searched = all(row.is_fully_searched for row in rows)
     damaged = {path: why for path, why in scores.damaged.items() if path not in records.damaged}
-    return Written(damaged, indexer.not_replayed, is_fully_searched)
+    return ReportOutcome(damaged, indexer.not_replayed, is_fully_searched)
 
 
 def likely_bytes(records: Summaries) -> float:

@@ -33,7 +33,7 @@ def readable(path: Path, text: str) -> str:
     Raises `UserError`, with the format's name, if the text is in one that is not read.
     """
     head = text[:_HEAD]
-    for name, mark in _NOT_READ.items():
-        if mark.search(head) and not is_pgn(head):
+    for name, pattern in _NOT_READ.items():
+        if pattern.search(head) and not is_pgn(head):
             raise UserError(f"{path}: is {name}, a format that is not read; save its games as PGN")
     return _FENCE.sub("", text) if head.lstrip().startswith("```") else text

@@ -32,7 +32,7 @@ from agentarena.sources.position_sources import (
 )
 
 _MOST_NAMED = 5
-_HIGHEST_DRAW = 2**64 - 1
+_LAST_PRIORITY = 2**64 - 1
 _SPARE_ENTRIES = 200
 _ENTRIES_FOR_A_POSITION = {None: 1.2, "train": 1.8, splits.NEITHER: 1.8, "test": 6}
 """About how many are held, so that one pass is enough for games. Further passes hold more."""
@@ -56,26 +56,27 @@ class PositionFilter(Protocol):
 def draw_positions(game: Game, wanted: PositionFilter, notices: list[str]) -> list[Case]:
     """Return distinct positions, and add to `notices`. Raises `UserError` if there is none."""
     path = local_file(wanted.path, game) if wanted.path else None
-    draws: list[_Draw] = []
+    samplers: list[_PositionSampler] = []
 
     def open_source() -> AbstractContextManager[PositionSource]:
         if path is None:
             return nullcontext(built_in_positions(game))
-        if any(draw.has_read for draw in draws):
+        if any(each.has_read for each in samplers):
             check_can_read_again(path)
         return open_positions(path, game, wanted.columns)
 
     def draw_side(side: str | None) -> list[Case]:
-        draws.append(_Draw(game, wanted, side, path, open_source))
-        return list(islice(draws[-1].positions(), wanted.count))
+        samplers.append(_PositionSampler(game, wanted, side, path, open_source))
+        return list(islice(samplers[-1].positions(), wanted.count))
 
     filled: list[str] = []
     cases = splits.draw_split(wanted.split, wanted.count, draw_side, filled)
-    name, faults = path or "the built-in set", list({f: 0 for draw in draws for f in draw.faults})
-    in_split = f" in the {wanted.split} split" * splits.is_one_side(wanted.split)
+    name = path or "the built-in set"
+    faults = list(dict.fromkeys(fault for each in samplers for fault in each.faults))
+    in_split = f" in the {wanted.split} split" if splits.is_one_side(wanted.split) else ""
     if not cases:
         raise UserError(next(iter(faults), f"{name} has no {game.name} position{in_split}"))
-    notices += draws[0].notices
+    notices += samplers[0].notices
     notices += [f"left out: {fault}" for fault in faults[:_MOST_NAMED]]
     if (more := len(faults) - _MOST_NAMED) > 0:
         notices.append(f"{name}: {more:,} more are left out")
@@ -86,7 +87,7 @@ def draw_positions(game: Game, wanted: PositionFilter, notices: list[str]) -> li
     return cases
 
 
-class _Draw:
+class _PositionSampler:
     def __init__(
         self,
         game: Game,
@@ -141,15 +142,17 @@ class _Draw:
         generator = np.random.PCG64(self._wanted.seed)
         held: list[tuple[int, int, Any]] = []  # A heap of negated numbers: the worst is on top.
         for numbers, raw in source.batches:
-            draws = generator.random_raw(len(numbers))
-            worst = -held[0][0] if len(held) == size else _HIGHEST_DRAW
-            for place in np.flatnonzero((draws >= lowest) & (draws <= np.uint64(worst))).tolist():
+            priorities = generator.random_raw(len(numbers))
+            worst = -held[0][0] if len(held) == size else _LAST_PRIORITY
+            for place in np.flatnonzero(
+                (priorities >= lowest) & (priorities <= np.uint64(worst))
+            ).tolist():
                 try:
                     kept = source.keep(raw[place])
                 except UserError as error:
                     kept = error
                 push = heapq.heappushpop if len(held) == size else heapq.heappush
-                push(held, (-int(draws[place]), numbers[place], kept))
+                push(held, (-int(priorities[place]), numbers[place], kept))
         return sorted(held)
 
     def _positions_of(self, entry: SourceEntry) -> Iterator[Case]:

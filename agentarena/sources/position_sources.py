@@ -28,11 +28,12 @@ from agentarena.sources.puzzle_rows import opens_with_games, positions_in, top_l
 from agentarena.sources.splits import linked_game_key
 from agentarena.sources.tables import Batch, Row, RowStream
 from agentarena.sources.written_moves import move_words
-from agentarena.system.packed_files import PARQUET_MARK, chunks, opened
+from agentarena.system.packed_files import PARQUET_MAGIC, chunks, opened
 from agentarena.system.text_files import stream_text
 
 _MAX_UNPACKED_GB = 1024  # A month of Lichess's games is a fifth of that.
 _SAMPLE_ROWS = 50
+_COLUMNS_KEY = "positions.columns"
 _TAGS = re.compile(r'\n(?:[ \t]*+\[\w+ ++"[^\n]*+\n(?:[ \t]*+\n(?=\[(?!Event |Game )))?)++')
 _FIRST_MOVE = re.compile(r"\n[ \t]*+1\.(?![.\d])")
 _RECORD = re.compile(r'\s*\{\s*"format"\s*:')
@@ -77,7 +78,7 @@ def open_positions(path: Path, game: Game, columns: Sequence[str]) -> Iterator[P
         yield _records(path, game)
         return
     with opened(path) as file:
-        if file.peek(4).startswith(PARQUET_MARK):
+        if file.peek(4).startswith(PARQUET_MAGIC):
             yield _table(path, tables.parquet_rows(path, file), game, columns)
             return
         blocks = stream_text(path, chunks(path, file, _MAX_UNPACKED_GB << 10))
@@ -149,8 +150,7 @@ def _table(path: Path, rows: RowStream, game: Game, chosen: Sequence[str]) -> Po
     try:
         case_of, notices = _row_reader(sample, game, chosen)
     except UserError as error:
-        cause = str(error).replace("puzzles.columns", "positions.columns")
-        raise UserError(f"{path}: {cause}") from None
+        raise UserError(f"{path}: {error}") from None
 
     def read(row: Row) -> list[SourceEntry]:
         return [LonePosition(case_of(row), linked_game_key(row))]
@@ -166,7 +166,7 @@ def _row_reader(
     names = list(dict.fromkeys(name for row in sample for name in row))
     if len(chosen) != 1:
         try:
-            columns = Columns.recognise(sample, game, chosen)
+            columns = Columns.recognise(sample, game, chosen, _COLUMNS_KEY)
         except NoMovesError as error:
             chosen = [error.position]
         else:
@@ -174,8 +174,7 @@ def _row_reader(
                 "its lines have an even length, so each position is taken after the first move; "
                 "to take them as they stand, set positions.columns to their column"
             )
-            return columns.puzzle, [notice] * (
-                columns.reading.has_setup_move and not columns.rating
-            )
-    name = column_named(chosen[0], names)
+            is_guessed = columns.layout.has_setup_move and not columns.rating
+            return columns.puzzle, [notice] if is_guessed else []
+    name = column_named(chosen[0], names, _COLUMNS_KEY)
     return lambda row: Case("", game.read_position(str(row.get(name) or "")).fen()), []

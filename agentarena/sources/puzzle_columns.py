@@ -51,7 +51,7 @@ def as_rating(value: Any) -> int | None:
 
 
 @dataclass(frozen=True)
-class Reading:
+class RowLayout:
     """One way to take a position and a line of moves from each row."""
 
     game: Game
@@ -118,16 +118,17 @@ class Reading:
 
 @dataclass(frozen=True)
 class Columns:
-    reading: Reading
+    layout: RowLayout
     id: str | None
     rating: str | None
     themes: str | None
 
     @classmethod
-    def recognise(cls, sample: Sequence[Row], game: Game, chosen: Sequence[str] = ()) -> Self:
+    def recognise(cls, sample: Sequence[Row], game: Game, chosen: Sequence[str], key: str) -> Self:
         """Find the columns by what they hold. Names choose among those that hold the right kind.
 
-        `chosen` names the position's column and then the moves'. Raises `UserError`.
+        `chosen` names the position's column and then the moves'. Raises `UserError`, which names
+        `key` as the config key that sets them.
         """
         unused: dict[str, list[Any]] = {}
         for name, value in chain.from_iterable(row.items() for row in sample):
@@ -144,21 +145,21 @@ class Columns:
             return name
 
         if chosen:
-            reading = Reading.of(
-                sample, game, *(column_named(name, list(unused)) for name in chosen)
+            layout = RowLayout.of(
+                sample, game, *(column_named(name, list(unused), key) for name in chosen)
             )
         else:
-            reading = _only_reading(sample, game, holding)
-        for name in (reading.position, *reading.moves):
+            layout = _only_layout(sample, game, holding, key)
+        for name in (layout.position, *layout.moves):
             unused.pop(name, None)
 
         # Without a header, an id stands just before the FEN, as Lichess has it.
-        before = f"#{int(reading.position[1:]) - 1}" if is_nameless(reading.position) else None
+        before = f"#{int(layout.position[1:]) - 1}" if is_nameless(layout.position) else None
         ids = holding(lambda value: isinstance(value, str | int))
         case_id = take("id", ids, lambda name: name == before and _are_ids(unused[name], game))
         numbers = holding(lambda value: as_rating(value) is not None)
         rating = take("rating", numbers, lambda name: _are_ratings(unused[name]))
-        return cls(reading, case_id, rating, take("themes", holding(_are_theme_words), bool))
+        return cls(layout, case_id, rating, take("themes", holding(_are_theme_words), bool))
 
     def rating_of(self, row: Row) -> int | None:
         return as_rating(row.get(self.rating)) if self.rating else None
@@ -168,7 +169,7 @@ class Columns:
 
     def puzzle(self, row: Row) -> Case:
         """Return a row's puzzle. Raises `UserError` if it cannot be played."""
-        board, line, lead_in = self.reading.puzzle(row)
+        board, line, lead_in = self.layout.puzzle(row)
         given_id = row.get(self.id) if self.id else None
         case_id = encodable(str(given_id)).strip() if given_id is not None else ""
         return Case(
@@ -182,10 +183,13 @@ class Columns:
         )
 
 
-def _only_reading(
-    sample: Sequence[Row], game: Game, holding: Callable[[Callable[[Any], bool]], list[str]]
-) -> Reading:
-    """Return the reading that plays. Raises `UserError` if two do, and their names do not tell."""
+def _only_layout(
+    sample: Sequence[Row],
+    game: Game,
+    holding: Callable[[Callable[[Any], bool]], list[str]],
+    key: str,
+) -> RowLayout:
+    """Return the layout that plays. Raises `UserError` if two do, and their names do not tell."""
 
     def is_a_line(value: Any) -> bool:
         moves = move_words(game, value)
@@ -199,39 +203,41 @@ def _only_reading(
     # Some notations, such as Chinese, are known only by playing them.
     tried = _likeliest_first("moves", lines or holding(lambda value: bool(words(value))))
     # A row may also hold its whole game, or the position before it.
-    readings = [each for name in positions for each in _playing(sample, game, name, tried)]
-    if not readings:
+    layouts = [each for name in positions for each in _playing(sample, game, name, tried)]
+    if not layouts:
         if not (lines := [name for name in tried if name in lines and name != positions[0]]):
             raise NoMovesError(game, positions[0])
-        return Reading.of(sample, game, positions[0], lines[0])  # Its rows will say what is wrong.
-    first, *others = sorted(readings, key=lambda reading: len(reading.moves))
+        return RowLayout.of(
+            sample, game, positions[0], lines[0]
+        )  # Its rows will say what is wrong.
+    first, *others = sorted(layouts, key=lambda layout: len(layout.moves))
     for other in others:
         is_told_by_name = _names_a_solution(first) and not _names_a_solution(other)
         if not is_told_by_name and first.differs_from(other, sample):
             raise UserError(
                 f"its columns can be read in two ways, which give different puzzles; set "
-                f"puzzles.columns to the position and then the moves: '{first}' or '{other}'"
+                f"{key} to the position and then the moves: '{first}' or '{other}'"
             )
     return first
 
 
 def _playing(
     sample: Sequence[Row], game: Game, position: str, lines: Sequence[str]
-) -> Iterator[Reading]:
-    """Yield the readings that play from a column: of one line, or of one that another continues."""
+) -> Iterator[RowLayout]:
+    """Yield the layouts that play from a column: of one line, or of one that another continues."""
     lines = [name for name in lines if name != position]
-    alone = {name: Reading.of(sample, game, position, name) for name in lines}
-    alone = {name: reading for name, reading in alone.items() if reading.mostly_plays(sample)}
+    alone = {name: RowLayout.of(sample, game, position, name) for name in lines}
+    alone = {name: layout for name, layout in alone.items() if layout.mostly_plays(sample)}
     yield from alone.values()
     for before, solution in permutations(lines, 2):
         if before in alone and solution not in alone and _by_name("solution", [solution]):
-            joined = Reading.of(sample, game, position, before, solution)
+            joined = RowLayout.of(sample, game, position, before, solution)
             if joined.mostly_plays(sample):
                 yield joined
 
 
-def _names_a_solution(reading: Reading) -> bool:
-    return bool(_by_name("solution", reading.moves))
+def _names_a_solution(layout: RowLayout) -> bool:
+    return bool(_by_name("solution", layout.moves))
 
 
 def _shown(column: str) -> str:
@@ -239,12 +245,12 @@ def _shown(column: str) -> str:
     return str(int(column[1:]) + 1) if is_nameless(column) else column
 
 
-def column_named(asked: str, names: list[str]) -> str:
+def column_named(asked: str, names: list[str], key: str) -> str:
     """Return the column that a user means. Raises `UserError` if there is none."""
     for name in [asked] if asked in names else names:
         if column_name(_shown(name)) == column_name(asked):
             return name
-    raise UserError(f"puzzles.columns: {unknown_name('column', asked, list(map(_shown, names)))}")
+    raise UserError(f"{key}: {unknown_name('column', asked, list(map(_shown, names)))}")
 
 
 def _likeliest_first(meaning: str, names: list[str]) -> list[str]:

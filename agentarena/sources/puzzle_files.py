@@ -30,7 +30,7 @@ _T = TypeVar("_T")
 _SAMPLE_ROWS = 50
 _MOST_UNPLAYABLE_SHARE = 0.25
 _MOST_NAMED = 10
-_HIGHEST_DRAW = 2**64 - 1
+_LAST_PRIORITY = 2**64 - 1
 _RATINGS_REMEMBERED = 8192
 _ROWS_SEARCHED_FOR_THEMES = 200_000
 
@@ -52,7 +52,7 @@ class PuzzleFilter(Protocol):
     def columns(self) -> Sequence[str]: ...
 
 
-class Drawn(NamedTuple):
+class DrawnPuzzles(NamedTuple):
     puzzles: list[Case]
     notices: list[str]
 
@@ -68,54 +68,57 @@ def has_themes(own: Iterable[str], all_of: Iterable[str], any_of: Iterable[str])
     return every <= has and not (some and some.isdisjoint(has))
 
 
-def draw_puzzles(path: Path, game: Game, wanted: PuzzleFilter, seed: int) -> Drawn:
+def draw_puzzles(path: Path, game: Game, wanted: PuzzleFilter, seed: int) -> DrawnPuzzles:
     """Return a file's puzzles for this seed. Raises `UserError` if it has none that match."""
-    path, draws, notices, filled = user_path(path), list[_Draw](), list[str](), list[str]()
+    path, samplers, notices = user_path(path), list[_PuzzleSampler](), list[str]()
 
     def draw_side(side: str | None) -> list[Case]:
-        if draws:
+        if samplers:
             check_can_read_again(path)
         with stream_rows(path, game) as stream:
-            draws.append(_Draw(path, stream, game, wanted, side))
-            return draws[-1].run(seed)
+            samplers.append(_PuzzleSampler(path, stream, game, wanted, side))
+            return samplers[-1].run(seed)
 
+    filled: list[str] = []
     puzzles = splits.draw_split(wanted.split, wanted.num_puzzles, draw_side, filled)
-    draw = draws[0]
-    for later in draws[1:]:
-        draw.unplayable |= later.unplayable
-    filters = [f"themes {' '.join(wanted.themes)}"] if draw.themes else []
-    filters += [f"any_themes {' '.join(wanted.any_themes)}"] * bool(draw.any_themes)
-    filters += [f"split {wanted.split}"] * splits.is_one_side(wanted.split)
-    if draw.columns.rating:
+    sampler = samplers[0]
+    for later in samplers[1:]:
+        sampler.unplayable |= later.unplayable
+    filters = [f"themes {' '.join(wanted.themes)}"] if sampler.themes else []
+    if sampler.any_themes:
+        filters.append(f"any_themes {' '.join(wanted.any_themes)}")
+    if splits.is_one_side(wanted.split):
+        filters.append(f"split {wanted.split}")
+    if sampler.columns.rating:
         filters.append(f"ratings {wanted.min_rating} to {wanted.max_rating}")
     else:
         notices.append(f"{path} has no ratings, so min_rating and max_rating are skipped")
-    if (wanted.themes or wanted.any_themes) and not draw.columns.themes:
+    if (wanted.themes or wanted.any_themes) and not sampler.columns.themes:
         notices.append(f"{path} has no themes, so that filter is skipped")
-    if draw.unit == "game" and draw.columns.reading.has_setup_move:
+    if sampler.unit == "game" and sampler.columns.layout.has_setup_move:
         notices.append(f"{path}: its lines have an even length, so the opponent moves first")
-    for number in sorted(draw.unplayable)[:_MOST_NAMED]:
-        notices.append(f"{draw.where(number)} is left out: {draw.unplayable[number]}")
-    if (more := len(draw.unplayable) - _MOST_NAMED) > 0:
+    for number in sorted(sampler.unplayable)[:_MOST_NAMED]:
+        notices.append(f"{sampler.where(number)} is left out: {sampler.unplayable[number]}")
+    if (more := len(sampler.unplayable) - _MOST_NAMED) > 0:
         notices.append(f"{path}: {counted(more, 'more row')} left out")
-    count = f"{path}: {len(puzzles):,} of its {counted(draw.rows, 'row')} match"
+    count = f"{path}: {len(puzzles):,} of its {counted(sampler.rows, 'row')} match"
     shortfall = f"{count} {' and '.join(filters)}".rstrip()
     if not puzzles:
-        named = (*wanted.themes, *wanted.any_themes) if draw.columns.themes else ()
-        known = _themes_in(path, draw.columns) if named else []
+        named = (*wanted.themes, *wanted.any_themes) if sampler.columns.themes else ()
+        known = _themes_in(path, sampler.columns) if named else []
         for theme in named:
             if theme.lower() not in map(str.lower, known):
                 raise UserError(f"{count}: {unknown_name('theme', theme, known)}")
         raise UserError(f"{shortfall}; widen those filters")
     drawn_themes = {theme.lower() for puzzle in puzzles for theme in puzzle.themes}
-    if unmet := [t for t in wanted.any_themes if t.lower() in draw.any_themes - drawn_themes]:
+    if unmet := [t for t in wanted.any_themes if t.lower() in sampler.any_themes - drawn_themes]:
         notices.append(f"{path}: no puzzle that was drawn has the theme {' or '.join(unmet)}")
     if len(puzzles) < wanted.num_puzzles:
         notices.append(f"{shortfall}, fewer than the {wanted.num_puzzles:,} asked for")
-    return Drawn(puzzles, notices + filled)
+    return DrawnPuzzles(puzzles, notices + filled)
 
 
-class _Draw:
+class _PuzzleSampler:
     def __init__(
         self, path: Path, stream: RowStream, game: Game, wanted: PuzzleFilter, side: str | None
     ) -> None:
@@ -149,7 +152,7 @@ class _Draw:
         sample = {number: row for number, row in rows.items() if row is not None}
         try:
             chosen = self._wanted.columns or self._stream.columns
-            columns = Columns.recognise(list(sample.values()), game, chosen)
+            columns = Columns.recognise(list(sample.values()), game, chosen, "puzzles.columns")
         except UserError as error:
             if self.unplayable and not sample:
                 number = min(self.unplayable)
@@ -170,23 +173,23 @@ class _Draw:
         by_id: dict[str, int] = {}
         for numbers, raw in self._batches:
             self.rows += len(numbers)
-            draws = generator.random_raw(len(numbers))
-            worst = -best[0][0] if len(best) == size else _HIGHEST_DRAW
-            places = np.flatnonzero(draws <= np.uint64(worst)).tolist()
-            for place in sorted(self._sieved(raw, places), key=draws.item):
-                if len(best) == size and draws[place] >= -best[0][0]:
+            priorities = generator.random_raw(len(numbers))
+            worst = -best[0][0] if len(best) == size else _LAST_PRIORITY
+            places = np.flatnonzero(priorities <= np.uint64(worst)).tolist()
+            for place in sorted(self._prefiltered(raw, places), key=priorities.item):
+                if len(best) == size and priorities[place] >= -best[0][0]:
                     break
                 puzzle = self._attempt(number := numbers[place], self._matching, raw[place])
                 if puzzle and (first := by_id.setdefault(puzzle.id, number)) != number:
                     cause = f"its id, {puzzle.id!r}, is also at {self.where(first)}"
                     self.unplayable[number] = cause
                 elif puzzle:
-                    heapq.heappush(best, (-int(draws[place]), number, puzzle))
+                    heapq.heappush(best, (-int(priorities[place]), number, puzzle))
                     if len(best) > size:
                         del by_id[heapq.heappop(best)[2].id]
         return [puzzle for _, _, puzzle in sorted(best, reverse=True)]
 
-    def _sieved(self, raw: Any, places: list[int]) -> Iterator[int]:
+    def _prefiltered(self, raw: Any, places: list[int]) -> Iterator[int]:
         """Drop, without decoding them, the rows that plainly lack a theme or the right rating."""
         for theme in filter(str.isascii, self.themes if self._stream.unit == "line" else ()):
             places = [place for place in places if theme in raw[place].lower()]
@@ -214,13 +217,13 @@ class _Draw:
         if not splits.may_be_on(self._side, game_key := splits.linked_game_key(row)):
             return None
         puzzle = columns.puzzle(row)
-        key = splits.position_key(columns.reading.game.board(puzzle.fen))
+        key = splits.position_key(columns.layout.game.board(puzzle.fen))
         return puzzle if splits.is_on(self._side, key, game_key) else None
 
 
 def _themes_in(path: Path, columns: Columns) -> list[str]:
     known: set[str] = set()
-    with stream_rows(path, columns.reading.game) as stream:
+    with stream_rows(path, columns.layout.game) as stream:
         rows = (raw for _, batch in stream.batches for raw in batch)
         for raw in islice(rows, _ROWS_SEARCHED_FOR_THEMES):
             with suppress(UserError):

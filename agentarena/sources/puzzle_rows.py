@@ -15,7 +15,7 @@ from agentarena.sources.formats import is_pgn, readable
 from agentarena.sources.game_files import files_of
 from agentarena.sources.tables import Row, RowStream
 from agentarena.sources.written_moves import move_words
-from agentarena.system.packed_files import PARQUET_MARK, chunks, opened
+from agentarena.system.packed_files import PARQUET_MAGIC, chunks, opened
 from agentarena.system.text_files import stream_text
 
 MAX_UNPACKED_GB = 20
@@ -28,7 +28,7 @@ _POSITION_AND_MOVES = ("fen", "moves")
 def stream_rows(path: Path, game: Game) -> Iterator[RowStream]:
     """Open a file of puzzles of any size, whose rows are decoded only when asked for."""
     with opened(path) as file:
-        if file.peek(4).startswith(PARQUET_MARK):
+        if file.peek(4).startswith(PARQUET_MAGIC):
             yield tables.parquet_rows(path, file)
             return
         blocks = stream_text(path, chunks(path, file, MAX_UNPACKED_GB << 10))

@@ -17,7 +17,7 @@ from agentarena.records.record import EngineIdentity
 BINARY = "binary"
 
 Behaviours = Mapping[str, str]
-"""By the dotted key of the hash that each stands for, such as `defender.sha256.binary`."""
+"""Behaviours, by the dotted key of the hash that each replaces, as in `defender.sha256.binary`."""
 
 _Section = dict[str, Any]
 

@@ -14,8 +14,8 @@ from agentarena.core.errors import DamagedFileError, EngineError, StorageError
 from agentarena.core.messages import Message
 from agentarena.core.results import Forfeit, OpponentMove
 from agentarena.records.files import (
-    patiently,
     read_record_bytes,
+    retry_while_in_use,
     sync_folder,
     unpack,
     write_atomically,
@@ -62,7 +62,7 @@ Entry = Input | FailedCall | Stopped | Record
 """A record is the loss by which a trial that outgrew its context is scored until it finishes."""
 
 
-class _Line(msgspec.Struct, frozen=True, omit_defaults=True):
+class _JournalLine(msgspec.Struct, frozen=True, omit_defaults=True):
     reply: Message | None = None
     opponent: OpponentMove | None = None
     forfeit: Forfeit | None = None
@@ -90,12 +90,12 @@ class Journal:
         self.header: TrialHeader | None = None
         self.inputs: list[Input] = []
         self.replies: dict[str, list[Message]] = {}
-        """Those among `inputs`, by model."""
+        """The replies among `inputs`, by model."""
         self.failed_calls: list[FailedCall] = []
         self.stopped: Stopped | None = None
         """The failure that the trial last stopped at, unless it has gone on since."""
         self.has_loss = self.is_loss_current = False
-        """Whether it holds a loss by overflow, and whether no input has come since."""
+        """Whether the journal holds a loss by overflow, and whether no input has come since."""
         self.cost = 0.0
         """What its calls have cost, as far as that is known or estimated."""
         self._file: int | None = None
@@ -137,7 +137,7 @@ class Journal:
             return journal
         # The user may have mended the settings that failed. What the failures cost stays counted.
         header = msgspec.structs.replace(header, id=journal.header.id)
-        lines = [header, *(_Line(failed=call) for call in journal.failed_calls)]
+        lines = [header, *(_JournalLine(failed=call) for call in journal.failed_calls)]
         write_atomically(path, msgspec.json.Encoder().encode_lines(lines))
         return cls(path, reserve)
 
@@ -145,7 +145,7 @@ class Journal:
         if self.header is None:
             self.header = decode_stored(line, TrialHeader)
             return
-        read = msgspec.json.decode(line, type=_Line)
+        read = msgspec.json.decode(line, type=_JournalLine)
         entry = read.reply or read.opponent or read.forfeit or read.failed or read.stopped
         if entry is not None:
             self._note(entry, read.by or self.header.model)
@@ -269,7 +269,7 @@ class Journal:
 
     def discard(self) -> None:
         with writing(self.path):
-            patiently(lambda: self.path.unlink(missing_ok=True))
+            retry_while_in_use(lambda: self.path.unlink(missing_ok=True))
 
 
 def _is_torn(line: bytes) -> bool:

@@ -117,7 +117,7 @@ def _cannot_speak(setup: TrialSetup) -> str | None:
 
 
 def _compare_agents(record: Record, opponent: str) -> None:
-    """Scores go by who played, which a game's record says more than once."""
+    """Check that a game's record names the same players wherever it names them."""
     compare("model", record.model, _name_in(record.config.get("model")))
     for place, seat in enumerate(record.seats):
         compare(f"seats[{place}].model", seat.model, _name_in(seat.config))
@@ -151,7 +151,7 @@ def _rival(record: Record) -> Seat | None:
 def _compare_messages(
     where: str, stored: Record | SeatRecord, again: Record | SeatRecord, setup: TrialSetup
 ) -> bool:
-    """Whether they came out the same, which they must unless the wording has changed."""
+    """Tell whether the messages replay unchanged, as they must unless the wording has changed."""
     is_same = stored.messages == again.messages
     if _cannot_speak(setup):
         compare(

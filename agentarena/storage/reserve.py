@@ -39,7 +39,7 @@ class Reserve:
         return file
 
     def free(self, size: int) -> bool:
-        """Gives back enough for `size` bytes, or what is left. False if nothing was."""
+        """Give back space for `size` bytes, or all that is left. Return False if none was left."""
         with suppress(OSError):
             if self._file and (held := self._file.seek(0, os.SEEK_END)):
                 self._file.truncate(max(0, held - size - _SLACK))

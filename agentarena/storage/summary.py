@@ -25,13 +25,6 @@ from agentarena.storage.judgements import Judgements, game_digest
 from agentarena.tasks.base import stored_task
 
 
-class PuzzleFacts(Struct, frozen=True):
-    source: str
-    rating: int | None
-    themes: tuple[str, ...]
-    rewards: dict[str, float]
-
-
 class GameFacts(Struct, frozen=True):
     side: str
     opponent: str
@@ -62,7 +55,7 @@ class TrialSummary(Struct, frozen=True):
     started_at: float
     case: Case
     settings: Settings
-    """In `Summaries`, like builds have one hash."""
+    """The trial's settings. In `Summaries`, builds that behave alike have one hash."""
     suite: SuitePlace
     totals: Totals | None
     """None if the record does not count its replies."""
@@ -70,11 +63,11 @@ class TrialSummary(Struct, frozen=True):
     """What wrote the record. The archive is that of the paper's own trials."""
     mirrored: bool = False
     match: GameFacts | None = None
-    """Where the task plays whole games."""
+    """The facts of a whole game, or None in a task that plays none."""
     rewards: dict[str, float] = {}
     failed_calls_cost: dict[str, float] = {}
     game_digest: str | None = None
-    """Under weights, what a judge's marks must be of."""
+    """The digest that a judgement of its moves must have, if its rewards have weights."""
     behaviours: dict[str, str] = {}
 
     @property
@@ -105,14 +98,6 @@ class TrialSummary(Struct, frozen=True):
         """Tell whether it is standard, and was played with the paper's own messages."""
         return self.standard and (self.is_converted or is_published(self.settings.protocol))
 
-    @property
-    def puzzle(self) -> PuzzleFacts | None:
-        """Return what is known of the trial's case, if that has a solution."""
-        if not (self.case.solution and self.rewards):
-            return None
-        source = str(self.settings.puzzles.get("source"))
-        return PuzzleFacts(source, self.case.rating, self.case.themes, self.rewards)
-
     def pooled_settings(self, model: str) -> dict[str, Any]:
         """Return the settings that all trials of a model's row share, as the record nests them."""
         settings = self.settings
@@ -129,7 +114,7 @@ class TrialSummary(Struct, frozen=True):
 
 
 def game_facts(record: RecordHead) -> GameFacts | None:
-    """Have a record's task check it. Raises `DamagedFileError` if it disagrees with itself."""
+    """Return a whole game's facts. Raises `DamagedFileError` if a record fails its task's check."""
     if record.settings.task not in TASKS:
         return None
     task, case = stored_task(record.settings), record.case
@@ -148,13 +133,18 @@ def game_facts(record: RecordHead) -> GameFacts | None:
 
 
 def summarize(record: RecordHead, path: str) -> TrialSummary:
-    result = record.result
-    if (result.status == "pass") != (result.winner == record.side):
+    """Return the summary of one of our records. Raises `DamagedFileError`."""
+    if (record.result.status == "pass") != (record.result.winner == record.side):
         raise DamagedFileError("its status and its winner disagree")
     try:
         setting = record.settings.setting
     except UserError as error:
         raise DamagedFileError(str(error)) from None
+    return _summary(record, path, setting, digest(record.settings))
+
+
+def _summary(record: RecordHead, path: str, setting: str, settings_digest: str) -> TrialSummary:
+    result = record.result
     return TrialSummary(
         id=record.id,
         path=path,
@@ -162,7 +152,7 @@ def summarize(record: RecordHead, path: str) -> TrialSummary:
         game=record.game,
         model=record.model,
         setting=setting,
-        settings_digest=digest(record.settings),
+        settings_digest=settings_digest,
         standard=record.standard,
         case_id=record.case.id,
         case_fen=record.case.fen,
@@ -195,7 +185,7 @@ def _without_cost(loss: TrialSummary) -> TrialSummary:
 
 
 def _without_history(case: Case) -> Case:
-    """A fork's case holds its parent's replies, which are too long to keep for every trial."""
+    """Return a case without a fork's inherited replies, which are too long to keep in memory."""
     return replace(case, fork=replace(case.fork, replies=())) if case.fork else case
 
 
@@ -207,26 +197,10 @@ def _summarize_converted(record: ConvertedHead, path: str) -> TrialSummary | Non
         raise DamagedFileError("it names no case")
     # The paper pools its whole archive, although its earliest trials had other budgets.
     is_archive = endgame.xiangqibench_version is None and record.standard
-    return TrialSummary(
-        id=record.id,
-        path=path,
-        task=record.task,
-        game=record.game,
-        model=record.model,
-        setting=endgame.setting_or_default,
-        settings_digest="archive" if is_archive else digest([settings.budgets, settings.defender]),
-        standard=record.standard,
-        case_id=record.case.id,
-        case_fen=record.case.fen,
-        trial=record.trial,
-        status=record.result.status,
-        winner=record.result.winner,
-        reason=record.result.reason,
+    row_digest = "archive" if is_archive else digest([settings.budgets, settings.defender])
+    return replace(
+        _summary(record, path, endgame.setting_or_default, row_digest),
         plies=len(record.original.moves),
-        started_at=record.started_at,
-        case=record.case,
-        settings=settings,
-        suite=record.suite,
         totals=None,
         origin="archive" if is_archive else "xiangqibench",
     )
@@ -249,7 +223,7 @@ class Summaries:
 
     trials: list[TrialSummary] = field(default_factory=list)
     forks: list[TrialSummary] = field(default_factory=list)
-    """They begin in mid-game, or are given help, and so are kept apart from all scores."""
+    """Forks begin in mid-game, or are given help, and so are kept apart from all scores."""
     without_verdict: int = 0
     copies: int = 0
     copies_of: dict[str, list[str]] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""One trial as a person would read it, from a record of either format or from a journal."""
+"""One trial as a person would read it, from a record or a journal."""
 
 from pathlib import Path
 

@@ -18,7 +18,7 @@ def require(module: str, extra: str) -> ModuleType:
 
 
 def how_to_install(extra: str) -> str:
-    """Names the extra's libraries: there may be no checkout, and our name on PyPI is taken."""
+    """Return advice that names the extra's libraries, since our own name on PyPI is taken."""
     from importlib.metadata import requires
 
     declared = (line.partition(";") for line in requires("agentarena") or ())

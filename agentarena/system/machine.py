@@ -21,13 +21,13 @@ _OWN_CGROUPS = Path("/proc/self/cgroup")
 _MEGABYTE = 1 << 20
 
 _SYNCING_THREADS = 64
-"""Each may have a folder open."""
+"""The threads that sync journals. Each may have a folder open."""
 _WRITING_THREADS = 40
-"""These are anyio's. The record that one writes takes the place of its trial's journal."""
+"""anyio's worker threads. A record that one writes takes the place of an open journal."""
 _ENGINES_A_CORE = 4
 _FILES_AN_ENGINE = 4
 _SPARE_FILES = 16
-"""For starting an engine, importing a module or reading the cache."""
+"""Descriptors kept free for starting an engine, importing a module or reading the cache."""
 
 _SMALL_STACK = 1 * _MEGABYTE
 _MEMORY_A_CALL = 4 * _MEGABYTE

@@ -13,7 +13,7 @@ from typing import IO
 from agentarena.core.errors import UserError
 
 CHUNK = 1 << 18
-PARQUET_MARK = b"PAR1"
+PARQUET_MAGIC = b"PAR1"
 
 _MAX_RATIO, _ANY_RATIO_BELOW_MB = 200, 2048
 _ZSTANDARD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
@@ -23,7 +23,7 @@ _NOT_TEXT = {
     rb"\xd0\xcf\x11\xe0": "an Office file; save it as CSV or text",
     rb"7z\xbc\xaf|Rar!\x1a|\xfd7zXZ": "an archive; unpack it first",
     rb"\{\\rtf": "rich text; save it as plain text",
-    PARQUET_MARK + rb"\x15": "Parquet, which is read only for puzzles; save it as CSV",
+    PARQUET_MAGIC + rb"\x15": "Parquet, which is read only for puzzles; save it as CSV",
     rb"version https://git-lfs": "a Git LFS pointer, not the data; fetch it with git lfs pull",
     rb"XQ[\x01-\x1f][^\0]{0,60}\0": "XQF, a format that is not read; save its games as PGN",
     rb"CCBridge ?(?:Record|Library)": "CCBridge, a format that is not read; save its games as PGN",
@@ -60,8 +60,8 @@ def chunks(path: Path, file: BufferedReader, max_mb: int) -> Iterator[bytes]:
     packed_size, size = os.fstat(file.fileno()).st_size, 0
     _check_size(path, packed_size, max_mb, "is")
     for chunk in _unpacked(path, file):
-        for mark, kind in () if size else _NOT_TEXT.items():
-            if re.match(mark, chunk):
+        for magic, kind in () if size else _NOT_TEXT.items():
+            if re.match(magic, chunk):
                 raise UserError(f"{path}: is {kind}")
         size += len(chunk)
         _check_size(path, size, max_mb, "unpacks to" if packed_size else "is")
@@ -77,13 +77,13 @@ def _check_size(path: Path, size: int, max_mb: int, verb: str) -> None:
 
 
 def _unpacked(path: Path, file: BufferedReader) -> Iterator[bytes]:
-    mark = file.peek(10)
-    if _ZSTANDARD.match(mark):
+    magic = file.peek(10)
+    if _ZSTANDARD.match(magic):
         return _zstandard(path, file)
     read = file.read
-    if mark.startswith(b"\x1f\x8b"):
+    if magic.startswith(b"\x1f\x8b"):
         read = gzip.GzipFile(fileobj=file).read
-    elif _BZIP2.match(mark):
+    elif _BZIP2.match(magic):
         import bz2  # Not every build of Python has it.
 
         read = bz2.BZ2File(file).read

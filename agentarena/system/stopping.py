@@ -27,8 +27,10 @@ class HaltedError(Exception):
 
 
 class Halt:
+    """A request to stop, which work checks for between its paid calls."""
+
     def __init__(self, whole: "Halt | None" = None) -> None:
-        """With a `whole`, this is for one part of the work, and stops when that does."""
+        """Make a halt. With a `whole`, it covers one part of the work, and stops with the whole."""
         self.cause: BaseException | None = whole.cause if whole else None
         self._parts: list[Halt] = []
         if whole:
@@ -36,7 +38,7 @@ class Halt:
         self._waits: set[anyio.CancelScope] = set()
 
     def request(self, cause: BaseException) -> None:
-        """The first cause is the one that is reported."""
+        """Ask the work to stop. The first cause given is the one that is reported."""
         self.cause = self.cause or cause
         for wait in self._waits:
             wait.cancel()
@@ -49,7 +51,7 @@ class Halt:
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
-        """Around work that costs nothing to abandon."""
+        """Cancel the block when a stop is requested. Use it for work that is free to abandon."""
         self.check()
         with anyio.CancelScope() as wait:
             self._waits.add(wait)
@@ -74,7 +76,7 @@ class Halt:
 
 
 def run_blocking(work: Callable[[], Awaitable[_T]], halt: Halt | None = None) -> _T:
-    """The first Ctrl-C asks `halt` to stop the work gently, and the next abandons it."""
+    """Run async work to its end. One Ctrl-C asks `halt` to stop it, and a second abandons it."""
     loop = _Loop(work)
     try:
         loop.thread.start()
@@ -92,7 +94,7 @@ def run_blocking(work: Callable[[], Awaitable[_T]], halt: Halt | None = None) ->
 
 
 class _Loop(Generic[_T]):
-    """The waiting thread holds no lock that the loop's thread needs.
+    """An event loop in its own thread, which needs no lock that the waiting thread holds.
 
     An `Event` or a `Future` would not do: Ctrl-C in the middle of their methods leaves them locked.
     """
@@ -147,7 +149,7 @@ class _Loop(Generic[_T]):
 
 
 def sole_error(error: BaseException) -> BaseException:
-    """Task groups wrap errors; callers are promised the plain one."""
+    """Return the first plain error inside the groups that task groups wrap errors in."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentarena.analysis.scores.namesakes import Subject, label, tell_apart
-from agentarena.analysis.scores.rows import about_replies
+from agentarena.analysis.scores.rows import reply_fields
 from agentarena.analysis.scores.statistics import Interval, clustered_mean
 from agentarena.analysis.scores.unfinished import unfinished_trials
 from agentarena.core.cases import Case
@@ -21,8 +21,6 @@ from agentarena.core.plugins import load_game
 from agentarena.records.record import Record
 from agentarena.storage.summary import Summaries, TrialSummary
 from agentarena.tasks.setup import stored_setup
-
-_SEED = 2027
 
 
 def fork_cases(parent: Record, ply: int, changes: Iterable[Change]) -> Iterator[Case]:
@@ -76,24 +74,24 @@ class RescueRow(Struct, frozen=True, rename={"change": "with"}):
     model: str
     setting: str
     settings: dict[str, Any]
-    """As in a row of scores."""
+    """The values that tell this row from others of its model's name."""
     change: Change
     forks: int
     losses: int
-    """The lost trials that they go on from. Each weighs the same."""
+    """The lost trials that the forks go on from. Each weighs the same."""
     losses_at_start: int
-    """Those whose turning point is their first move, so that there is no history to change."""
+    """Losses whose turning point is their first move, so that there is no history to change."""
     rescued: int
     rescue_rate: float
     rescue_rate_95ci: Interval
     paired_losses: int
-    """Those that have a control too."""
+    """Losses that have a control too."""
     difference: float | None
-    """On those, the rescue rate less the control's."""
+    """On the paired losses, the rescue rate less the control's."""
     difference_95ci: Interval
     unfinished_forks: int
     cost: float | None
-    """Of the replies after the fork."""
+    """The cost of the replies after the fork."""
 
     @property
     def label(self) -> str:
@@ -140,10 +138,8 @@ def _row(
     control = {} if change == Change.NOTHING else _rates(pool.get(Change.NOTHING, {}))
     gains = {loss: rate - control[loss] for loss, rate in rates.items() if loss in control}
     trials = [trial for each in pool[change].values() for trial in each]
-    rate, interval = clustered_mean(_by_case(rates), (0, 1), _SEED)
-    gain, around = (
-        clustered_mean(_by_case(gains), (-1, 1), _SEED) if gains else (None, (None, None))
-    )
+    rate, interval = clustered_mean(_by_case(rates), (0, 1))
+    gain, around = clustered_mean(_by_case(gains), (-1, 1)) if gains else (None, (None, None))
     return RescueRow(
         game=trials[0].game,
         model=trials[0].model,
@@ -160,7 +156,7 @@ def _row(
         difference=gain,
         difference_95ci=around,
         unfinished_forks=unfinished,
-        cost=about_replies([trial.totals for trial in trials]).get("cost"),
+        cost=reply_fields([trial.totals for trial in trials]).get("cost"),
     )
 
 

@@ -22,7 +22,6 @@ from agentarena.system.concurrency import map_in_order
 DEFAULT_NODES = 20_000
 
 _PAPERS_TRIALS = 3
-_SEED = 2027
 
 
 class Consistency(Struct, frozen=True):
@@ -46,7 +45,7 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     mirrored: bool
     settings_digest: str
     settings: dict[str, Any]
-    """As in a row of scores."""
+    """The values that tell this row from others of its model's name."""
     defender: DefenderName | None
     n_cases: int
     n_trials: int
@@ -65,7 +64,7 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     counts: dict[str, dict[str, int]]
     """The `hits` and the `total` behind each rate."""
     consistency: Consistency | None
-    """This is None if no case has two trials."""
+    """pass@k against pass^k, or None if no case has two trials."""
     causes: dict[Cause, int]
     losses: list[Loss]
     not_replayed: dict[str, str]
@@ -83,7 +82,7 @@ class Searches:
     """How trials are searched, and within what limits."""
 
     search: Callable[[ReplayedTrial], Awaitable[TrialFindings | None]]
-    """It returns None for a trial that it passes over."""
+    """Returns a trial's findings, or None if the trial is passed over."""
     at_once: int
     nodes: int
     case_nodes: int
@@ -157,7 +156,7 @@ def _row(
         if not all(name in trial.tallies for case in cases for trial in case):
             continue
         by_case = [Tally.sum(trial.tallies[name] for trial in case) for case in cases]
-        rates[f"{name}_rate"], rates[f"{name}_rate_95ci"] = ratio_with_interval(by_case, _SEED)
+        rates[f"{name}_rate"], rates[f"{name}_rate_95ci"] = ratio_with_interval(by_case)
         counts[name] = Tally.sum(by_case)._asdict()
     losses = [trial.loss for case in cases for trial in case if trial.loss]
     causes = Counter(loss.cause for loss in losses)

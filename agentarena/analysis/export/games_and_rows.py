@@ -25,7 +25,7 @@ from agentarena.tasks.puzzle import REWARD_WEIGHTS
 
 _T = TypeVar("_T")
 
-_AS_THEY_ARE = (
+_COPIED_FIELDS = (
     *("path", "task", "game", "model", "setting", "standard", "case_id", "case_fen", "trial"),
     *("status", "winner", "reason", "plies"),
 )
@@ -33,7 +33,7 @@ _AS_THEY_ARE = (
 
 @dataclass
 class Export:
-    """Reads one record at a time. `left_out` then has those that gave nothing, and why."""
+    """Exports one record at a time. `left_out` then has the records that gave nothing, and why."""
 
     trials: Sequence[TrialSummary]
     choice: JudgeChoice
@@ -82,8 +82,9 @@ class Export:
 
 def trial_row(trial: TrialSummary, review: Review | None) -> dict[str, object]:
     """Return a trial's row, in which what is unknown or does not apply is None, never 0."""
-    totals, puzzle, match = trial.totals, trial.puzzle, trial.match
-    row: dict[str, object] = {name: getattr(trial, name) for name in _AS_THEY_ARE}
+    totals, match = trial.totals, trial.match
+    puzzle = trial.case if trial.case.solution and trial.rewards else None
+    row: dict[str, object] = {name: getattr(trial, name) for name in _COPIED_FIELDS}
     row["trial"] = trial.trial or None
     row["started_at"] = started(trial).isoformat(timespec="seconds") if trial.started_at else None
 

@@ -8,7 +8,7 @@ from agentarena.analysis.diagnosis.losses import Loss
 from agentarena.analysis.scores.benchmarks import full_case
 from agentarena.analysis.scores.defenders import defender_of
 from agentarena.analysis.scores.grouping import group_trials, mode_name
-from agentarena.analysis.scores.namesakes import spelled, tell_apart
+from agentarena.analysis.scores.namesakes import format_settings, tell_apart
 from agentarena.core.plugins import load_game
 from agentarena.records.reading import read_head
 from agentarena.storage.summary import TrialSummary
@@ -38,7 +38,7 @@ class GroupingColumns:
         for group, subject, settings in zip(groups, subjects, tell_apart(subjects), strict=True):
             first, defender = group.first, defender_of(group.trials)
             shared = model_columns(first.setting, subject.stored.get("model", {})) | {
-                "settings": spelled(settings),
+                "settings": format_settings(settings),
                 "settings_digest": first.settings_digest[:12],
                 "edition": first.edition,
                 "mirrored": first.mirrored,

@@ -1,4 +1,4 @@
-"""The games under some paths, in order: records of either format, and files of games."""
+"""The games under some paths, in order: records, and files of games."""
 
 import os
 import re
@@ -28,7 +28,7 @@ class SourcedGame:
     game: Game
     sheet: Scoresheet
     trial: TrialSummary | None = None
-    """Its trial, if it comes from a record."""
+    """The trial, if the game comes from a record."""
 
 
 @dataclass

@@ -16,8 +16,8 @@ Lapse = Literal["inaccuracy", "mistake", "blunder"]
 
 _LIMIT = 1000
 _LAPSES: tuple[tuple[float, Lapse], ...] = ((15, "blunder"), (10, "mistake"), (5, "inaccuracy"))
-"""Each name, by the least points of win% that a move gives away."""
-_MARKS: dict[str, Lapse] = {"?!": "inaccuracy", "?": "mistake", "??": "blunder"}
+"""The name of each kind of bad move, by the least points of win% that a move gives away."""
+_GLYPHS: dict[str, Lapse] = {"?!": "inaccuracy", "?": "mistake", "??": "blunder"}
 _GAME_ADDRESS = re.compile(r"(?:https?://)?lichess\.org/\w{8,12}(?:/(?:white|black))?")
 _ADVICE = re.compile(r"(?:Inaccuracy|Mistake|Blunder)\. \S+ was best\.")
 
@@ -34,15 +34,15 @@ def accuracy(scores: Sequence[PovScore], side: str) -> float | None:
     """Return one side's accuracy, given the score of each position, or None if it did not move."""
     wins = [_win_percent(_clamped(score.pov(scores[0].side))) for score in scores]
     size = min(8, max(2, (len(wins) - 1) // 10))
-    marks, weights = [], []
+    accuracies, weights = [], []
     for ply, (before, after) in enumerate(pairwise(wins)):
         if scores[ply].side == side:
-            marks.append(_move_accuracy(after - before if ply % 2 else before - after))
+            accuracies.append(_move_accuracy(after - before if ply % 2 else before - after))
             start = max(0, ply + 2 - size)
             weights.append(min(12, max(0.5, pstdev(wins[start : start + size]))))
-    if not marks:
+    if not accuracies:
         return None
-    return (fmean(marks, weights) + harmonic_mean([max(1, mark) for mark in marks])) / 2
+    return (fmean(accuracies, weights) + harmonic_mean([max(1, each) for each in accuracies])) / 2
 
 
 def lapse(before: Score, after: Score) -> Lapse | None:
@@ -57,18 +57,18 @@ def lapse(before: Score, after: Score) -> Lapse | None:
     return None
 
 
-def marked_lapses(sheet: Scoresheet) -> list[Lapse | None]:
-    """Return what Lichess itself called each move, or an empty list if it did not mark this game.
+def annotated_lapses(sheet: Scoresheet) -> list[Lapse | None]:
+    """Return what Lichess itself called each move, or nothing if it did not annotate this game.
 
-    Its marks know what the scores do not: where a player made the engine's own choice.
+    Its glyphs know what the scores do not: where a player made the engine's own choice.
     """
-    is_lichesss = (
+    is_from_lichess = (
         sheet.tags.get("Annotator") == "lichess.org"
         or _GAME_ADDRESS.fullmatch(sheet.tags.get("Site", ""))
         or any(map(_ADVICE.search, sheet.comments))
     )
-    lapses = list(map(_MARKS.get, sheet.marks))
-    return lapses if is_lichesss and any(lapses) else []
+    lapses = list(map(_GLYPHS.get, sheet.marks))
+    return lapses if is_from_lichess and any(lapses) else []
 
 
 def _lapse_about_mate(margin: int) -> Lapse:

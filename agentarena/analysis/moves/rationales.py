@@ -27,7 +27,7 @@ def rationale_for(board: Board, move: str, score: Score | None) -> str:
         "gives check": gives_check and not outcome,
     }
     *first, last = (deed for deed, is_true in deeds.items() if is_true)
-    said = f"{mover} {', '.join(first)}{' and ' * bool(first)}{last}"
+    said = f"{mover} {', '.join(first)} and {last}" if first else f"{mover} {last}"
     if outcome:
         result = {side: "wins", DRAW: "draws"}.get(outcome.winner or DRAW, "loses")
         return f"{said}, which {result} by {outcome.reason.replace('_', ' ')}."

@@ -28,13 +28,13 @@ class SideReview(Struct, frozen=True):
 
 class Review(Struct, frozen=True):
     game: str
-    """Where it is stored."""
+    """Where the game is stored."""
     white: SideReview
     """The side that moves first in the game's usual start, whatever the game calls it."""
     black: SideReview
     judge: str | None
     error: str | None
-    """Why it has no figures."""
+    """Why the game has no figures."""
 
 
 def review(
@@ -47,7 +47,7 @@ def review(
     scores = list(stored)
     if scores and not scores[-1]:  # Files leave out the score of a position that ends the game.
         scores[-1] = centipawns.final_score(position.board(game))
-    error = error or _lack(sheet, scores)
+    error = error or _missing_scores(sheet, scores)
     after_moves = PovScore.in_turn(
         [] if error else filter(None, scores), game.opponent(first), first
     )
@@ -63,7 +63,7 @@ def review(
         del for_lichess[-1:]
     losses = centipawns.losses([each.score for each in for_challenge])
     best = sheet.best_moves[sheet.opening_plies :]
-    marked = lichess.marked_lapses(sheet)[sheet.opening_plies :]
+    annotated = lichess.annotated_lapses(sheet)[sheet.opening_plies :]
 
     def of(side: str) -> SideReview:
         name, moves = sheet.tags.get(side.title()), len(position.moves[side != first :: 2])
@@ -75,7 +75,7 @@ def review(
             if before.side == side
         }
         # A score can fall after the engine's own choice, when the next search sees further.
-        lapses = Counter(marked[side != first :: 2]) or Counter(
+        lapses = Counter(annotated[side != first :: 2]) or Counter(
             lichess.lapse(*step)
             for ply, step in steps.items()
             if not best or best[ply] != position.moves[ply]
@@ -93,7 +93,7 @@ def review(
     return Review(label, white, black, None if error else sheet.tags.get(JUDGE_TAG), error)
 
 
-def _lack(sheet: Scoresheet, scores: list[Score | None]) -> str | None:
+def _missing_scores(sheet: Scoresheet, scores: list[Score | None]) -> str | None:
     if not (sheet.scores or sheet.start_score):
         return sheet.score_fault or "it has no stored evaluations"
     if all(scores):

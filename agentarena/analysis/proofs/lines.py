@@ -10,15 +10,15 @@ from agentarena.core.game import Game, Position
 from agentarena.core.proof import Proof, ProofRequest, Prover
 
 NODES_TO_RULE_OUT = 250_000
-"""For showing that one place on a line has no shorter mate."""
+"""The nodes spent on showing that one place on a line has no shorter mate."""
 
 
 class ProvenCase(Struct, frozen=True):
     fen: str
     proofs: tuple[Proof, ...]
-    """One for each first move that is known to win soonest."""
+    """A proof for each first move that is known to win soonest."""
     first_move: str
-    """That of the proof whose line is followed."""
+    """The first move of the proof whose line is followed."""
     exact_plies: tuple[int, ...] = ()
     """The distances on that line at which no shorter mate exists."""
 

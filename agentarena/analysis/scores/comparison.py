@@ -9,7 +9,13 @@ from msgspec.structs import asdict
 
 from agentarena.analysis.scores.defenders import DefenderName, defender_of
 from agentarena.analysis.scores.grouping import Group, group_trials, mode_label, select
-from agentarena.analysis.scores.namesakes import label, pick, spelled, split_name, tell_apart
+from agentarena.analysis.scores.namesakes import (
+    format_settings,
+    label,
+    pick,
+    split_name,
+    tell_apart,
+)
 from agentarena.analysis.scores.statistics import Interval, mean_with_interval
 from agentarena.config.observation_schema import ObservationConfig
 from agentarena.core.errors import UserError
@@ -18,14 +24,12 @@ from agentarena.core.plugins import load_game
 from agentarena.core.settings import differences
 from agentarena.storage.summary import TrialSummary
 
-_SEED = 2027
-
 _Named = tuple[Group, dict[str, Any]]
 """A row's trials, and the settings that tell it from its namesakes."""
 
 
 class Side(Struct, frozen=True):
-    """One of the two, on the common cases alone."""
+    """One of the two rows that are compared, on their common cases alone."""
 
     model: str
     setting: str
@@ -38,9 +42,9 @@ class Side(Struct, frozen=True):
     only_solved: list[str]
     """The cases in which it has a pass and the other has none."""
     unpaired_cases: int
-    """Those that it played and the other did not. They count for nothing."""
+    """Cases that only this side played. They count for nothing."""
     settings: dict[str, Any]
-    """As in a row of scores."""
+    """The values that tell this row from others of its model's name."""
     defender: DefenderName | None
     observation: dict[str, Any]
     """The keys of that section that are not at their default."""
@@ -79,7 +83,7 @@ def compare(
     other. Raises `UserError` if one of them is in no pair.
     """
     given = models, modes, protocols, observations, mirror
-    axes = [axis for axis, each in zip(_HELD, given, strict=True) if each]
+    axes = [axis for axis, each in zip(_HELD_EQUAL, given, strict=True) if each]
     if len(axes) != 1:
         raise UserError(
             "say what to compare: one of --models A B, --modes A B, --protocols A B, "
@@ -107,10 +111,12 @@ def compare(
                 found.append(_compare(named[first], named[second], common, per_case, axis))
                 paired |= {first, second}
     if not found:
-        raise UserError(f"nothing to compare: no case was played both ways with {_HELD[axis]}")
+        raise UserError(
+            f"nothing to compare: no case was played both ways with {_HELD_EQUAL[axis]}"
+        )
     for name, places in zip(asked, picked, strict=True):
         if paired.isdisjoint(places) and not observations:
-            raise UserError(f"{name} shares no case with the others with {_HELD[axis]}")
+            raise UserError(f"{name} shares no case with the others with {_HELD_EQUAL[axis]}")
     return sorted(found, key=lambda p: (p.game, p.a.setting if models else p.a.label))
 
 
@@ -146,12 +152,12 @@ _AXES: dict[str, Callable[[TrialSummary], object]] = {
     "task": lambda trial: trial.task,
     "game": lambda trial: trial.game,
     "protocol": lambda trial: trial.setting.partition("-")[0],
-    "observation": lambda trial: spelled(_observation(trial)),
+    "observation": lambda trial: format_settings(_observation(trial)),
     "model": lambda trial: _without_interface(trial.model),
     "mode": lambda trial: mode_label(trial.setting),
     "mirror": lambda trial: trial.mirrored,
 }
-_HELD = {
+_HELD_EQUAL = {
     "model": "the same mode",
     "mode": "the same model",
     "protocol": "the same model, mode and observation",
@@ -176,7 +182,7 @@ def _agree_apart_from(free: set[str], a: TrialSummary, b: TrialSummary) -> bool:
 
 
 def _common_cases(a: Group, b: Group) -> Iterator[str]:
-    """In an order that is the same whichever comes first. One id may name two positions."""
+    """Yield the ids of the cases that both played, sorted. One id may name two positions."""
     for case_id in sorted(a.by_case.keys() & b.by_case.keys()):
         ours, theirs = a.by_case[case_id][0], b.by_case[case_id][0]
         fens = [ours.case_fen, theirs.case_fen]
@@ -217,7 +223,7 @@ def _compare(
 
     rates_a, rates_b = pass_rates(a), pass_rates(b)
     by_case = [x - y for x, y in zip(rates_a, rates_b, strict=True)]
-    difference, interval = mean_with_interval(by_case, _SEED)
+    difference, interval = mean_with_interval(by_case)
     return Comparison(
         game=a.first.game,
         a=side(named_a, rates_a, rates_b),

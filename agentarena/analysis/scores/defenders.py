@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from agentarena.analysis.scores.benchmarks import benchmark_of
-from agentarena.analysis.scores.namesakes import differing_values, spelled
+from agentarena.analysis.scores.namesakes import differing_values, format_settings
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError
 from agentarena.core.plugins import engine_class
@@ -18,13 +18,13 @@ from agentarena.storage.summary import TrialSummary
 
 class DefenderName(Struct, frozen=True):
     key: str
-    """It is equal for rows that faced the same defender."""
+    """A digest that is equal for rows that faced the same defender."""
     engine: str
     name: str
     """What the engine calls itself."""
     depth: int | None
     published_build: bool | None
-    """Its build and network are the paper's. Null where no paper used this engine."""
+    """Whether the build and network are the paper's. Null where no paper used this engine."""
     unlike_published_build: list[str]
     settings: dict[str, Any]
     """All that decides its moves, as its trials record it."""
@@ -78,7 +78,7 @@ def _unlike_published_build(
     return uninstalled.unlike_published_build(name, {"network": "", **files})
 
 
-class _Faced(Protocol):
+class _HasDefender(Protocol):
     @property
     def defender(self) -> DefenderName | None: ...
 
@@ -88,17 +88,17 @@ class Defenders:
     """The defenders of the rows of one table, in words."""
 
     names: dict[str, str]
-    """By key."""
+    """Each defender's description, by its key."""
 
     @classmethod
-    def of(cls, rows: Iterable[_Faced]) -> "Defenders":
+    def of(cls, rows: Iterable[_HasDefender]) -> "Defenders":
         by_key = {row.defender.key: row.defender for row in rows if row.defender}
         names = {}
         for key, defender in by_key.items():
             names[key] = words = _describe(defender)
             alike = [each.settings for each in by_key.values() if _describe(each) == words]
             if len(alike) > 1:
-                names[key] += f" with {spelled(differing_values(defender.settings, alike))}"
+                names[key] += f" with {format_settings(differing_values(defender.settings, alike))}"
         return cls(names)
 
     @property
@@ -108,7 +108,7 @@ class Defenders:
             return ["Warning: these rows faced different defenders, so they are not comparable."]
         return [f"Defender: {name}." for name in self.names.values()]
 
-    def notes(self, row: _Faced) -> list[str]:
+    def notes(self, row: _HasDefender) -> list[str]:
         """Return a note on a row's defender, unless `sentences` has named it."""
         if row.defender is None:
             return ["defender not recorded"] if self.names else []

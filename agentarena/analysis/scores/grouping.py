@@ -24,7 +24,7 @@ class Group:
 
     first: TrialSummary
     by_case: dict[str, list[TrialSummary]]
-    """In the cases' listed order, each with its trials from the earliest."""
+    """Each case's trials from the earliest, with the cases in their listed order."""
     expected_cases: int
 
     @property
@@ -126,7 +126,7 @@ def _on_benchmark(
 
 
 def _with_agreeing_cases(pool: list[TrialSummary]) -> Iterable[list[TrialSummary]]:
-    """Two files may give one id to different positions. Then each file is a pool of its own."""
+    """Return the pool, split by file if two files give one id to different positions."""
     positions = {(trial.case_id, trial.case_fen) for trial in pool}
     if len(positions) == len({case_id for case_id, _ in positions}):
         return [pool]

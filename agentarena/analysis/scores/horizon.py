@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from agentarena.analysis.scores.statistics import Interval, mean_with_interval, resamples
 from agentarena.storage.summary import TrialSummary
 
-_SEED = 2027
 _HALF = 0.5 - 1e-9  # Sums of thirds that make a half must count as one.
 
 _Floats = NDArray[np.float64]
@@ -39,7 +38,7 @@ def horizon_fields(by_case: Sequence[Sequence[TrialSummary]]) -> dict[str, Any]:
     by_plies = {}
     for plies in distances:
         own = [rate for parent in sorted(rates[plies]) for rate in rates[plies][parent]]
-        by_plies[str(plies)] = AtDistance(len(own), played[plies], *mean_with_interval(own, _SEED))
+        by_plies[str(plies)] = AtDistance(len(own), played[plies], *mean_with_interval(own))
 
     # A line for each parent, since its positions share their pieces and their ideas.
     parents = sorted({parent for each in rates.values() for parent in each})
@@ -58,10 +57,10 @@ def horizon_fields(by_case: Sequence[Sequence[TrialSummary]]) -> dict[str, Any]:
 def _interval(
     distances: list[int], wins: _Floats, cases: _Floats
 ) -> tuple[float | None, float | None]:
-    """An end is None where the interval runs on past the distances played."""
+    """Return the horizon's interval. An end is None where it lies past the distances played."""
     found = [
         _crossings(distances, wins[block].sum(1), cases[block].sum(1))
-        for block in resamples(len(wins), _SEED)
+        for block in resamples(len(wins))
     ]
     low, high = np.quantile(np.concatenate(found), [0.025, 0.975], method="inverted_cdf")
     return (

@@ -7,7 +7,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from agentarena.analysis.scores.rows import BaseRow, ScoredRow, Scoring, about_replies, about_trials
+from agentarena.analysis.scores.rows import (
+    BaseRow,
+    ScoredRow,
+    Scoring,
+    count_endings,
+    first_try_legal_rate,
+    identity_fields,
+    reply_fields,
+)
 from agentarena.analysis.scores.statistics import Interval
 from agentarena.core.results import GIVING_UP, Reason
 from agentarena.storage.summary import TrialSummary
@@ -30,7 +38,7 @@ class RatingRow(BaseRow, frozen=True):
     rating: int | None
     """Null if the model is off the ladder, or has not finished its first pair."""
     rating_95ci: Interval
-    """With the rungs' ratings taken as exact."""
+    """The interval, with the rungs' ratings taken as exact."""
     off_ladder: Literal["below", "above"] | None
     ladder_error: int | None
     """The 95% margin of the nearest rung, which moves neighbours on one scale alike."""
@@ -40,7 +48,7 @@ class RatingRow(BaseRow, frozen=True):
     draws: int
     losses: int
     games_waiting: int
-    """Those that finished before an earlier game or their pair, and so do not count yet."""
+    """Games that finished before an earlier game or their pair, and so do not count yet."""
     repeats_left_out: int
     forfeits: int
     """Losses that were not on the board, resignations included."""
@@ -55,7 +63,7 @@ def rating_rows(trials: Sequence[TrialSummary], scoring: Scoring) -> Iterator[Sc
     for trial in () if scoring.split else trials:
         pools[trial.game, trial.model, trial.settings_digest].append(trial)
     for pool in pools.values():
-        pool.sort(key=lambda game: (_place(game), game.started_at, game.id))
+        pool.sort(key=lambda game: (game.suite.index, game.started_at, game.id))
         row = _row(pool)
         standing = row.rating or {"above": 1e9, "below": -1e9}.get(row.off_ladder or "", 0)
         order = row.scale, not row.games, -standing, row.model
@@ -63,13 +71,9 @@ def rating_rows(trials: Sequence[TrialSummary], scoring: Scoring) -> Iterator[Sc
         yield ScoredRow(row, [[game] for game in pool], order, uncounted=frozenset(left_out))
 
 
-def _place(game: TrialSummary) -> int:
-    return game.suite.index if game.suite else 0
-
-
 def _earliest(pool: Sequence[TrialSummary]) -> dict[int, TrialSummary]:
     """Return the earliest playing of each game, by its place in the plan."""
-    return {_place(game): game for game in reversed(pool)}
+    return {game.suite.index: game for game in reversed(pool)}
 
 
 def _counted(pool: Sequence[TrialSummary]) -> list[TrialSummary]:
@@ -93,17 +97,13 @@ def _row(pool: Sequence[TrialSummary]) -> RatingRow:
     is_rated = bool(games) and not search.off_ladder
     is_out_of_games = len(games) >= last.suite.size
     is_settled = search.is_settled(margin) and not len(games) % (2 * rules.pairs_at_once)
-    turns = sum(each.conduct.turns for each in facts)
-    legal = sum(each.conduct.legal_at_first_try for each in facts)
     wins, draws, losses = _tally(results)
     nearest = min(rules.rungs, key=lambda rung: abs(rung.rating - rating))
     met = {rung for rung, _ in results}
     return RatingRow(
-        **about_trials(first),
-        model=first.model,
+        **identity_fields(first),
         standard=all(game.standard for game in pool),
         partial=len(by_place) > len(games) or not (is_settled or is_out_of_games),
-        settings_digest=first.settings_digest[:12],
         scale=rules.scale,
         rating=rating if is_rated else None,
         rating_95ci=(low, high) if is_rated else (None, None),
@@ -118,14 +118,14 @@ def _row(pool: Sequence[TrialSummary]) -> RatingRow:
         repeats_left_out=len(pool) - len(by_place),
         forfeits=sum(game.reason in GIVING_UP and not game.passed for game in games),
         draws_by_ply_cap=sum(game.reason == Reason.PLY_CAP for game in games),
-        first_try_legal_rate=legal / turns if turns else None,
+        first_try_legal_rate=first_try_legal_rate(facts),
         by_opponent={
             rung.name: AgainstRung(rung.rating, *_tally([r for r in results if r[0] == rung]))
             for rung in rules.rungs
             if rung in met
         },
-        endings=dict(sorted(Counter(game.reason for game in games).items())),
-        **about_replies([game.totals for game in by_place.values()]),
+        endings=count_endings(games),
+        **reply_fields([game.totals for game in by_place.values()]),
     )
 
 

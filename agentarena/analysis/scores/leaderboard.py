@@ -35,12 +35,12 @@ SCORERS = {
 
 class Scores(Struct, frozen=True):
     excluded_records: int
-    """Those without a verdict, and the damaged."""
+    """How many records are damaged, or have no verdict."""
     rows: list[Any]
-    """Each is a `BaseRow`, with the further fields of its task."""
+    """Each row is a `BaseRow`, with the further fields of its task."""
     duplicate_records: int
     damaged: dict[str, str]
-    """What is wrong, by path."""
+    """What is wrong with each damaged file, by path."""
     without_a_row: list[WithoutARow] = []
     published: PublishedScores | None = None
     """A paper's figures, where they were asked for."""

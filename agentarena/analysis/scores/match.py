@@ -1,6 +1,6 @@
 """A match's rows: one for each model and judge."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -10,7 +10,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentarena.analysis.moves.centipawns import acpl, acpl_undecided, losses
-from agentarena.analysis.scores.rows import BaseRow, ScoredRow, Scoring, about_replies, about_trials
+from agentarena.analysis.scores.rows import (
+    BaseRow,
+    ScoredRow,
+    Scoring,
+    count_endings,
+    first_try_legal_rate,
+    identity_fields,
+    reply_fields,
+)
 from agentarena.analysis.scores.statistics import Interval, mean_with_interval, wilson_interval
 from agentarena.core.game import DRAW
 from agentarena.core.plugins import game_names, load_game
@@ -21,12 +29,10 @@ from agentarena.storage.summary import GameFacts, TrialSummary
 from agentarena.tasks.base import Acpls
 from agentarena.tasks.match import score_departures
 
-_SEED = 2027
-
 
 class JudgeName(Struct, frozen=True):
     key: str
-    """It is in the names of its judgements' files."""
+    """The key in the names of the judge's files."""
     engine: str
     name: str
     depth: int | None
@@ -34,7 +40,7 @@ class JudgeName(Struct, frozen=True):
 
 
 class Figures(Struct, frozen=True):
-    """Over some games. The ACPLs are null while any of them is unjudged."""
+    """The figures of some games. The ACPLs are null while any of them is unjudged."""
 
     games: int
     wins: int
@@ -53,7 +59,7 @@ class Figures(Struct, frozen=True):
     """Players without randomness repeat their games, and then the intervals are too narrow."""
     first_try_legal_rate: float | None
     resignations: int
-    """Those by retries, and forfeits, included."""
+    """Games given up, by retries and by forfeit too."""
     resignations_by_retries: int
     rationale_rate: float | None
 
@@ -100,15 +106,15 @@ class _Game(Struct, frozen=True):
 
 _GameAcpl = tuple[float | None, float | None, float | None]
 _ACPLS = ("acpl", "acpl_without_penalty", "acpl_undecided")
-"""The names of the three."""
+"""The field for each of a `_GameAcpl`'s figures."""
 
 
 def match_rows(trials: Sequence[TrialSummary], scoring: Scoring) -> Iterator[ScoredRow]:
     rows = list(_rows(() if scoring.split else trials, scoring.judgements))
     for row, games in rows:
-        rivals = (other for other, _ in rows if _terms(other) == _terms(row))
+        rivals = (other for other, _ in rows if _conditions(other) == _conditions(row))
         flattered = (
-            other.model for other in rivals if _both(row).is_flattered_beside(_both(other))
+            other.model for other in rivals if _acpls(row).is_flattered_beside(_acpls(other))
         )
         row = replace(row, acpl_reversals=tuple(sorted(set(flattered))))
         judge = (-(row.judge.depth or 0), row.judge.key) if row.judge else (1, "")
@@ -117,23 +123,18 @@ def match_rows(trials: Sequence[TrialSummary], scoring: Scoring) -> Iterator[Sco
         yield ScoredRow(row, [[game.trial] for game in games], order, uncounted=frozenset(repeats))
 
 
-def _terms(row: MatchRow) -> tuple[object, ...]:
+def _conditions(row: MatchRow) -> tuple[object, ...]:
     """Return what two rows must share for their order to mean anything."""
     return row.game, row.setting, row.judge, row.by_opponent.keys()
 
 
-def _both(row: MatchRow) -> Acpls:
+def _acpls(row: MatchRow) -> Acpls:
     return Acpls(row.acpl, row.acpl_undecided)
 
 
 def acpls_by_judge(games: Sequence[TrialSummary], judgements: Judgements) -> dict[str, Acpls]:
     """Return both ACPLs of one model's games, by the key of each judge."""
-    return {row.judge.key: _both(row) for row, _ in _rows(games, judgements) if row.judge}
-
-
-def acpl_by_judge(games: Sequence[TrialSummary], judgements: Judgements) -> dict[str, float | None]:
-    """Return the ACPL of one model's games, by the key of each judge."""
-    return {key: both.acpl for key, both in acpls_by_judge(games, judgements).items()}
+    return {row.judge.key: _acpls(row) for row, _ in _rows(games, judgements) if row.judge}
 
 
 def _rows(
@@ -160,7 +161,7 @@ def _rows(
 
 
 def _once_each(pool: Sequence[_Game]) -> list[_Game]:
-    """A game that was played twice, as by a shard run twice, would weigh double."""
+    """Return each game's first playing, so that a shard run twice does not weigh double."""
     return [next(same) for _, same in groupby(pool, lambda game: game.trial.case_id)]
 
 
@@ -184,21 +185,19 @@ def _row(
     played = [len(each) for each in by_opponent.values()]
     rivals = Totals.sum(game.facts.rival_totals for game in games if game.facts.rival_totals)
     return MatchRow(
-        **about_trials(first),
-        model=first.model,
+        **identity_fields(first),
         standard=all(game.trial.standard for game in games)
         and _is_standard(first.game, judge, planned, played),
         partial=len(games) < planned,
         repeats_left_out=repeats,
         opponent_cost=None if rivals.without_cost else rivals.cost,
-        settings_digest=first.settings_digest[:12],
         judge=judge_name(judge) if judge else None,
         **_figures(games, judged),
         by_opponent={
             name: Figures(**_figures(by_opponent[name], judged)) for name in sorted(by_opponent)
         },
-        endings=dict(sorted(Counter(game.trial.reason for game in games).items())),
-        **about_replies([game.trial.totals for game in games]),
+        endings=count_endings(game.trial for game in games),
+        **reply_fields([game.trial.totals for game in games]),
     )
 
 
@@ -220,9 +219,7 @@ def _figures(games: Sequence[_Game], judged: Mapping[str, _GameAcpl]) -> dict[st
     wins = sum(game.trial.passed for game in games)
     draws = sum(game.trial.winner == DRAW for game in games)
     acpls = [judged[game.trial.path] for game in games if game.trial.path in judged]
-    turns = sum(game.facts.conduct.turns for game in games)
     replies = sum(game.trial.totals.replies for game in games if game.trial.totals)
-    legal = sum(game.facts.conduct.legal_at_first_try for game in games)
     rationales = sum(game.facts.conduct.rationales for game in games)
     figures = {
         "games": len(games),
@@ -233,7 +230,7 @@ def _figures(games: Sequence[_Game], judged: Mapping[str, _GameAcpl]) -> dict[st
         "win_rate_95ci": wilson_interval(wins, len(games)),
         "unjudged_games": len(games) - len(acpls),
         "distinct_games": len({(game.facts.digest, game.facts.side) for game in games}),
-        "first_try_legal_rate": legal / turns if turns else None,
+        "first_try_legal_rate": first_try_legal_rate([game.facts for game in games]),
         "resignations": sum(game.resigned for game in games),
         "resignations_by_retries": sum(
             game.resigned and game.trial.reason == Reason.RESIGNATION_BY_RETRIES for game in games
@@ -243,6 +240,6 @@ def _figures(games: Sequence[_Game], judged: Mapping[str, _GameAcpl]) -> dict[st
     for place, name in enumerate(_ACPLS):
         values = [value for each in acpls if (value := each[place]) is not None]
         is_known = values and len(acpls) == len(games)
-        mean, interval = mean_with_interval(values, _SEED) if is_known else (None, (None, None))
+        mean, interval = mean_with_interval(values) if is_known else (None, (None, None))
         figures |= {name: mean, f"{name}_95ci": interval}
     return figures

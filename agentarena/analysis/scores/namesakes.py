@@ -38,7 +38,7 @@ def label(model: str, settings: Mapping[str, Any]) -> str:
     """Return a row's name with the settings that tell it apart, in the form that picks it."""
     name, own = split_name(model)
     if more := {key: value for key, value in settings.items() if _last_part(key) not in own}:
-        return f"{name}[{spelled(own | more)}]"
+        return f"{name}[{format_settings(own | more)}]"
     return model
 
 
@@ -47,7 +47,7 @@ def _last_part(key: str) -> str:
     return key.rpartition(".")[2]
 
 
-def spelled(settings: Mapping[str, Any]) -> str:
+def format_settings(settings: Mapping[str, Any]) -> str:
     """Return settings as `key=value,key=value`."""
     return ",".join(f"{key}={_text(value)}" for key, value in settings.items())
 

@@ -7,7 +7,13 @@ from typing import Any
 
 from agentarena.analysis.scores.grouping import Group, group_trials
 from agentarena.analysis.scores.horizon import AtDistance, horizon_fields
-from agentarena.analysis.scores.rows import BaseRow, ScoredRow, Scoring, about_replies, about_trials
+from agentarena.analysis.scores.rows import (
+    BaseRow,
+    ScoredRow,
+    Scoring,
+    identity_fields,
+    reply_fields,
+)
 from agentarena.analysis.scores.statistics import (
     Interval,
     mean_with_interval,
@@ -40,9 +46,9 @@ class Row(BaseRow, frozen=True):
     endings: dict[str, int]
     mirrored: bool
     paper_exact: bool = False
-    """It was played with the paper's own messages and settings, so it can stand in its table."""
+    """Whether the row was played with the paper's messages and settings, and so fits its table."""
     by_mate_plies: dict[str, AtDistance] = {}
-    """Like the fields of the horizon, it is filled in only under `cases.from_mate`."""
+    """Pass rates by distance. Like the horizon, they are given only under `cases.from_mate`."""
     horizon: float | None = None
     """The distance, in plies, at which it wins half the time. Null outside those played."""
     horizon_95ci: tuple[float | None, float | None] = (None, None)
@@ -51,7 +57,7 @@ class Row(BaseRow, frozen=True):
     # `reward` is null where records hold none. The rest are filled in for puzzles alone.
     puzzle_source: str | None = None
     trainable_cases: int | None = None
-    """How many of them a training draw can take. Null if the draw kept to no split."""
+    """How many cases a training draw can take. Null if the draw kept to no split."""
     reward: float | None = None
     correct_move_reward: float | None = None
     legal_move_reward: float | None = None
@@ -107,11 +113,9 @@ def pass_rate_row(group: Group, n: int) -> Row:
         )
     first = group.first
     return Row(
-        **about_trials(first),
-        model=first.model,
+        **identity_fields(first),
         standard=first.standard,
         partial=sum(map(bool, counted.values())) < group.expected_cases,
-        settings_digest=first.settings_digest[:12],
         n_cases=len(counted),
         n_trials=endings.total(),
         trials_per_case=n,
@@ -128,5 +132,5 @@ def pass_rate_row(group: Group, n: int) -> Row:
         paper_exact=first.is_paper_exact and not endings[Reason.CONTEXT_OVERFLOW],
         **horizon_fields(list(counted.values())),
         reward=mean_reward(list(counted.values()), "reward"),
-        **about_replies([trial.totals for trials in counted.values() for trial in trials]),
+        **reply_fields([trial.totals for trials in counted.values() for trial in trials]),
     )

@@ -1,6 +1,5 @@
 """The rows of positions: one for each model and judge. Every position weighs the same."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 from typing import Any
@@ -10,12 +9,17 @@ from agentarena.analysis.scores.grouping import Group, group_trials
 from agentarena.analysis.scores.match import JudgeName, judge_name
 from agentarena.analysis.scores.pass_rates import trainable_cases
 from agentarena.analysis.scores.rewards import ByRecord, marks_by_judge, rewards_by_case
-from agentarena.analysis.scores.rows import BaseRow, ScoredRow, Scoring, about_replies, about_trials
+from agentarena.analysis.scores.rows import (
+    BaseRow,
+    ScoredRow,
+    Scoring,
+    count_endings,
+    identity_fields,
+    reply_fields,
+)
 from agentarena.analysis.scores.statistics import Interval, mean_with_interval, wilson_interval
 from agentarena.core.rewards import Mark
 from agentarena.storage.summary import TrialSummary
-
-_SEED = 2027
 
 
 class PositionRow(BaseRow, frozen=True):
@@ -27,7 +31,7 @@ class PositionRow(BaseRow, frozen=True):
     split: str | None
     positions: int
     trainable_cases: int | None
-    """How many of them a training draw can take. Null if the draw kept to no split."""
+    """How many positions a training draw can take. Null if the draw kept to no split."""
     n_trials: int
     trials_per_case: int
     most_trials: int
@@ -58,8 +62,8 @@ def position_rows(trials: Sequence[TrialSummary], scoring: Scoring) -> Iterator[
         for judged in marks_by_judge(counted, scoring.judgements).values() or [{}]:
             row = _row(group, scoring.trials_per_case, judged)
             judge = (-(row.judge.depth or 0), row.judge.key) if row.judge else (1, "")
-            draw = str(row.position_source), str(row.split), row.position_seed or 0
-            order = draw, judge, row.acpl is None, row.acpl or 0, -row.legal_rate, row.model
+            sample = str(row.position_source), str(row.split), row.position_seed or 0
+            order = sample, judge, row.acpl is None, row.acpl or 0, -row.legal_rate, row.model
             yield ScoredRow(row, by_case, order)
 
 
@@ -81,11 +85,9 @@ def _row(group: Group, trials_per_case: int, judged: ByRecord) -> PositionRow:
 
     rewards = rewards_by_case(by_case, judged)
     return PositionRow(
-        **about_trials(first),
-        model=first.model,
+        **identity_fields(first),
         standard=first.standard,
         partial=len(by_case) < group.expected_cases,
-        settings_digest=first.settings_digest[:12],
         judge=next((judge_name(judgement.judge) for judgement in judged.values()), None),
         position_source=drawn.get("source"),
         position_seed=drawn.get("seed"),
@@ -106,18 +108,18 @@ def _row(group: Group, trials_per_case: int, judged: ByRecord) -> PositionRow:
         else None,
         **_mean("reward", rewards.get("reward")),
         rewards={name: fmean(values) for name, values in rewards.items()},
-        endings=dict(sorted(Counter(trial.reason for trial in trials).items())),
-        **about_replies([trial.totals for trial in trials]),
+        endings=count_endings(trials),
+        **reply_fields([trial.totals for trial in trials]),
     )
 
 
 def _rate(name: str, shares: list[float] | None) -> dict[str, Any]:
-    """A position counts once however often it was tried, since its trials are not independent."""
+    """Return a rate and its interval. A position counts once, as its trials are not independent."""
     if shares is None:
         return _mean(name, None)
     return {name: fmean(shares), f"{name}_95ci": wilson_interval(sum(shares), len(shares))}
 
 
 def _mean(name: str, values: list[float] | None) -> dict[str, Any]:
-    interval = mean_with_interval(values, _SEED)[1] if values else (None, None)
+    interval = mean_with_interval(values)[1] if values else (None, None)
     return {name: fmean(values) if values else None, f"{name}_95ci": interval}

@@ -35,18 +35,17 @@ def _figures(by_case: Sequence[Sequence[TrialSummary]]) -> dict[str, Any]:
     by_band: dict[int, list[float]] = defaultdict(list)
     by_theme: dict[str, list[float]] = defaultdict(list)
     rated: list[tuple[int, float]] = []
-    source, settings = None, by_case[0][0].settings
     for trials in by_case:
-        if puzzle := trials[0].puzzle:
-            solved, source = fmean(trial.passed for trial in trials), puzzle.source
-            if puzzle.rating is not None:
-                by_band[puzzle.rating // _BAND * _BAND].append(solved)
-                rated.append((puzzle.rating, solved))
-            for theme in set(puzzle.themes):
-                by_theme[theme].append(solved)
+        case, solved = trials[0].case, fmean(trial.passed for trial in trials)
+        if case.rating is not None:
+            by_band[case.rating // _BAND * _BAND].append(solved)
+            rated.append((case.rating, solved))
+        for theme in set(case.themes):
+            by_theme[theme].append(solved)
+    drawn = by_case[0][0].settings.puzzles
     return {
-        "puzzle_source": source,
-        "trainable_cases": trainable_cases(by_case, settings.puzzles.get("split")),
+        "puzzle_source": str(drawn.get("source")),
+        "trainable_cases": trainable_cases(by_case, drawn.get("split")),
         **(_puzzle_rating(rated) if rated else {}),
         **{name: mean_reward(by_case, name) for name in REWARD_WEIGHTS},
         "by_rating": {f"{low}-{low + _BAND - 1}": _rate(by_band[low]) for low in sorted(by_band)},

@@ -21,21 +21,21 @@ _MOST_STEPS = 200
 _Array = NDArray[np.float64]
 
 
-class Rating(Struct, frozen=True):
+class EloRating(Struct, frozen=True):
     """A rating and its 95% interval, both relative to the entrants' mean of 1500."""
 
     elo: float
     interval: tuple[float, float]
 
 
-def ratings(entrants: Sequence[str], games: Sequence[GameResult]) -> dict[str, Rating]:
-    """The most probable ratings under a normal prior, with a draw as half a win each.
+def ratings(entrants: Sequence[str], games: Sequence[GameResult]) -> dict[str, EloRating]:
+    """Return the most probable ratings under a normal prior, with a draw as half a win each.
 
     The intervals come from the posterior's profile, not its curvature: a perfect score bounds a
     rating closely from below and hardly at all from above, which no symmetric interval can show.
     """
     if len(entrants) < 2:
-        return {name: Rating(_elo(0), (_elo(0), _elo(0))) for name in entrants}
+        return {name: EloRating(_elo(0), (_elo(0), _elo(0))) for name in entrants}
     # In name order, so that the arithmetic is the same however the entrants are listed.
     index = {name: i for i, name in enumerate(sorted(entrants))}
     taken = np.zeros((len(index), len(index)))
@@ -44,7 +44,7 @@ def ratings(entrants: Sequence[str], games: Sequence[GameResult]) -> dict[str, R
         taken[index[game.second], index[game.first]] += 1 - game.points
     best = _fit(taken, np.zeros(len(index)))
     return {
-        name: Rating(_elo(best[index[name]]), _interval(taken, best, index[name]))
+        name: EloRating(_elo(best[index[name]]), _interval(taken, best, index[name]))
         for name in entrants
     }
 
@@ -54,13 +54,13 @@ def _elo(strength: float) -> float:
 
 
 def _loss(taken: _Array, strengths: _Array) -> float:
-    """The negative log-posterior, where `taken[i, j]` is the points that i took from j."""
+    """Return the negative log-posterior, where `taken[i, j]` is the points that i took from j."""
     surprise = np.logaddexp(0, strengths - strengths[:, None])
     return float((taken * surprise).sum() + _PRIOR_PRECISION * (strengths @ strengths) / 2)
 
 
 def _derivatives(taken: _Array, strengths: _Array) -> tuple[_Array, _Array]:
-    """The loss's gradient and Hessian."""
+    """Return the loss's gradient and Hessian."""
     chance = (1 + np.tanh((strengths[:, None] - strengths) / 2)) / 2
     expected = (taken + taken.T) * chance
     information = expected * chance.T
@@ -69,7 +69,7 @@ def _derivatives(taken: _Array, strengths: _Array) -> tuple[_Array, _Array]:
 
 
 def _fit(taken: _Array, strengths: _Array, held: _Array | None = None) -> _Array:
-    """Minimises the loss by Newton's method, leaving `held @ strengths` as it is."""
+    """Minimise the loss by Newton's method, leaving `held @ strengths` as it is."""
     for _ in range(_MOST_STEPS):
         gradient, hessian = _derivatives(taken, strengths)
         step = np.linalg.solve(hessian, gradient)
@@ -86,7 +86,7 @@ def _fit(taken: _Array, strengths: _Array, held: _Array | None = None) -> _Array
 
 
 def _interval(taken: _Array, best: _Array, entrant: int) -> tuple[float, float]:
-    """How far the entrant's lead over the mean can move, the others following as fits best."""
+    """Return how far an entrant's lead over the mean can move, with the others refitted."""
     lead = np.full(len(best), -1 / len(best))
     lead[entrant] += 1
     along = np.linalg.solve(_derivatives(taken, best)[1], lead)
@@ -97,7 +97,7 @@ def _interval(taken: _Array, best: _Array, entrant: int) -> tuple[float, float]:
 
 
 def _bound(taken: _Array, strengths: _Array, lead: _Array, limit: float) -> float:
-    """The lead at which the least loss is `limit`. That profile is convex, so Newton finds it."""
+    """Return the lead at which the least loss is `limit`. Newton finds it, as that is convex."""
     for _ in range(_MOST_STEPS):
         strengths = _fit(taken, strengths, held=lead)
         gradient, hessian = _derivatives(taken, strengths)

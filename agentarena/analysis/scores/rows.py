@@ -1,5 +1,6 @@
 """What the rows of every task share."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,10 +12,10 @@ from agentarena.analysis.scores.grouping import Group
 from agentarena.analysis.scores.namesakes import Subject, label
 from agentarena.records.record import Totals
 from agentarena.storage.judgements import Judgements
-from agentarena.storage.summary import TrialSummary
+from agentarena.storage.summary import GameFacts, TrialSummary
 
 
-class _AboutReplies(Struct, frozen=True, kw_only=True):
+class _ReplyFields(Struct, frozen=True, kw_only=True):
     """A row's calls. A figure is null where it is not known for every reply."""
 
     truncated_rate: float | None = None
@@ -32,16 +33,16 @@ class _AboutReplies(Struct, frozen=True, kw_only=True):
     failed_calls_cost: float = 0.0
     """Beside `cost`: tries that gave no reply, but were or may have been billed."""
     unfinished_trials: int = 0
-    """Those that have begun and have no record. Only an overflow puts one in the other figures."""
+    """Trials with a journal and no record. Only an overflow puts one in the other figures."""
     unfinished_losses: int = 0
-    """Those in which the model outgrew its context. Each counts as a loss until it is finished."""
+    """Unfinished trials that outgrew the context. Each counts as a loss until it is finished."""
     unfinished_cost: float | None = 0.0
     unfinished_reasons: dict[str, int] = {}
     rewards: dict[str, float] = {}
     """Under weights: the mean of `reward` and of each part, as far as every trial is judged."""
 
 
-class _AboutSettings(_AboutReplies, frozen=True, kw_only=True):
+class _SettingsFields(_ReplyFields, frozen=True, kw_only=True):
     """What a row was measured under. The leaderboard fills it in, for every task."""
 
     settings: dict[str, Any] = {}
@@ -51,7 +52,7 @@ class _AboutSettings(_AboutReplies, frozen=True, kw_only=True):
     defender: DefenderName | None = None
 
 
-class BaseRow(_AboutSettings, frozen=True):
+class BaseRow(_SettingsFields, frozen=True):
     task: str
     game: str
     model: str
@@ -78,10 +79,10 @@ class ScoredRow:
     by_case: list[list[TrialSummary]]
     """Each case's trials, from the earliest. A game is a case of its own."""
     order: tuple[Any, ...]
-    """Its place among the rows of its task and setting."""
+    """The row's sort key among the rows of its task and setting."""
     group: Group | None = None
-    """Where it is a pass rate."""
-    of_the_field: TrialSummary | None = None
+    """The pooled trials, if the row's figures are pass rates."""
+    shared_trial: TrialSummary | None = None
     """A trial with the row's shared settings, for an entrant that has had only a bye."""
     uncounted: frozenset[str] = frozenset()
     """The paths of games that the row's figures leave out."""
@@ -92,7 +93,7 @@ class ScoredRow:
 
     @property
     def subject(self) -> Subject:
-        return Subject(self.row.model, self.of_the_field or self.trials[0])
+        return Subject(self.row.model, self.shared_trial or self.trials[0])
 
 
 @dataclass(frozen=True)
@@ -105,20 +106,32 @@ class Scoring:
 
 
 Scorer = Callable[[Sequence[TrialSummary], Scoring], Iterable[ScoredRow]]
-"""Makes the rows of one task's trials."""
+"""A function that makes the rows of one task's trials."""
 
 
-def about_trials(first: TrialSummary) -> dict[str, Any]:
-    """Return the fields that all the trials of a row share, given any one of them."""
+def identity_fields(first: TrialSummary) -> dict[str, Any]:
+    """Return the fields that name a row, given any one of its trials."""
     return {
         "task": first.task,
         "game": first.game,
+        "model": first.model,
         "setting": first.setting,
+        "settings_digest": first.settings_digest[:12],
         "edition": first.edition,
     }
 
 
-def about_replies(parts: Sequence[Totals | None]) -> dict[str, Any]:
+def count_endings(trials: Iterable[TrialSummary]) -> dict[str, int]:
+    return dict(sorted(Counter(trial.reason for trial in trials).items()))
+
+
+def first_try_legal_rate(games: Sequence[GameFacts]) -> float | None:
+    turns = sum(game.conduct.turns for game in games)
+    return sum(game.conduct.legal_at_first_try for game in games) / turns if turns else None
+
+
+def reply_fields(parts: Sequence[Totals | None]) -> dict[str, Any]:
+    """Return the fields that sum up a row's replies, or none if some were not counted."""
     totals = Totals.sum(part for part in parts if part)
     if None in parts or not totals.replies:
         return {}

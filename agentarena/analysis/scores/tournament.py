@@ -7,7 +7,13 @@ from pathlib import Path
 import msgspec
 
 from agentarena.analysis.scores.ratings import ratings
-from agentarena.analysis.scores.rows import BaseRow, ScoredRow, Scoring, about_replies, about_trials
+from agentarena.analysis.scores.rows import (
+    BaseRow,
+    ScoredRow,
+    Scoring,
+    identity_fields,
+    reply_fields,
+)
 from agentarena.analysis.scores.standings import GameResult, standings
 from agentarena.core.digest import digest
 from agentarena.records.record import Totals
@@ -31,7 +37,7 @@ class TournamentRow(BaseRow, frozen=True):
     elo: float
     elo_95ci: tuple[float, float]
     against: dict[str, list[float]]
-    """Its line of the cross table: its points in each game, by opponent."""
+    """The entrant's line of the cross table: its points in each game, by opponent."""
 
 
 _Game = tuple[TrialSummary, GameFacts, tuple[TournamentSettings, RoundFacts]]
@@ -76,22 +82,22 @@ def _rows(games: Sequence[_Game], key: str) -> Iterator[ScoredRow]:
     rated = ratings(entrants, results)
     points = {line.model: line.points for line in table}
     is_partial = _is_partial(settings, rounds, len(results), points)
+    shared = identity_fields(first)
+    shared["settings_digest"] = key
     for line in table:
         row = TournamentRow(
-            **about_trials(first),
+            **shared | msgspec.structs.asdict(line),
             standard=all(trial.standard for trial, _, _ in games),
             partial=is_partial,
-            settings_digest=key,
             system=settings.system,
             rounds=max(rounds),
             games=line.wins + line.draws + line.losses,
             elo=rated[line.model].elo,
             elo_95ci=rated[line.model].interval,
-            **msgspec.structs.asdict(line),
-            **about_replies(totals[line.model]),
+            **reply_fields(totals[line.model]),
         )
         own = [[trial] for trial, facts, _ in games if line.model in (trial.model, facts.opponent)]
-        yield ScoredRow(row, own, (key, row.rank), of_the_field=None if own else first)
+        yield ScoredRow(row, own, (key, row.rank), shared_trial=None if own else first)
 
 
 def _is_partial(

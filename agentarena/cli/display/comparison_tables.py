@@ -7,12 +7,12 @@ from msgspec.structs import asdict
 from agentarena.analysis.scores.comparison import Comparison, Side
 from agentarena.analysis.scores.defenders import Defenders
 from agentarena.analysis.scores.grouping import mode_place
-from agentarena.cli.display.formats import as_one_csv, flat_fields, set_out
+from agentarena.cli.display.formats import flat_fields, format_tables
 from agentarena.cli.display.model_lines import mode_title
 from agentarena.cli.display.score_tables import percent
 from agentarena.cli.display.tables import Table
 from agentarena.cli.options import ScoreFormat
-from agentarena.cli.output import as_json, as_table
+from agentarena.cli.output import as_csv, as_json, as_table
 from agentarena.core.text import counted, one_line
 
 
@@ -20,10 +20,10 @@ def render(pairs: Sequence[Comparison], form: ScoreFormat) -> str:
     if form == ScoreFormat.JSON:
         return as_json(pairs)
     if form == ScoreFormat.CSV:
-        return as_one_csv([dict(_flat(pair)) for pair in pairs])
+        return as_csv([dict(_flat(pair)) for pair in pairs])
     is_text = form == ScoreFormat.TABLE
     summary = [] if is_text and len(pairs) == 1 else [_summary(pairs)]
-    return "\n\n".join([*map(_in_full, pairs if is_text else ()), *set_out(summary, form)])
+    return "\n\n".join([*map(_in_full, pairs if is_text else ()), *format_tables(summary, form)])
 
 
 def _flat(pair: Comparison) -> Iterator[tuple[str, object]]:
@@ -43,7 +43,7 @@ def _summary(pairs: Sequence[Comparison]) -> Table:
         pairs = sorted(pairs, key=lambda pair: (pair.game, mode_place(pair.a.setting)))
     for place, pair in enumerate(pairs):
         a, b, shared = _names(pair)
-        if (heading := f"{pair.game}, " * (len(games) > 1) + shared) != last:
+        if (heading := f"{pair.game}, {shared}" if len(games) > 1 else shared) != last:
             sections[place] = last = heading
         sides = {"A": pair.a, "B": pair.b}
         lines.append(
@@ -60,7 +60,9 @@ def _summary(pairs: Sequence[Comparison]) -> Table:
         if pair.other_differences:
             own.append(f"they also differ in {', '.join(pair.other_differences)}")
         notes.append(own)
-    several = f"The intervals are not adjusted for making {len(pairs)} comparisons."
+    footnotes = defenders.sentences
+    if len(pairs) > 1:
+        footnotes.append(f"The intervals are not adjusted for making {len(pairs)} comparisons.")
     return Table(
         f"Paired differences in pass@1, on the {' and '.join(games)} cases that both played",
         ["A", "B", "Cases", "A", "B", "A - B (95% CI)", "A", "B"],
@@ -68,7 +70,7 @@ def _summary(pairs: Sequence[Comparison]) -> Table:
         notes=notes,
         spans=[("", 3), ("pass@1 %", 3), ("Solved only by", 2)],
         sections=sections,
-        footnotes=[*defenders.sentences, *[several] * (len(pairs) > 1)],
+        footnotes=footnotes,
     )
 
 
@@ -109,7 +111,9 @@ def _in_full(pair: Comparison) -> str:
 
 
 def _notes(side: Side) -> list[str]:
-    notes = ["mirrored"] * side.mirrored + ["non-standard"] * (not side.standard)
+    notes = ["mirrored"] if side.mirrored else []
+    if not side.standard:
+        notes.append("non-standard")
     if side.unpaired_cases:
         notes.append(f"{counted(side.unpaired_cases, 'unpaired case')} left out")
     return notes

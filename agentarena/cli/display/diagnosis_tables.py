@@ -9,11 +9,11 @@ from agentarena.analysis.diagnosis.losses import Cause, Loss
 from agentarena.analysis.diagnosis.rows import Diagnosis
 from agentarena.analysis.scores.defenders import Defenders
 from agentarena.analysis.scores.grouping import mode_place
-from agentarena.cli.display.formats import as_one_csv, flat_fields, set_out
+from agentarena.cli.display.formats import flat_fields, format_tables
 from agentarena.cli.display.score_tables import percent
 from agentarena.cli.display.tables import Table
 from agentarena.cli.options import ScoreFormat
-from agentarena.cli.output import as_json, as_table
+from agentarena.cli.output import as_csv, as_json, as_table
 from agentarena.core.text import counted, one_line
 
 _FIGURES = {
@@ -31,11 +31,13 @@ def render(rows: Sequence[Diagnosis], form: ScoreFormat) -> str:
     if form == ScoreFormat.JSON:
         return as_json(rows)
     if form == ScoreFormat.CSV:
-        return as_one_csv([dict(_flat(row)) for row in rows])
+        return as_csv([dict(_flat(row)) for row in rows])
     if form != ScoreFormat.TABLE:
         ordered = sorted(rows, key=lambda row: (row.game, mode_place(row.setting)))
         by_game = (list(own) for _, own in groupby(ordered, lambda row: row.game))
-        return "\n\n".join(set_out((table for own in by_game for table in _tables(own)), form))
+        return "\n\n".join(
+            format_tables((table for own in by_game for table in _tables(own)), form)
+        )
     blocks = [block for row in rows for block in _blocks(row)]
     if len((defenders := Defenders.of(rows)).names) > 1:
         blocks += defenders.sentences
@@ -55,7 +57,9 @@ def notes_beside_others(row: Diagnosis, defenders: Defenders) -> list[str]:
 
 
 def _notes(row: Diagnosis) -> list[str]:
-    notes = ["non-standard"] * (not row.standard) + ["mirrored"] * row.mirrored
+    notes = [] if row.standard else ["non-standard"]
+    if row.mirrored:
+        notes.append("mirrored")
     if row.not_replayed:
         notes.append(f"{counted(len(row.not_replayed), 'trial')} not replayed")
     return notes

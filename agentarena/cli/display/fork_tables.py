@@ -7,11 +7,11 @@ from pathlib import Path
 import msgspec
 
 from agentarena.analysis.diagnosis.forks import RescueRow, rescue_rows
-from agentarena.cli.display.formats import as_one_csv, flat_fields, set_out
+from agentarena.cli.display.formats import flat_fields, format_tables
 from agentarena.cli.display.score_tables import cost, percent
 from agentarena.cli.display.tables import Table
 from agentarena.cli.options import ScoreFormat
-from agentarena.cli.output import as_json, name_damaged, show
+from agentarena.cli.output import as_csv, as_json, name_damaged, show
 from agentarena.core.forks import Change
 from agentarena.core.text import counted
 from agentarena.records.files import records_under
@@ -31,9 +31,9 @@ def show_rescues(folder: Path, asked: Collection[Change], form: ScoreFormat) -> 
     if form == ScoreFormat.JSON:
         show(as_json(rows))
     elif rows and form == ScoreFormat.CSV:
-        show(as_one_csv([dict(flat_fields(msgspec.to_builtins(row))) for row in rows]))
+        show(as_csv([dict(flat_fields(msgspec.to_builtins(row))) for row in rows]))
     elif rows:
-        show("\n\n".join(set_out(_tables(rows), form)))
+        show("\n\n".join(format_tables(_tables(rows), form)))
 
 
 def _tables(rows: Sequence[RescueRow]) -> Iterator[Table]:
@@ -51,7 +51,8 @@ def _tables(rows: Sequence[RescueRow]) -> Iterator[Table]:
             for row in block
         ]
         notes = [list(_notes(row)) for row in block]
-        yield Table(f"Forks of lost {game} trials, {setting}", _HEADER, lines, notes * any(notes))
+        title = f"Forks of lost {game} trials, {setting}"
+        yield Table(title, _HEADER, lines, notes if any(notes) else [])
 
 
 def _notes(row: RescueRow) -> Iterator[str]:

@@ -1,26 +1,19 @@
-"""Sets out tables, or flat rows, in the format that a command was asked for."""
+"""Formats tables as a command was asked to, and flattens rows for CSV."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from agentarena.analysis.scores.defenders import DefenderName
-from agentarena.analysis.scores.namesakes import spelled
+from agentarena.analysis.scores.namesakes import format_settings
 from agentarena.cli.display.latex import as_latex
 from agentarena.cli.display.tables import Table, as_markdown_table, as_text
 from agentarena.cli.options import ScoreFormat
-from agentarena.cli.output import as_csv
 
-_SETTERS = {ScoreFormat.LATEX: as_latex, ScoreFormat.MD: as_markdown_table}
-
-
-def set_out(tables: Iterable[Table], form: ScoreFormat) -> list[str]:
-    return [_SETTERS.get(form, as_text)(table) for table in tables]
+_FORMATTERS = {ScoreFormat.LATEX: as_latex, ScoreFormat.MD: as_markdown_table}
 
 
-def as_one_csv(rows: Sequence[Mapping[str, object]]) -> str:
-    """Return a CSV with every column that any of the rows has."""
-    columns: dict[str, object] = dict.fromkeys(name for row in rows for name in row)
-    return as_csv([{**columns, **row} for row in rows])
+def format_tables(tables: Iterable[Table], form: ScoreFormat) -> list[str]:
+    return [_FORMATTERS.get(form, as_text)(table) for table in tables]
 
 
 def flat_fields(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
@@ -28,7 +21,7 @@ def flat_fields(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
     for field, value in fields.items():
         name = prefix + field
         if field == "settings":
-            yield name, spelled(value)
+            yield name, format_settings(value)
         elif field == "defender":
             yield from _defender_columns(name, value)
         elif isinstance(value, dict):

@@ -1,10 +1,10 @@
-"""Sets out a table as LaTeX, which needs the booktabs package."""
+"""Formats a table as LaTeX, which needs the booktabs package."""
 
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from agentarena.cli.display.tables import Marks, Table
+from agentarena.cli.display.tables import Footnotes, Table
 from agentarena.core.text import one_line
 
 _ESCAPES = str.maketrans(
@@ -44,15 +44,15 @@ _NEEDS_A_FONT = (
 
 
 def as_latex(table: Table) -> str:
-    marks = Marks.of(table.notes)
-    notes = [rf"\textsuperscript{{{key}}}{_text(note)}." for key, note in marks.legend.items()]
-    notes += map(_text, [*marks.of_all, *table.footnotes])
+    lettered = Footnotes.of(table.notes)
+    notes = [rf"\textsuperscript{{{key}}}{_text(note)}." for key, note in lettered.legend.items()]
+    notes += map(_text, [*lettered.of_all, *table.footnotes])
     lines = [
         r"\begin{table}",
         r"\centering\footnotesize\setlength{\belowcaptionskip}{4pt}",
         rf"\caption{{{_text(table.title[:1].upper() + table.title[1:])}}}",
         *_FIT,
-        *_tabular(table, marks),
+        *_tabular(table, lettered),
         r"\usebox0",
         *([r"\par\smallskip\parbox{\wd0}{\raggedright\scriptsize", *notes, "}"] if notes else []),
         r"\end{table}",
@@ -62,7 +62,7 @@ def as_latex(table: Table) -> str:
     return "\n".join(lines)
 
 
-def _tabular(table: Table, marks: Marks) -> Iterator[str]:
+def _tabular(table: Table, lettered: Footnotes) -> Iterator[str]:
     is_figures = [
         place > 0 and all(_FIGURES.fullmatch(line[place]) for line in table.lines)
         for place in range(len(table.header))
@@ -77,10 +77,10 @@ def _tabular(table: Table, marks: Marks) -> Iterator[str]:
             yield r"\midrule"
         if heading:
             yield _row([rf"\multicolumn{{{len(line)}}}{{l}}{{\textit{{{_text(heading)}}}}}"])
-        mark = marks.of_line[place] if place < len(marks.of_line) else ""
+        letters = lettered.of_line[place] if place < len(lettered.of_line) else ""
         rest = zip(line[1:], is_figures[1:], strict=True)
         yield _row(
-            [_name(line[0], mark), *(_figure(c) if is_one else _name(c) for c, is_one in rest)]
+            [_name(line[0], letters), *(_figure(c) if is_one else _name(c) for c, is_one in rest)]
         )
     yield r"\bottomrule"
     yield r"\end{tabular}}}"
@@ -90,7 +90,8 @@ def _spanning(spans: Sequence[tuple[str, int]]) -> Iterator[str]:
     cells, rules, column = [], [], 1
     for name, width in spans:
         cells.append(rf"\multicolumn{{{width}}}{{c}}{{{_text(name)}}}")
-        rules += [rf"\cmidrule(lr){{{column}-{column + width - 1}}}"] * bool(name)
+        if name:
+            rules.append(rf"\cmidrule(lr){{{column}-{column + width - 1}}}")
         column += width
     if cells:
         yield from (_row(cells), " ".join(rules))
@@ -112,9 +113,9 @@ def _figure(cell: str) -> str:
     return "--" if cell == "-" else _MINUS.sub("$-$", _RANGE.sub("--", _text(cell)))
 
 
-def _name(cell: str, mark: str = "") -> str:
+def _name(cell: str, letters: str = "") -> str:
     """Wrap a long name, which would otherwise shrink every figure beside it."""
-    raised = rf"\textsuperscript{{{mark}}}" if mark else ""
+    raised = rf"\textsuperscript{{{letters}}}" if letters else ""
     if len(cell) <= _LONGEST_UNWRAPPED:
         return _text(cell) + raised
     parts = _BREAKS.split(one_line(cell))

@@ -9,11 +9,11 @@ from agentarena.analysis.scores.grouping import mode_name
 from agentarena.analysis.scores.leaderboard import Scores
 from agentarena.analysis.scores.published import PublishedScores
 from agentarena.analysis.scores.rows import BaseRow
-from agentarena.cli.display.formats import as_one_csv, flat_fields, set_out
+from agentarena.cli.display.formats import flat_fields, format_tables
 from agentarena.cli.display.score_tables import count_trials, tables, unfinished_note
 from agentarena.cli.display.side_by_side import side_by_side
 from agentarena.cli.options import ScoreFormat
-from agentarena.cli.output import as_json, markdown_text, name_damaged, tell
+from agentarena.cli.output import as_csv, as_json, markdown_text, name_damaged, tell
 from agentarena.core.text import counted, one_line
 from agentarena.storage.summary import Summaries, TrialSummary
 
@@ -23,11 +23,11 @@ def render(scores: Scores, form: ScoreFormat, columns: Sequence[str] | None = No
     if form == ScoreFormat.JSON:
         return as_json(scores)
     if form == ScoreFormat.CSV:
-        return _as_csv(scores)
+        return _scores_csv(scores)
     wide, rest = ([], scores.rows) if columns is None else side_by_side(scores, columns)
     footer = ("% " if form == ScoreFormat.LATEX else "") + _footer(scores)
     footer = markdown_text(footer) if form == ScoreFormat.MD else footer
-    return "\n\n".join([*set_out([*wide, *tables(rest, scores.published)], form), footer])
+    return "\n\n".join([*format_tables([*wide, *tables(rest, scores.published)], form), footer])
 
 
 def _footer(scores: Scores) -> str:
@@ -52,12 +52,12 @@ def _once_each(rows: Sequence[BaseRow]) -> Iterable[BaseRow]:
     return {(r.task, r.game, r.setting, r.label, r.settings_digest): r for r in rows}.values()
 
 
-def _as_csv(scores: Scores) -> str:
+def _scores_csv(scores: Scores) -> str:
     rows = [dict(_flat(row)) for row in scores.rows]
     if published := scores.published:
         rows = [row | {"published": False} for row in rows]
         rows += _flat_published(published, scores.rows)
-    return as_one_csv(rows)
+    return as_csv(rows)
 
 
 def _flat(row: BaseRow) -> Iterator[tuple[str, object]]:

@@ -12,15 +12,15 @@ from agentarena.cli.display.score_tables import notes_of, tables_of
 
 
 @dataclass(frozen=True)
-class Line:
+class ModelLine:
     label: str
     rows: list[Any]
     notes: list[str]
 
 
 @dataclass(frozen=True)
-class Lines:
-    lines: list[Line]
+class ModelLines:
+    lines: list[ModelLine]
     footnotes: list[str]
 
 
@@ -38,13 +38,10 @@ class Series:
         self.names = list(dict.fromkeys(map(self.name, rows)))
 
     def name(self, row: Any) -> str:
-        protocol = f" ({row.setting.partition('-')[0]})" * self._has_protocols
-        more, key = _block(row)
-        return (
-            mode_title(row.setting)
-            + protocol
-            + f"{more} ({key[:6]})" * (self._has_blocks and bool(key))
-        )
+        name, (more, key) = mode_title(row.setting), _block(row)
+        if self._has_protocols:
+            name += f" ({row.setting.partition('-')[0]})"
+        return f"{name}{more} ({key[:6]})" if self._has_blocks and key else name
 
     def place(self, row: Any) -> int:
         return self.names.index(self.name(row))
@@ -56,7 +53,7 @@ def _block(row: Any) -> tuple[str, str]:
 
 def lines_of(
     rows: Sequence[Any], series_of: Callable[[Any], str] = lambda row: mode_title(row.setting)
-) -> Lines:
+) -> ModelLines:
     """Return a line for each label, in the order of the rows.
 
     A note that holds for only some of a line's rows names them by `series_of`.
@@ -74,5 +71,5 @@ def lines_of(
             note if len(where) == len(own) else f"{note} ({', '.join(where)})"
             for note, where in holds_for.items()
         ]
-        lines.append(Line(label, own, notes))
-    return Lines(lines, defenders.sentences)
+        lines.append(ModelLine(label, own, notes))
+    return ModelLines(lines, defenders.sentences)

@@ -34,7 +34,7 @@ def _each_model(progress: Progress) -> Iterator[tuple[Counts, str]]:
         yield counts, f"{one_line(name)}: {' | '.join([*_trials(counts), _spent(counts.totals)])}"
 
 
-def _in_lines(progress: Progress) -> str:
+def _describe_all(progress: Progress) -> str:
     return "\n  ".join([describe(progress), *(line for _, line in _each_model(progress))])
 
 
@@ -69,7 +69,7 @@ def showing(progress: Progress) -> Iterator[None]:
     with _bar(progress) if sys.stderr.isatty() else _lines(progress):
         yield
     if progress.started:
-        tell(_in_lines(progress))
+        tell(_describe_all(progress))
 
 
 @contextmanager
@@ -80,7 +80,7 @@ def _bar(progress: Progress) -> Iterator[None]:
     from rich.table import Table
     from rich.text import Text
 
-    def draw() -> RenderableType:
+    def render() -> RenderableType:
         line = Table.grid(padding=(0, 1))
         if progress.started:
             judging = progress.judging
@@ -93,7 +93,7 @@ def _bar(progress: Progress) -> Iterator[None]:
         return line
 
     console = Console(stderr=True, highlight=False)
-    with Live(console=console, get_renderable=draw, transient=True, redirect_stdout=False):
+    with Live(console=console, get_renderable=render, transient=True, redirect_stdout=False):
         yield
 
 
@@ -108,7 +108,7 @@ def _lines(progress: Progress) -> Iterator[None]:
             is_due = done != last_done or (time.monotonic() - last_time > _LONGEST_SILENCE_SECONDS)
             if progress.started and is_due:
                 last_done, last_time = done, time.monotonic()
-                tell(_in_lines(progress))
+                tell(_describe_all(progress))
 
     reporter = threading.Thread(target=report, daemon=True)
     reporter.start()

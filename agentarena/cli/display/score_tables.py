@@ -1,4 +1,4 @@
-"""The tables of a leaderboard, as text that any format can set out."""
+"""The tables of a leaderboard, as text that any format can lay out."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _POINTS = {1.0: "1", 0.5: "½", 0.0: "0"}
 
 
 class PassRateTables:
-    """How the rows of a task are set out. A task with other rows overrides what differs."""
+    """How the rows of a task are tabulated. A task with other rows overrides what differs."""
 
     headline_name = "pass@1 (%)"
     headline_is_percent = True
@@ -94,17 +94,10 @@ class PuzzleTables(PassRateTables):
         rewards = [[name, *(_reward(getattr(row, name)) for row in rows)] for name in parts]
         sources = ["source", *(str(row.puzzle_source) for row in rows)]
         yield Table("Mean rewards", ["", *names], [*rewards, sources])
-        lines = [
-            [row.label, _rating(row.puzzle_rating, row.puzzle_rating_95ci)]
-            for row in rows
-            if row.puzzle_rating is not None
-        ]
-        narrow = [
-            ["extrapolated: the draw is too narrow"] * row.puzzle_rating_is_extrapolated
-            for row in rows
-            if row.puzzle_rating is not None
-        ]
-        if lines:
+        if rated := [row for row in rows if row.puzzle_rating is not None]:
+            lines = [[r.label, _rating(r.puzzle_rating, r.puzzle_rating_95ci)] for r in rated]
+            warning = ["extrapolated: the draw is too narrow"]
+            narrow = [warning if row.puzzle_rating_is_extrapolated else [] for row in rated]
             header = ["Model", "Puzzle rating (95% CI)"]
             yield Table("Puzzle rating, which is not playing strength", header, lines, narrow)
         for title, field in (("rating", "by_rating"), ("theme", "by_theme")):
@@ -157,7 +150,7 @@ class MatchTables(PassRateTables):
         return row.games
 
     def count(self, rows: list[MatchRow]) -> int:
-        """A match has a row for each judge."""
+        """Return how many games were played. A match has a row for each judge."""
         return sum({(row.model, row.settings_digest): row.games for row in rows}.values())
 
 
@@ -169,7 +162,7 @@ class PositionTables(PassRateTables):
         return row.acpl, row.acpl_95ci
 
     def block(self, row: PositionRow) -> tuple[str, str]:
-        """Only rows of the same draw are ranked together."""
+        """Return the draw and the judge, since only rows that share both are ranked together."""
         judged, key = MatchTables().block(row)
         split = f", {row.split} split" if row.split else ""
         seed = "" if row.position_seed is None else f", seed {row.position_seed}"
@@ -185,7 +178,7 @@ class PositionTables(PassRateTables):
                 with_interval(row.best_move_rate, row.best_move_rate_95ci, scale=100),
                 with_interval(row.top_k_rate, row.top_k_rate_95ci, scale=100),
                 with_interval(row.acpl, row.acpl_95ci),
-                with_interval(row.acpl_without_penalty, (None, None)),
+                with_interval(row.acpl_without_penalty),
                 f"{row.positions:,}",
                 *_spent(row),
             ]
@@ -200,7 +193,7 @@ class PositionTables(PassRateTables):
             yield f"{counted(row.unjudged_trials, 'trial')} unjudged"
 
     def count(self, rows: list[PositionRow]) -> int:
-        """There is a row for each judge."""
+        """Return how many trials were played. There is a row for each judge."""
         return sum({(row.model, row.settings_digest): row.n_trials for row in rows}.values())
 
 
@@ -370,8 +363,8 @@ def _horizon(row: Row) -> str:
 def _figures(of: MatchRow | Figures) -> list[str]:
     return [
         with_interval(of.acpl, of.acpl_95ci),
-        with_interval(of.acpl_without_penalty, (None, None)),
-        with_interval(of.acpl_undecided, (None, None)),
+        with_interval(of.acpl_without_penalty),
+        with_interval(of.acpl_undecided),
         with_interval(of.win_rate, of.win_rate_95ci, scale=100),
         f"{of.wins}-{of.draws}-{of.losses}",
         percent(of.first_try_legal_rate),
@@ -404,7 +397,9 @@ def percent(fraction: float | None, interval: Interval = (None, None), sign: str
     return with_interval(fraction, (None, None), 100, sign) + around
 
 
-def with_interval(value: float | None, interval: Interval, scale: int = 1, sign: str = "") -> str:
+def with_interval(
+    value: float | None, interval: Interval = (None, None), scale: int = 1, sign: str = ""
+) -> str:
     if value is None:
         return "-"
     low, high = interval

@@ -61,7 +61,8 @@ def _column(name: str, trials: int) -> _Column:
         return with_interval(getattr(row, f"pass_{kind}_k")[k], interval, scale=100)
 
     published_as = "pass_at_1" if k == "1" else f"pass_{kind}_{k}"
-    return _Column(f"pass{sign}{k}{' (95% CI)' * has_interval}", cell, published_as)
+    title = f"pass{sign}{k} (95% CI)" if has_interval else f"pass{sign}{k}"
+    return _Column(title, cell, published_as)
 
 
 def side_by_side(scores: Scores, names: Sequence[str]) -> tuple[list[Table], list[Any]]:
@@ -84,7 +85,7 @@ def _table(
 ) -> Table:
     trials = rows[0].trials_per_case
     k = min(trials, max(row.most_trials for row in rows))
-    wanted = names or ["pass@1", *[f"pass@{k}", f"pass^{k}"] * (k > 1)]
+    wanted = names or (["pass@1", f"pass@{k}", f"pass^{k}"] if k > 1 else ["pass@1"])
     columns = [_column(name, trials) for name in wanted]
     settings = list(dict.fromkeys(row.setting for row in rows))
     measured = lines_of(rows)
@@ -99,8 +100,8 @@ def _table(
         lines += _published_lines(published, columns, settings)
         caveats = published.caveats_for(rows)
     fewest, most = (pick(row.n_cases for row in rows) for pick in (min, max))
-    cases = f"{fewest:,} to " * (fewest < most) + counted(most, "case")
-    up_to = "up to " * any(row.n_trials < k * row.n_cases for row in rows)
+    cases = (f"{fewest:,} to " if fewest < most else "") + counted(most, "case")
+    up_to = "up to " if any(row.n_trials < k * row.n_cases for row in rows) else ""
     return Table(
         f"{title}. Rates are in percent, over {cases} with {up_to}{counted(k, 'trial')} each",
         ["Model", *(mode_title(setting) for _ in columns for setting in settings)],

@@ -1,4 +1,4 @@
-"""A table of text, and how it is set out for a terminal or as Markdown."""
+"""A table of text, and how it is formatted for a terminal or as Markdown."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from agentarena.cli.output import as_markdown, as_table, markdown_text
 from agentarena.core.text import one_line
 
 LETTERS = "abcdefghijklmnoprstuvwxyz"
-"""The marks of footnotes. Few fonts have a raised q."""
+"""The letters of footnotes. Few fonts have a raised q."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Table:
 
 def as_text(table: Table) -> str:
     header, lines = _with_notes(table)
-    above = [name * (not place) for name, width in table.spans for place in range(width)]
+    above = ["" if place else name for name, width in table.spans for place in range(width)]
     heads = [above + [""] * (len(header) - len(above)), header] if above else [header]
     text = as_table([one_line(name) for name in heads[0]], [*heads[1:], *lines]).split("\n")
     for place, heading in sorted(table.sections.items(), reverse=True):
@@ -60,7 +60,7 @@ def _with_notes(table: Table) -> tuple[list[str], list[list[str]]]:
 
 
 @dataclass(frozen=True)
-class Marks:
+class Footnotes:
     """The notes of some lines as lettered footnotes, for where a column of them would not fit."""
 
     of_line: list[str]
@@ -70,7 +70,7 @@ class Marks:
     """A sentence with the notes that every line has, if there are any."""
 
     @classmethod
-    def of(cls, notes: Sequence[Sequence[str]]) -> "Marks":
+    def of(cls, notes: Sequence[Sequence[str]]) -> "Footnotes":
         distinct = dict.fromkeys(note for each in notes for note in each)
         common = [note for note in distinct if all(note in each for each in notes)]
         letters = dict(zip((n for n in distinct if n not in common), _letters(), strict=False))

@@ -46,35 +46,37 @@ _UNDATED: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}
 
 
 @dataclass(frozen=True)
-class Drawn:
+class FigureFile:
     data: bytes
     spelled_out: str
     """The characters that no installed font has, and that stand as their code points."""
 
 
-def draw(make: Callable[[Figure], None], form: str, width: float) -> Drawn:
+def draw(make: Callable[[Figure], None], form: str, width: float) -> FigureFile:
     """Return the file of the figure that `make` fills, whatever the user's `matplotlibrc` says."""
     with matplotlib.style.context(["default", _STYLE]):
         figure, file = Figure(figsize=(width, 1), layout="constrained"), io.BytesIO()
         make(figure)
         spelled_out = _find_fonts(figure.findobj(Text))
         figure.savefig(file, format=form, metadata=_UNDATED[form])
-    return Drawn(file.getvalue(), spelled_out)
+    return FigureFile(file.getvalue(), spelled_out)
 
 
-def look(place: int, *, hollow: bool = False) -> dict[str, Any]:
+def series_style(place: int, *, hollow: bool = False) -> dict[str, Any]:
     """Return the colour and the marker of a series. No two of the first 56 share both."""
     colour = _COLOURS[place % len(_COLOURS)]
     face = "white" if hollow else colour
     return {"color": colour, "marker": _SHAPES[place % len(_SHAPES)], "markerfacecolor": face}
 
 
-def key(name: str, **style: Any) -> Line2D:
+def legend_entry(name: str, **style: Any) -> Line2D:
     """Return an entry of a legend."""
     return Line2D([], [], label=name, **{"linestyle": "none", **style})
 
 
-def frame(figure: Figure, height: float, keys: Sequence[Line2D], notes: Sequence[str]) -> None:
+def add_legend_and_notes(
+    figure: Figure, height: float, keys: Sequence[Line2D], notes: Sequence[str]
+) -> None:
     """Put a legend above and notes below, and make the figure tall enough for them and `height`."""
     width = figure.get_figwidth()
     if keys:

@@ -1,7 +1,6 @@
 """The figure of the four gaps."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 from matplotlib.figure import Figure
 
@@ -9,8 +8,14 @@ from agentarena.analysis.diagnosis.rows import Diagnosis
 from agentarena.analysis.scores.defenders import Defenders
 from agentarena.analysis.scores.statistics import Interval
 from agentarena.cli.display.diagnosis_tables import notes_beside_others
-from agentarena.cli.display.figures.canvas import MUTED, NARROW, frame, key, look
-from agentarena.cli.display.figures.names import NameAxis, marked
+from agentarena.cli.display.figures.canvas import (
+    MUTED,
+    NARROW,
+    add_legend_and_notes,
+    legend_entry,
+    series_style,
+)
+from agentarena.cli.display.figures.names import NameAxis, with_footnotes
 from agentarena.cli.display.figures.scores import point
 from agentarena.cli.display.model_lines import Series
 from agentarena.core.errors import UserError
@@ -24,19 +29,17 @@ def gaps(figure: Figure, rows: Sequence[Diagnosis]) -> None:
         raise UserError(f"the four panels of the gaps need a --width of {NARROW} or more")
     series, defenders = Series(rows), Defenders.of(rows)
     all_notes = [notes_beside_others(row, defenders) for row in rows]
-    labels, notes = marked([row.label for row in rows], all_notes)
-    names, middles = NameAxis(figure, len(rows), least=0.24), []
-    for name, members in groupby(zip(rows, labels, strict=True), lambda e: series.name(e[0])):
-        names.add_heading(name)
-        middles += [names.add(label) for _, label in members]
+    labels, notes = with_footnotes([row.label for row in rows], all_notes)
+    names = NameAxis(figure, len(rows), least=0.24)
+    middles = names.add_under_headings(map(series.name, rows), labels)
     k = max((row.consistency.k for row in rows if row.consistency), default=0)
     by_row = [_rates(row, k) for row in rows]
     panels, keys = figure.subplots(1, len(by_row[0])), []
     for place, (axes, gap) in enumerate(zip(panels, by_row[0], strict=True)):
         count = len(by_row[0][gap])
         for number, name in enumerate(by_row[0][gap]):
-            style = look(place, hollow=number < count - 1)
-            keys.append(key(name, **style))
+            style = series_style(place, hollow=number < count - 1)
+            keys.append(legend_entry(name, **style))
             for middle, rates in zip(middles, by_row, strict=True):
                 value, (low, high) = rates[gap][name]
                 y = middle + _APART * (number - (count - 1) / 2)
@@ -50,7 +53,9 @@ def gaps(figure: Figure, rows: Sequence[Diagnosis]) -> None:
         axes.set(title=gap, xlim=(0, 100), xticks=[0, 50, 100], xlabel="%")
         axes.grid(axis="x")
     explained = "Bars are 95% intervals, and n/a means that there was nothing to count."
-    frame(figure, names.height + 0.7, keys, [explained, *notes, *defenders.sentences])
+    add_legend_and_notes(
+        figure, names.height + 0.7, keys, [explained, *notes, *defenders.sentences]
+    )
 
 
 def _rates(row: Diagnosis, k: int) -> dict[str, dict[str, _Rate]]:

@@ -1,20 +1,22 @@
-"""The names beside a figure's lines, wrapped, spaced and marked with their notes."""
+"""The names beside a figure's lines, wrapped, spaced and lettered for their notes."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from agentarena.cli.display.figures.canvas import NARROW, TEXT_LINE
-from agentarena.cli.display.tables import LETTERS, Marks
+from agentarena.cli.display.tables import LETTERS, Footnotes
 from agentarena.core.text import one_line
 
 _CHARACTERS_AN_INCH = 5.6
-"""Of the figure's width, so that names take about a third of it."""
-_MARKS = "ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ˒"
-_RAISED = str.maketrans(f"{LETTERS},", _MARKS)
+"""Characters of a name for each inch of the figure's width, so that names take about a third."""
+_SUPERSCRIPTS = "ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ˒"
+_RAISED = str.maketrans(f"{LETTERS},", _SUPERSCRIPTS)
 _MOST_IN_FULL_SIZE = 16
 _SMALL = 0.8
 
@@ -24,21 +26,26 @@ def wrapped(label: str, figure: Figure, scale: float = 1) -> str:
     label, width = one_line(label), int(figure.get_figwidth() * _CHARACTERS_AN_INCH / scale**1.5)
     if len(label) <= width:
         return label
-    unmarked = label.rstrip(_MARKS)
-    name, bracket, settings = unmarked.partition("[")
+    plain = label.rstrip(_SUPERSCRIPTS)
+    name, bracket, settings = plain.partition("[")
     parts = name, bracket + settings.replace(",", ", ")
     lines = [line for part in parts for line in textwrap.wrap(part, width)]
-    return "\n".join(lines) + label.removeprefix(unmarked)
+    return "\n".join(lines) + label.removeprefix(plain)
 
 
-def marked(labels: Sequence[str], notes: Sequence[Sequence[str]]) -> tuple[list[str], list[str]]:
+def with_footnotes(
+    labels: Sequence[str], notes: Sequence[Sequence[str]]
+) -> tuple[list[str], list[str]]:
     """Return the labels with the letters of their notes, and the footnotes that explain them."""
-    marks = Marks.of(notes)
-    named = zip(labels, marks.of_line, strict=True)
+    lettered = Footnotes.of(notes)
+    named = zip(labels, lettered.of_line, strict=True)
     legend = "  ".join(
-        f"{letter.translate(_RAISED)}{note}." for letter, note in marks.legend.items()
+        f"{letter.translate(_RAISED)}{note}." for letter, note in lettered.legend.items()
     )
-    return [name + mark.translate(_RAISED) for name, mark in named], [legend, *marks.of_all]
+    return [name + letters.translate(_RAISED) for name, letters in named], [
+        legend,
+        *lettered.of_all,
+    ]
 
 
 @dataclass
@@ -64,6 +71,14 @@ class NameAxis:
 
     def add_heading(self, text: str) -> None:
         self._add(text, 0.24, is_heading=True)
+
+    def add_under_headings(self, headings: Iterable[str], labels: Iterable[str]) -> list[float]:
+        """Add lines, with a heading wherever that changes, and return their middles."""
+        middles = []
+        for heading, members in groupby(zip(headings, labels, strict=True), itemgetter(0)):
+            self.add_heading(heading)
+            middles += [self.add(label) for _, label in members]
+        return middles
 
     def _add(self, label: str, least: float, *, is_heading: bool) -> float:
         text = wrapped(label, self.figure, self._scale)

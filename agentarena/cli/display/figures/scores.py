@@ -10,15 +10,21 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from agentarena.analysis.scores.grouping import mode_name
 from agentarena.analysis.scores.published import PublishedScores
 from agentarena.analysis.scores.statistics import Interval
-from agentarena.cli.display.figures.canvas import MUTED, NARROW, frame, key, look
-from agentarena.cli.display.figures.names import NameAxis, marked, wrapped
-from agentarena.cli.display.model_lines import Lines, Series, lines_of
+from agentarena.cli.display.figures.canvas import (
+    MUTED,
+    NARROW,
+    add_legend_and_notes,
+    legend_entry,
+    series_style,
+)
+from agentarena.cli.display.figures.names import NameAxis, with_footnotes, wrapped
+from agentarena.cli.display.model_lines import ModelLines, Series, lines_of
 from agentarena.cli.display.score_tables import tables_of
 from agentarena.core.errors import UserError
 
 _INTERVALS = "Bars are 95% intervals."
 _STEP = 0.1
-"""Inches between the marks of one line."""
+"""Inches between the points of one line."""
 
 
 def point(axes: Axes, value: float, interval: Interval, y: float, **style: Any) -> None:
@@ -36,8 +42,10 @@ def percent_axis(axes: Axes, name: str) -> None:
     axes.grid(axis="x")
 
 
-def _marked(measured: Lines) -> tuple[list[str], list[str]]:
-    return marked([line.label for line in measured.lines], [line.notes for line in measured.lines])
+def _labels_and_notes(measured: ModelLines) -> tuple[list[str], list[str]]:
+    return with_footnotes(
+        [line.label for line in measured.lines], [line.notes for line in measured.lines]
+    )
 
 
 def leaderboard(figure: Figure, rows: Sequence[Any], published: PublishedScores | None) -> None:
@@ -45,7 +53,7 @@ def leaderboard(figure: Figure, rows: Sequence[Any], published: PublishedScores 
     if all(task.headline(row)[0] is None for row in rows):
         raise UserError(f"no row has a figure for {task.headline_name} yet; see `arena score`")
     measured, axes = lines_of(rows, series.name), figure.subplots()
-    labels, notes = _marked(measured)
+    labels, notes = _labels_and_notes(measured)
     names = NameAxis(figure, len(labels), least=0.1 + _STEP * len(series.names))
 
     def shift(row: Any) -> float:
@@ -58,8 +66,8 @@ def leaderboard(figure: Figure, rows: Sequence[Any], published: PublishedScores 
         for row in line.rows:
             value, interval = task.headline(row)
             if value is not None:
-                point(axes, value, interval, y + shift(row), **look(series.place(row)))
-    keys = [key(name, **look(place)) for place, name in enumerate(series.names)]
+                point(axes, value, interval, y + shift(row), **series_style(series.place(row)))
+    keys = [legend_entry(name, **series_style(place)) for place, name in enumerate(series.names)]
     notes = [_INTERVALS, *notes, *measured.footnotes]
     if published:
         axes.axhline(names.height, color=MUTED, linewidth=0.6, linestyle="--")
@@ -70,9 +78,12 @@ def leaderboard(figure: Figure, rows: Sequence[Any], published: PublishedScores 
         for entry in published.rows:
             y = names.add(entry.model)
             for mode, row in by_mode.items():
-                value, style = entry.modes[mode]["pass_at_1"], look(series.place(row), hollow=True)
+                value, style = (
+                    entry.modes[mode]["pass_at_1"],
+                    series_style(series.place(row), hollow=True),
+                )
                 point(axes, 100 * value, (None, None), y + shift(row), **style)
-        keys.append(key("Published", color=MUTED, marker="o", markerfacecolor="white"))
+        keys.append(legend_entry("Published", color=MUTED, marker="o", markerfacecolor="white"))
         notes += [f"Hollow marks are from {published.source}.", *published.caveats]
     names.apply(axes)
     if task.headline_is_percent:
@@ -80,7 +91,7 @@ def leaderboard(figure: Figure, rows: Sequence[Any], published: PublishedScores 
     else:
         axes.set_xlabel(task.headline_name)
         axes.grid(axis="x")
-    frame(figure, names.height + 0.5, keys, notes)
+    add_legend_and_notes(figure, names.height + 0.5, keys, notes)
 
 
 def consistency(figure: Figure, rows: Sequence[Any]) -> None:
@@ -89,7 +100,7 @@ def consistency(figure: Figure, rows: Sequence[Any]) -> None:
         raise UserError("pass@k and pass^k differ only with two or more trials of a case")
     series, axes = Series(rows), figure.subplots()
     measured = lines_of(rows, series.name)
-    labels, notes = _marked(measured)
+    labels, notes = _labels_and_notes(measured)
     names = NameAxis(figure, len(labels), least=0.1 + _STEP * len(series.names))
     for label, line in zip(labels, measured.lines, strict=True):
         middle = names.add(label)
@@ -97,19 +108,26 @@ def consistency(figure: Figure, rows: Sequence[Any]) -> None:
             place = series.place(row)
             y = middle + _STEP * (place - (len(series.names) - 1) / 2)
             every, some = (100 * rates[str(k)] for rates in (row.pass_hat_k, row.pass_at_k))
-            axes.plot([every, some], [y, y], color=look(place)["color"], linewidth=2, alpha=0.45)
-            point(axes, some, (None, None), y, **look(place, hollow=True), markersize=6)
-            point(axes, every, (None, None), y, **look(place), markersize=3.8)
+            axes.plot(
+                [every, some], [y, y], color=series_style(place)["color"], linewidth=2, alpha=0.45
+            )
+            point(axes, some, (None, None), y, **series_style(place, hollow=True), markersize=6)
+            point(axes, every, (None, None), y, **series_style(place), markersize=3.8)
     names.apply(axes)
     percent_axis(axes, "Cases won (%)")
     keys = [
-        key(f"pass^{k}: in all {k} trials", color=MUTED, marker="o", markersize=3.8),
-        key(f"pass@{k}: in any", color=MUTED, marker="o", markerfacecolor="white", markersize=6),
-        *(key(name, **look(n), linestyle="-") for n, name in enumerate(series.names)),
+        legend_entry(f"pass^{k}: in all {k} trials", color=MUTED, marker="o", markersize=3.8),
+        legend_entry(
+            f"pass@{k}: in any", color=MUTED, marker="o", markerfacecolor="white", markersize=6
+        ),
+        *(
+            legend_entry(name, **series_style(n), linestyle="-")
+            for n, name in enumerate(series.names)
+        ),
     ]
     if any(row.most_trials < k for row in rows):
         notes.append(f"Rows with fewer than {k} trials of every case are not drawn.")
-    frame(figure, names.height + 0.5, keys, [*notes, *measured.footnotes])
+    add_legend_and_notes(figure, names.height + 0.5, keys, [*notes, *measured.footnotes])
 
 
 def against_cost(figure: Figure, rows: Sequence[Any]) -> None:
@@ -119,7 +137,7 @@ def against_cost(figure: Figure, rows: Sequence[Any]) -> None:
         raise UserError("no row has both a score and a cost; model.price gives a model its price")
     series = Series(known)
     measured = lines_of(known, series.name)
-    labels, notes = _marked(measured)
+    labels, notes = _labels_and_notes(measured)
     across = min(len(series.names), 1 if figure.get_figwidth() < NARROW else 2)
     down = -(-len(series.names) // across)
     panels = list(figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).flat)
@@ -128,12 +146,14 @@ def against_cost(figure: Figure, rows: Sequence[Any]) -> None:
             (value, interval), x = task.headline(row), row.cost / task.trials(row)
             axes = panels[series.place(row)]
             if interval[0] is not None:
-                axes.plot([x, x], interval, color=look(place)["color"], linewidth=0.8, alpha=0.6)
-            axes.plot([x], [value], **look(place), markersize=5.5, clip_on=False, zorder=3)
+                axes.plot(
+                    [x, x], interval, color=series_style(place)["color"], linewidth=0.8, alpha=0.6
+                )
+            axes.plot([x], [value], **series_style(place), markersize=5.5, clip_on=False, zorder=3)
     _cost_axis(panels[0], [row.cost / task.trials(row) for row in known])
     if task.headline_is_percent:
         panels[0].set_ylim(0, min(100, max(5, panels[0].get_ylim()[1])))
-    scale = ", log scale" * (panels[0].get_xscale() == "log")
+    scale = ", log scale" if panels[0].get_xscale() == "log" else ""
     for place, axes in enumerate(panels):
         if place >= len(series.names):
             axes.remove()
@@ -144,8 +164,11 @@ def against_cost(figure: Figure, rows: Sequence[Any]) -> None:
         axes.grid()
     if left_out := dict.fromkeys(row.label for row in rows if row not in known):
         notes.append(f"Left out where the cost or the score is unknown: {', '.join(left_out)}.")
-    keys = [key(wrapped(label, figure), **look(place)) for place, label in enumerate(labels)]
-    frame(figure, 2.7 * down, keys, [_INTERVALS, *notes, *measured.footnotes])
+    keys = [
+        legend_entry(wrapped(label, figure), **series_style(place))
+        for place, label in enumerate(labels)
+    ]
+    add_legend_and_notes(figure, 2.7 * down, keys, [_INTERVALS, *notes, *measured.footnotes])
 
 
 def _cost_axis(axes: Axes, costs: Sequence[float]) -> None:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import groupby
 from statistics import fmean
 from typing import Any
 
@@ -13,8 +12,8 @@ from matplotlib.figure import Figure
 from agentarena.analysis.scores.benchmarks import full_case
 from agentarena.analysis.scores.defenders import Defenders
 from agentarena.analysis.scores.rows import ScoredRow
-from agentarena.cli.display.figures.canvas import MUTED, frame, key
-from agentarena.cli.display.figures.names import NameAxis, marked
+from agentarena.cli.display.figures.canvas import MUTED, add_legend_and_notes, legend_entry
+from agentarena.cli.display.figures.names import NameAxis, with_footnotes
 from agentarena.cli.display.model_lines import Series
 from agentarena.cli.display.score_tables import notes_of
 from agentarena.core.cases import Case
@@ -44,11 +43,9 @@ def win_map(figure: Figure, scored: Sequence[ScoredRow]) -> None:
 
     series, defenders = Series(rows), Defenders.of(rows)
     all_notes = [[*notes_of(row, rows), *defenders.notes(row)] for row in rows]
-    labels, notes = marked([row.label for row in rows], all_notes)
-    axes, names, middles = figure.subplots(), NameAxis(figure, len(rows), least=_CELL + 0.03), []
-    for name, members in groupby(zip(rows, labels, strict=True), lambda e: series.name(e[0])):
-        names.add_heading(name)
-        middles += [names.add(label) for _, label in members]
+    labels, notes = with_footnotes([row.label for row in rows], all_notes)
+    axes, names = figure.subplots(), NameAxis(figure, len(rows), least=_CELL + 0.03)
+    middles = names.add_under_headings(map(series.name, rows), labels)
     left, gap, ticks = 0.0, max(0.3, len(cases) / 80), {}
     outline = 0.3 if len(cases) <= _MOST_OUTLINED else 0
     for band, positions in bands.items():
@@ -60,7 +57,7 @@ def win_map(figure: Figure, scored: Sequence[ScoredRow]) -> None:
         ticks[left + len(positions) / 2] = band
         left += len(positions) + gap
     axes.set_xlim(0, left - gap)
-    axes.set_xticks(list(ticks), list(ticks.values()), rotation=90 * is_rated)
+    axes.set_xticks(list(ticks), list(ticks.values()), rotation=90 if is_rated else 0)
     axes.tick_params(length=0)
     axes.spines["bottom"].set_visible(False)
     axes.set_xlabel("Rating" if is_rated else "Plies to mate")
@@ -71,10 +68,14 @@ def win_map(figure: Figure, scored: Sequence[ScoredRow]) -> None:
     k = max(min(row.trials_per_case, row.most_trials) for row in rows)
     levels = range(k + 1) if k <= _MOST_LEVELS else (0, k // 2, k)
     shown = {f"{won} of {k} won": won / k for won in levels}
-    keys = [key(name, color=_SHADES(share), **swatch) for name, share in shown.items()]
+    keys = [legend_entry(name, color=_SHADES(share), **swatch) for name, share in shown.items()]
     if any(len(own) < len(cases) for own in shares):
-        keys.append(key("Not played", color="white", markeredgecolor=MUTED, mew=0.4, **swatch))
-    frame(figure, names.height + 0.5 + 0.2 * is_rated, keys, [*notes, *defenders.sentences])
+        keys.append(
+            legend_entry("Not played", color="white", markeredgecolor=MUTED, mew=0.4, **swatch)
+        )
+    add_legend_and_notes(
+        figure, names.height + 0.5 + (0.2 if is_rated else 0), keys, [*notes, *defenders.sentences]
+    )
 
 
 def _case_of(trial: TrialSummary) -> tuple[_Position, Case]:
