@@ -6,8 +6,8 @@ from agentarena.core.errors import DamagedFileError
 from agentarena.core.game import Board, Game
 from agentarena.core.scoresheets import Scoresheet
 from agentarena.records.reading import NotARecordError, read_head
-from agentarena.records.record import RecordHead
-from agentarena.records.xiangqibench import ConvertedHead
+from agentarena.records.record import Record, RecordHead
+from agentarena.records.xiangqibench import ConvertedHead, ConvertedRecord
 
 
 def moves_played(record: RecordHead, game: Game) -> Scoresheet:
@@ -20,6 +20,14 @@ def moves_played(record: RecordHead, game: Game) -> Scoresheet:
         raise DamagedFileError("its opening does not lead to its position")
     _after(game, case.fen, record.moves)
     return Scoresheet(start, (*case.opening, *record.moves), opening_plies=len(case.opening))
+
+
+def opponent_name(record: Record) -> str:
+    """Return what a scoresheet calls the first agent's opponent."""
+    case, engine = record.case, record.opponent.engine
+    if engine and isinstance(record, ConvertedRecord):
+        return engine.backend
+    return case.opponent or (engine.name if engine else "solution" if case.solution else "?")
 
 
 def scored_game(path: str, game: Game) -> Scoresheet | None:

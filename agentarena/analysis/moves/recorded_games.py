@@ -16,7 +16,7 @@ from agentarena.core.plugins import load_game
 from agentarena.core.results import GIVING_UP, Reason
 from agentarena.core.scoresheets import Scoresheet
 from agentarena.protocols.tags import rationale
-from agentarena.records.games import moves_played
+from agentarena.records.games import moves_played, opponent_name
 from agentarena.records.reading import read_record
 from agentarena.records.record import EngineIdentity, Record
 from agentarena.storage.judgements import Judgement, Judgements, game_digest
@@ -42,9 +42,7 @@ def _depth(judge: EngineIdentity) -> int:
 def recorded_game(trial: TrialSummary) -> Scoresheet:
     """Return a trial's scoresheet. Raises `ArenaError` if its record holds no legal game."""
     record, game = read_record(Path(trial.path)), load_game(trial.game)
-    case, side, engine = record.case, record.side, record.opponent.engine
-    opponent = case.opponent or (engine.name if engine else "solution" if case.solution else "?")
-    sheet = moves_played(record, game)
+    case, side, sheet = record.case, record.side, moves_played(record, game)
     # A puzzle may be failed by giving stalemate, and readers check a result against the board.
     ending = Position(case.fen, tuple(record.moves)).board(game).outcome()
     tags = {
@@ -52,7 +50,7 @@ def recorded_game(trial: TrialSummary) -> Scoresheet:
         "Date": started(trial).strftime("%Y.%m.%d") if trial.started_at else "????.??.??",
         "Round": str(case.extra.get("round", trial.trial) or "?"),
         side.title(): trial.model,
-        game.opponent(side).title(): opponent,
+        game.opponent(side).title(): opponent_name(record),
         "Termination": trial.reason.replace("_", " "),
         "Case": case.id,
         "Setting": trial.setting,
