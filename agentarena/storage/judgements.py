@@ -23,7 +23,7 @@ from agentarena.records.record import EngineIdentity
 from agentarena.storage.builds import Builds, are_alike
 
 SUFFIX = ".judgement"
-_SUFFIXES = (SUFFIX, ".marks")
+_MARKS_SUFFIX = ".marks"
 """Release 2 wrote a judgement's marks to a file of their own."""
 
 
@@ -65,7 +65,10 @@ def judge_key(judge: EngineIdentity) -> str:
 
 def write_judgement(record: Path, judgement: Judgement) -> None:
     stored = replace(judgement, digest=_digest(judgement, _without_behaviour(judgement.judge)))
-    write_atomically(_path(record, judgement.judge), msgspec.json.encode(stored) + b"\n")
+    write_atomically(path := _path(record, judgement.judge), msgspec.json.encode(stored) + b"\n")
+    if judgement.k:  # A damaged file that this replaces would be reported for ever.
+        with suppress(OSError):
+            path.with_suffix(_MARKS_SUFFIX).unlink()
 
 
 def read_judgement(path: Path, game: str) -> Judgement:
@@ -164,7 +167,7 @@ class Judgements:
             except OSError as error:
                 raise UserError(f"{folder}: cannot be read: {error.strerror}") from None
             for name in names:
-                if (unpacked := name.removesuffix(".gz")).endswith(_SUFFIXES):
+                if (unpacked := name.removesuffix(".gz")).endswith((SUFFIX, _MARKS_SUFFIX)):
                     by_stem[unpacked.rsplit(".", 2)[0]].append(name)
         return self._folders[folder]
 
