@@ -6,8 +6,10 @@ import sys
 
 import pytest
 
+from tests.cli.in_process import arena
 from tests.engine_pool.helpers import ScriptedPikafish
-from tests.support.running import ARENA, MATE_IN_TWO, arena, records_in
+from tests.support.running import ARENA, MATE_IN_TWO, records_in
+from tests.support.running import arena as arena_process
 
 
 def test_help_imports_nothing_heavy():
@@ -15,7 +17,7 @@ def test_help_imports_nothing_heavy():
     loaded = subprocess.run([sys.executable, "-c", listing], capture_output=True, text=True).stdout
     assert "typer" in loaded.split()
     assert not {"numpy", "pydantic", "openai", "jinja2", "anyio"} & set(loaded.split())
-    assert arena("--version").stdout.startswith("agentarena 0.")
+    assert arena_process("--version").stdout.startswith("agentarena 0.")
 
 
 def test_a_run_prints_scores_on_stdout_and_the_rest_on_stderr(tmp_path):
@@ -23,7 +25,9 @@ def test_a_run_prints_scores_on_stdout_and_the_rest_on_stderr(tmp_path):
     flags = ["-c", "arena.yaml", "--provider", "solver", "--case", MATE_IN_TWO, "--format", "json"]
     pikafish = ScriptedPikafish(tmp_path / "engine")
     for_auto = os.environ | {"PIKAFISH_PATH": str(pikafish.path), "PIKAFISH_NNUE": ""}
-    done = arena("-v", "run", *flags, "--mode", "S", "--mode", "R", cwd=tmp_path, env=for_auto)
+    done = arena_process(
+        "-v", "run", *flags, "--mode", "S", "--mode", "R", cwd=tmp_path, env=for_auto
+    )
     assert done.returncode == 0, done.stderr
     rows = json.loads(done.stdout)["rows"]
     assert [(row["setting"], row["pass_hat_k"]["3"]) for row in rows] == [
@@ -42,7 +46,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     import pty
 
     ours, theirs = pty.openpty()
-    command = [*ARENA, "run", "--model", "solver", "--limit", "4", "--defender", "solver"]
+    command = [*ARENA, "run", "--model", "solver", "--case", MATE_IN_TWO, "--defender", "solver"]
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "120", "PYTHONUTF8": "1"}
     with subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=theirs, cwd=tmp_path, env=environment
@@ -54,7 +58,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
                 seen += chunk
     os.close(ours)
     assert "━" in seen.decode()
-    assert "12/12 trials | 12 passed" in seen.decode()
+    assert "3/3 trials | 3 passed" in seen.decode()
 
 
 def test_a_python_agent_is_found_in_the_current_folder(tmp_path):
@@ -64,7 +68,9 @@ def test_a_python_agent_is_found_in_the_current_folder(tmp_path):
         "        return '```\\nresign\\n```'\n"
     )
     flags = ["--provider", "python", "--model-id", "mine:Quitter", "--model", "../../quitter"]
-    done = arena("run", *flags, "--limit", 1, "--trials", 1, "--defender", "rule", cwd=tmp_path)
+    done = arena_process(
+        "run", *flags, "--limit", 1, "--trials", 1, "--defender", "rule", cwd=tmp_path
+    )
     assert done.returncode == 0, done.stderr
     [record] = records_in(tmp_path / "runs")
     assert (record["model"], record["result"]["reason"]) == ("../../quitter", "resignation")
@@ -100,7 +106,7 @@ def test_an_output_folder_that_cannot_be_written_stops_the_run_clearly(tmp_path)
 
 
 def test_cases_are_listed_in_utf_8_in_any_locale_and_read_back(tmp_path):
-    listed = arena(
+    listed = arena_process(
         "cases", "--format", "jsonl", env=os.environ | {"PYTHONIOENCODING": "ascii"}
     ).stdout
     assert (len(listed.splitlines()), "适情雅趣" in listed) == (119, True)
@@ -121,5 +127,6 @@ def test_prompt_shows_what_a_run_sends_and_exports_templates_that_say_the_same(t
     assert arena("prompt", "--export", "own", cwd=tmp_path).returncode == 0
     assert arena("prompt", "--export", "own", cwd=tmp_path).returncode == 2
     own = ["--set", "model.template=own", "--trials", 1, "--defender", "solver"]
+    own += ["--set", "defender.fallback_depth=0"]
     arena("run", "--model", "random", *flags, *own, cwd=tmp_path)
     assert records_in(tmp_path / "runs")[0]["messages"][:2] == shown

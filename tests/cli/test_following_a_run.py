@@ -7,10 +7,11 @@ import pytest
 
 from agentarena import UserError, load_config, run_suite, score
 from agentarena.storage.transcript import read_transcript
+from tests.cli.in_process import arena
 from tests.running.paid import TOO_LONG, UNREADABLE, paid_config, saved_as, three_calls
 from tests.support.chat_server import chat_server, completion
 from tests.support.needs import ROOT
-from tests.support.running import Scripted, arena, fenced, quick_config, start_arena, wait_until
+from tests.support.running import Scripted, fenced, quick_config, start_arena, wait_until
 from tests.tasks.tournament.test_tournament import randoms, tournament_config
 
 

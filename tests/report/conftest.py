@@ -3,44 +3,52 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.cli.warm_cache import warm_cache, warm_cache_for_the_module  # noqa: F401
 from tests.support.needs import missing
+
+_NO_GRAPHICS = ["--disable-gpu", "--disable-software-rasterizer"]
 
 
 # A wider scope would leave Playwright's event loop running under the other folders' async tests.
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(scope="package")
+def shared_page():
+    """One tab for all the tests, since each new one starts a process."""
     program = shutil.which("chromium") or missing("chromium")
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=program)
-        yield launched
-        launched.close()
+        browser = playwright.chromium.launch(executable_path=program, args=_NO_GRAPHICS)
+        yield browser.new_page()
+        browser.close()
 
 
 @pytest.fixture
-def visit(browser):
+def visit(shared_page):
     """Opens a file or an address. Any console message, error, dialog or other request fails."""
-    contexts, faults = [], []
+    page, faults, urls = shared_page, [], []
+    listeners = {
+        "console": lambda message: faults.append(message.text),
+        "pageerror": lambda error: faults.append(str(error)),
+        "dialog": lambda dialog: (faults.append(dialog.message), dialog.dismiss()),
+        "request": lambda asked: asked.url.startswith(urls[-1]) or faults.append(asked.url),
+    }
 
-    def open_report(path, address="", **options):
-        contexts.append(browser.new_context(**options))
-        page, url = contexts[-1].new_page(), path if isinstance(path, str) else path.as_uri()
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda asked: asked.url.startswith(url) or faults.append(asked.url))
-        page.goto(url + address)
+    def leave():
+        if urls:
+            page.evaluate("localStorage.clear()")
+            page.goto("about:blank")
+
+    def open_report(path, address="", viewport=None, color_scheme="light"):
+        leave()
+        urls.append(path if isinstance(path, str) else path.as_uri())
+        page.set_viewport_size(viewport or {"width": 1280, "height": 720})
+        page.emulate_media(color_scheme=color_scheme)
+        page.goto(urls[-1] + address)
         page.wait_for_selector("h1")
         return page
 
+    for event, listener in listeners.items():
+        page.on(event, listener)
     yield open_report
-    for context in contexts:
-        context.close()
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
+    leave()
     assert not faults
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _own_cache(tmp_path_factory):
-    """For the fixtures that a whole module shares, which are made before each test's own cache."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ARENA_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        yield

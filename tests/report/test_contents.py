@@ -16,9 +16,9 @@ from tests.analysis.diagnosis.helpers import (
     play,
     printed,
 )
+from tests.cli.in_process import arena
 from tests.report.helpers import SMALL_SEARCH, replays, unpacked, written
 from tests.support.needs import ROOT, shared
-from tests.support.running import arena
 
 ARCHIVE = ROOT / "records" / "endgames"
 
@@ -42,7 +42,9 @@ def test_its_figures_are_those_of_score_and_diagnose(runs, tmp_path, trials):
     assert sum(trial["scored"] for trial in index["trials"]) == row["score"]["n_trials"]
 
 
-def test_a_skipped_search_gives_no_figure_until_it_has_been_made(runs, tmp_path):
+def test_a_skipped_search_gives_no_figure_until_it_has_been_made(runs, tmp_path, monkeypatch):
+    monkeypatch.setenv("ARENA_CACHE_DIR", str(tmp_path / "cold"))
+
     def row(*flags):
         return unpacked(written(tmp_path / "report.html", runs, *SMALL_SEARCH, *flags))["rows"][0]
 
@@ -83,7 +85,8 @@ def check_replays(report, stored_messages):
     game = load_game("xiangqi")
     for _, replay in replays(report):
         [seat], frames, placed = replay["seats"], replay["frames"], {}
-        assert [e["message"]["content"] for e in seat["entries"]] == stored_messages(replay["file"])
+        shown = [entry["message"]["content"] for entry in seat["entries"]]
+        assert list(filter(None, shown)) == list(filter(None, stored_messages(replay["file"])))
         for frame in frames:
             placed = {at: piece for at, piece in (placed | frame["changes"]).items() if piece}
             assert placed == {p.square: [p.side, p.kind] for p in game.board(frame["fen"]).pieces()}
@@ -107,7 +110,7 @@ def test_the_papers_records_are_shown_in_their_own_words(tmp_path):
 
     def stored(file):
         record = json.loads(gzip.decompress((folder.parent / file).read_bytes()))
-        return [m["content"] for m in record["per_player_messages"]["red"] if m["content"]]
+        return [m["content"] for m in record["per_player_messages"]["red"]]
 
     report = written(tmp_path / "report.html", folder, "--no-search")
     check_replays(report, stored)

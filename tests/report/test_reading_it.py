@@ -7,9 +7,10 @@ from playwright.sync_api import expect
 
 from agentarena import Completion, run_suite
 from agentarena.cli.commands import report as command
+from tests.cli.in_process import arena
 from tests.report.helpers import SMALL_SEARCH, address_of, cells, written
 from tests.support.needs import ROOT
-from tests.support.running import MATE_IN_TWO, Scripted, arena, fenced, quick_config
+from tests.support.running import MATE_IN_TWO, Scripted, fenced, quick_config
 from tests.support.seeing import Sees
 from tests.tasks.match.helpers import InTurn, judge, match_config, tagged
 

@@ -16,6 +16,7 @@ from playwright.sync_api import expect
 from agentarena import Completion, run_suite
 from agentarena.report.figures import Limits
 from agentarena.report.following import Follower
+from tests.cli.in_process import arena
 from tests.report.helpers import SMALL_SEARCH, cells, unpacked, written
 from tests.running.paid import A_DOLLAR, saved_as
 from tests.support.chat_server import chat_server
@@ -23,7 +24,6 @@ from tests.support.needs import ROOT
 from tests.support.running import (
     MATE_IN_TWO,
     Scripted,
-    arena,
     fenced,
     quick_config,
     start_arena,

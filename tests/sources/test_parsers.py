@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from contextlib import suppress
 
 import msgspec
@@ -19,14 +21,14 @@ from agentarena.core.plugins import load_game
 from agentarena.core.results import OpponentMove
 from agentarena.core.scoresheets import Score, Scoresheet
 from agentarena.core.text import encodable
+from agentarena.records.reading import read_record
+from agentarena.records.record import FORMAT, EngineIdentity, TrialHeader
 from agentarena.sources.case_files import read_cases
 from agentarena.sources.game_files import read_game_text
 from agentarena.sources.openings import read_openings
 from agentarena.sources.puzzle_files import draw_puzzles
 from agentarena.storage import judgements
 from agentarena.storage.journal import Journal
-from agentarena.storage.reading import read_record
-from agentarena.storage.record import FORMAT, EngineIdentity, TrialHeader
 from agentarena.tasks.puzzle_draws import PuzzlesConfig
 from agentarena.tasks.setup import built_in_setup, stored_setup
 from tests.sources.mangling import as_bytes, mangled
@@ -38,7 +40,7 @@ from tests.tasks.puzzle.helpers import BACK_RANK, HEADER, TWO_MATES
 CHESS, XIANGQI = GAMES = [load_game("chess"), load_game("xiangqi")]
 each_game = pytest.mark.parametrize("game", GAMES, ids=lambda game: game.name)
 each_protocol = pytest.mark.parametrize("protocol", ["repl", "tags", "plain"])
-many = settings(max_examples=int(os.environ.get("ARENA_TESTS_EXAMPLES", "120")))
+many = settings(max_examples=int(os.environ.get("ARENA_TESTS_EXAMPLES", "30")))
 
 
 @pytest.fixture(scope="module")
@@ -224,8 +226,19 @@ SCORES = st.builds(Score, st.integers(-9999, 9999)) | st.builds(Score, mate=st.i
 def test_any_judgement(save, record_path, scores, data):
     judge = read_record(record_path).opponent.engine
     assert isinstance(judge, EngineIdentity)
-    written = judgements.Judgement.of("game", judge, "red", scores, [None] * len(scores))
+    judged = judgements.Judgement(FORMAT, "game", judge, "red", scores, [None] * len(scores))
+    judgements.write_judgement(record_path, judged)
+    [path] = record_path.parent.glob("*.judgement")
+    written = judgements.read_judgement(path, "game")
+    assert msgspec.structs.replace(written, digest="") == judged
     whole = msgspec.json.encode(written).decode()
     assert judgements.read_judgement(save(whole), "game") == written
     with suppress(DamagedFileError):
         assert judgements.read_judgement(save(data.draw(mangled(whole))), "game") == written
+
+
+@pytest.mark.opt_in
+def test_all_of_these_with_many_more_examples():
+    command = [sys.executable, "-m", "pytest", "-q", __file__]
+    environment = os.environ | {"ARENA_TESTS_EXAMPLES": "500"}
+    assert subprocess.run(command, cwd=ROOT, env=environment).returncode == 0

@@ -13,7 +13,7 @@ import pytest
 from agentarena import UserError, replay, run_suite
 from agentarena.cli.output import write_file
 from agentarena.core.errors import StorageError
-from agentarena.storage import files
+from agentarena.records import files
 from tests.support.chat_server import chat_server
 from tests.support.running import ARENA, Scripted, arena, fenced, quick_config, records_in
 
@@ -159,5 +159,5 @@ def test_on_windows_a_file_that_is_briefly_open_is_waited_for(monkeypatch):
             raise refusals.pop()
 
     monkeypatch.setattr(files.sys, "platform", "win32")
-    files.patiently(rename)
+    files.retry_while_in_use(rename)
     assert not refusals

@@ -9,8 +9,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from agentarena import load_config, replay, run_suite, score
+from agentarena.records.layout import file_name
 from agentarena.storage.judgements import SUFFIX
-from agentarena.storage.layout import file_name
 from tests.engine_pool.helpers import installed
 from tests.support.running import quick_config
 

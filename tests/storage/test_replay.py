@@ -16,8 +16,9 @@ from agentarena.core.modes import MODES
 from agentarena.storage.journal import Journal
 from agentarena.storage.schema import record_schema
 from agentarena.tasks.setup import stored_setup
+from tests.cli.in_process import arena
 from tests.support.needs import ROOT, shared
-from tests.support.running import MATE_IN_TWO, Scripted, arena, fenced, quick_config, records_in
+from tests.support.running import MATE_IN_TWO, Scripted, fenced, quick_config, records_in
 
 ARCHIVE = ROOT / "records" / "endgames"
 

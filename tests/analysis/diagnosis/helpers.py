@@ -6,7 +6,8 @@ The defender does not search: it plays the alphabetically first legal move.
 import json
 
 from agentarena import run_suite
-from tests.support.running import Scripted, arena, fenced, quick_config
+from tests.cli.in_process import arena
+from tests.support.running import Scripted, fenced, quick_config
 
 LADDER = {"id": "ladder", "fen": "7k/8/8/8/8/8/R7/1R4K1 w - - 0 1", "first_move": "a2a7"}
 LADDER_WIN = ["move a2a7", "move b1b8"]

@@ -12,8 +12,8 @@ from tests.analysis.diagnosis.helpers import (
     play,
     printed,
 )
+from tests.cli.in_process import arena
 from tests.support.needs import shared
-from tests.support.running import arena
 
 HOSTILE = "b\x1b[2J"
 
@@ -21,16 +21,14 @@ HOSTILE = "b\x1b[2J"
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ARENA_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        play(folder, BACK_RANK, BACK_RANK_WIN, BACK_RANK_WIN, model="a")
-        play(folder, LADDER, LADDER_WIN, LADDER_WIN, model="a")
-        play(folder, QUEEN, RESIGN, RESIGN, model="a")
-        play(folder, LADDER | {"id": "extra"}, LADDER_WIN, model="a")
-        play(folder, BACK_RANK, RESIGN, RESIGN, model="b")
-        play(folder, LADDER, RESIGN, LADDER_WIN, model="b")
-        play(folder, QUEEN, QUEEN_WIN, RESIGN, model="b")
-        play(folder, LADDER, RESIGN, model="a", mode="restricted")
+    play(folder, BACK_RANK, BACK_RANK_WIN, BACK_RANK_WIN, model="a")
+    play(folder, LADDER, LADDER_WIN, LADDER_WIN, model="a")
+    play(folder, QUEEN, RESIGN, RESIGN, model="a")
+    play(folder, LADDER | {"id": "extra"}, LADDER_WIN, model="a")
+    play(folder, BACK_RANK, RESIGN, RESIGN, model="b")
+    play(folder, LADDER, RESIGN, LADDER_WIN, model="b")
+    play(folder, QUEEN, QUEEN_WIN, RESIGN, model="b")
+    play(folder, LADDER, RESIGN, model="a", mode="restricted")
     return folder
 
 

@@ -6,9 +6,10 @@ import pytest
 from agentarena import replay, run_suite, score
 from agentarena.analysis.scores.statistics import clustered_mean
 from tests.analysis.diagnosis.helpers import printed
+from tests.cli.in_process import arena
 from tests.running.paid import A_DOLLAR, DOWN, journals_in
 from tests.support.chat_server import chat_server, completion
-from tests.support.running import MATE_IN_TWO, arena, fenced, quick_config, records_in
+from tests.support.running import MATE_IN_TWO, fenced, quick_config, records_in
 from tests.support.seeing import Sees, shown_fen
 
 CHANGES = ["nothing", "board", "legal-moves", "fresh-context"]
@@ -266,7 +267,7 @@ def test_a_records_idle_keys_do_not_stop_its_forks(tmp_path):
     record["config"]["model"] |= {"temperature": 1, "timeout": 600, "prompt_cache": False}
     record["config"]["defender"] |= {"depth": 18, "threads": 2}
     path.write_text(json.dumps(record))
-    [row] = printed("fork", path, "--with", "nothing", "-o", tmp_path / "forks")
+    [row] = printed("fork", path, "--with", "nothing", "-o", tmp_path / "forks", "--nodes", 10)
     assert row["forks"] == 1
 
 
@@ -330,6 +331,6 @@ def test_the_control_is_sent_its_parents_signed_reasoning(tmp_path, server, prov
 
 def test_the_interval_resamples_cases_and_not_their_forks():
     alike, apart = [[1] * 10, [0] * 10] * 4, [[1], [0]] * 40
-    (mean, wide), (_, narrow) = (clustered_mean(each, (0, 1), 0) for each in (alike, apart))
+    (mean, wide), (_, narrow) = (clustered_mean(each, (0, 1)) for each in (alike, apart))
     assert mean == 0.5
     assert wide[0] < narrow[0] - 0.15

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from agentarena.analysis.scores.statistics import ratio_with_interval
+from agentarena.analysis.scores.statistics import SEED, ratio_with_interval
 from tests.analysis.diagnosis.helpers import (
     BACK_RANK,
     BACK_RANK_WIN,
@@ -16,33 +16,31 @@ from tests.analysis.diagnosis.helpers import (
     play,
     printed,
 )
+from tests.cli.in_process import arena
 from tests.support.needs import shared
-from tests.support.running import arena
 
 
 @pytest.fixture(scope="module")
 def six_trials(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ARENA_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        play(
-            folder,
-            LADDER,
-            # The reply is as simulated. The second simulation is over the budget, so not accepted.
-            ["simulate a2a7 h8g8", "simulate a2a9", *LADDER_WIN],
-            # The simulated reply is illegal, so there is none to compare.
-            ["simulate b1b7 h8h7", *OTHER_LADDER_WIN],
-            # A slower win. h8g7 is played, not h8h7; the next simulation is of a move not played.
-            ["simulate g1g2 h8h7", "move g1g2", "simulate a2a7 g7g6", "move a2a6", *RESIGN],
-        )
-        play(
-            folder,
-            BACK_RANK,
-            # The second simulation ends in mate, so no reply follows.
-            ["simulate e2e8 a8e8 e1e8 g8h8", "move e2e8", "simulate e1e8", "move e1e8"],
-            ["simulate", BACK_RANK_WIN[0], *RESIGN],
-            ["simulate e2e9", *RESIGN],
-        )
+    play(
+        folder,
+        LADDER,
+        # The reply is as simulated. The second simulation is over the budget, so not accepted.
+        ["simulate a2a7 h8g8", "simulate a2a9", *LADDER_WIN],
+        # The simulated reply is illegal, so there is none to compare.
+        ["simulate b1b7 h8h7", *OTHER_LADDER_WIN],
+        # A slower win. h8g7 is played, not h8h7; the next simulation is of a move not played.
+        ["simulate g1g2 h8h7", "move g1g2", "simulate a2a7 g7g6", "move a2a6", *RESIGN],
+    )
+    play(
+        folder,
+        BACK_RANK,
+        # The second simulation ends in mate, so no reply follows.
+        ["simulate e2e8 a8e8 e1e8 g8h8", "move e2e8", "simulate e1e8", "move e1e8"],
+        ["simulate", BACK_RANK_WIN[0], *RESIGN],
+        ["simulate e2e9", *RESIGN],
+    )
     return folder
 
 
@@ -125,7 +123,7 @@ def test_the_references_records_agree_with_their_own_text():
 def test_an_interval_resamples_whole_cases():
     tallies = [(1, 4), (0, 0), (3, 3), (2, 9), (0, 1), (5, 6)]
     counted = np.array([tally for tally in tallies if tally[1]])
-    sums = counted[np.random.default_rng(1).integers(0, 5, (4000, 5))].sum(axis=1)
-    rate, interval = ratio_with_interval(tallies, seed=1)
+    sums = counted[np.random.default_rng(SEED).integers(0, 5, (4000, 5))].sum(axis=1)
+    rate, interval = ratio_with_interval(tallies)
     assert rate == 11 / 23
     assert interval == pytest.approx(np.quantile(sums[:, 0] / sums[:, 1], [0.025, 0.975]))

@@ -1,6 +1,3 @@
-import os
-from pathlib import Path
-
 import pytest
 
 from agentarena import Completion
@@ -100,9 +97,9 @@ def test_running_out_of_nodes_is_not_called_no_mate(tmp_path):
     assert "there may still be one" in text
 
 
-def test_a_second_diagnosis_searches_nothing(tmp_path):
+def test_a_second_diagnosis_searches_nothing(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("ARENA_CACHE_DIR", str(cache := tmp_path_factory.mktemp("cold")))
     play(tmp_path, BACK_RANK, ["move e1a1", *RESIGN])
-    cache = Path(os.environ["ARENA_CACHE_DIR"])
 
     def stamps():
         return {path: path.stat().st_mtime_ns for path in cache.rglob("*") if path.is_file()}

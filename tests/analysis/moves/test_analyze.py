@@ -7,8 +7,8 @@ from agentarena_chess import Chess
 from agentarena.analysis.moves.review import review
 from tests.analysis.moves.conftest import NAME
 from tests.analysis.moves.helpers import analyzed, figures, program, succeeded
+from tests.cli.in_process import arena
 from tests.support.needs import ROOT, shared
-from tests.support.running import arena
 
 FOOLS_MATE = "1. f3 {[%eval -0.5]} e5 {[%eval -0.4]} 2. g4 {[%eval #-1]} Qh4# 0-1"
 KINGS_PAWN = "1. e4 {[%eval 0.05]} e5 {[%eval 0.25]}"

@@ -9,8 +9,9 @@ from agentarena_xiangqi import Xiangqi
 from agentarena import load_config, run_suite
 from tests.analysis.moves.conftest import NAME
 from tests.analysis.moves.helpers import analyzed, passed_by_pgn_extract, succeeded
+from tests.cli.in_process import arena
 from tests.support.needs import ROOT, shared
-from tests.support.running import arena, records_in
+from tests.support.running import records_in
 
 ENDGAMES = ROOT / "records" / "endgames"
 

@@ -13,8 +13,8 @@ from agentarena.core.plugins import engine_class, load_game
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.searcher import PooledEngine
 from agentarena.system.stopping import run_blocking
+from tests.cli.in_process import arena
 from tests.support.needs import missing
-from tests.support.running import arena
 
 XIANGQI, CHESS = load_game("xiangqi"), load_game("chess")
 BOTH_GAMES = pytest.mark.parametrize("game", [XIANGQI, CHESS], ids=lambda game: game.name)

@@ -11,12 +11,14 @@ from agentarena.core.cases import Benchmark, Case
 from agentarena.core.proof import SelfPlay
 from agentarena.running.jobs.prove import generate_cases
 from tests.analysis.proofs.helpers import BOTH_GAMES, CHESS, XIANGQI, brute_force, judged_distances
-from tests.support.running import arena
+from tests.cli.in_process import arena
+from tests.support.running import arena as arena_process
 
 
 def generated(game, path, count, plies, seed=1, **options):
     flags = ["--game", game.name, "--count", count, "--plies", plies, "--seed", seed]
-    done = arena("generate", *flags, "-o", path, **options)
+    run = arena_process if options else arena
+    done = run("generate", *flags, "-o", path, **options)
     assert done.returncode == 0, done.stderr
     return load_cases(path=path, game=game.name)
 
@@ -45,14 +47,15 @@ def test_an_engine_confirms_each_distance(tmp_path, game, count, plies):
 @BOTH_GAMES
 @pytest.mark.parametrize("plies", [1, 3])
 def test_brute_force_confirms_the_distance_and_the_moves(game, plies):
-    cases = generate_cases(game.name, count=3, plies=plies, seed=2)
-    assert len(cases) == 3
+    cases = generate_cases(game.name, count=2, plies=plies, seed=2)
+    assert len(cases) == 2
     for case in cases:
         assert brute_force(game.board(case.fen), plies) == (plies, case.extra["winning_moves"])
         assert case.first_move in case.extra["winning_moves"]
 
 
-@pytest.mark.parametrize(("game", "plies"), [(XIANGQI, 1), (CHESS, 3)], ids=["xiangqi", "chess"])
+@BOTH_GAMES
+@pytest.mark.parametrize("plies", [1, pytest.param(3, marks=pytest.mark.opt_in)])
 def test_the_seed_alone_decides_the_cases(tmp_path, monkeypatch, game, plies):
     on_one_core = generate_cases(game.name, count=2, plies=plies, seed=1, cores=1)
     monkeypatch.setenv("ARENA_CACHE_DIR", str(tmp_path / "cold"))

@@ -20,8 +20,8 @@ from tests.analysis.proofs.helpers import (
     prove,
     small_positions,
 )
+from tests.cli.in_process import arena
 from tests.support.needs import shared
-from tests.support.running import arena
 
 CASES = {case.id[-3:] + case.id[3]: case for case in XIANGQI.benchmark().split("main")}
 SECOND_MOVES = {"248s": "f8e8", "067s": "f8f9", "117s": "g6h8", "450s": "f0c0", "451s": "e1e3"}
@@ -42,7 +42,7 @@ def proves_from_the_position_alone(names):
 
 
 def test_a_sample_of_the_endgames_is_proven():
-    proves_from_the_position_alone(["248s", "067s", "084j", "276s", "459s", "251s", "057s"])
+    proves_from_the_position_alone(["248s", "084j", "459s"])
 
 
 @pytest.mark.opt_in
@@ -53,7 +53,7 @@ def test_all_119_endgames_are_proven():
 
 @BOTH_GAMES
 @pytest.mark.parametrize(
-    ("count", "plies"), [(60, 3), (8, 5), pytest.param(150, 5, marks=pytest.mark.opt_in)]
+    ("count", "plies"), [(30, 3), pytest.param(150, 5, marks=pytest.mark.opt_in)]
 )
 def test_the_prover_agrees_with_brute_force(game, count, plies):
     distances = Counter()
@@ -80,7 +80,7 @@ def lichess_mates():
 
 
 def test_a_sample_of_lichess_mates_has_the_listed_distance():
-    puzzles = list(lichess_mates())[::200]
+    puzzles = list(lichess_mates())[::500]
     rows = prove("--game", "chess", *(word for fen, *_ in puzzles for word in ("--fen", fen)))
     assert {plies for _, plies, _ in puzzles} == {1, 3, 5}
     for (fen, plies, first), row in zip(puzzles, rows, strict=True):

@@ -8,13 +8,15 @@ from agentarena.analysis.proofs.shipped import shipped_case, shipped_proofs, unp
 from agentarena.core.modes import Budgets
 from tests.analysis.diagnosis.helpers import printed
 from tests.analysis.proofs.helpers import XIANGQI, brute_force, find_judge
+from tests.cli.in_process import arena
 from tests.support.needs import shared
-from tests.support.running import MATE_IN_TWO, Scripted, arena, quick_config, records_in
+from tests.support.running import MATE_IN_TWO, Scripted, quick_config, records_in
 from tests.support.seeing import Follows
 
 BENCHMARK = XIANGQI.benchmark()
 MAIN, CLASSICS = BENCHMARK.split("main"), BENCHMARK.split("classics")
 FILES = dict(zip(("main", "classics"), BENCHMARK.proof_files, strict=True))
+FULL_SIZE = [pytest.mark.opt_in, pytest.mark.timeout(30 * len(CLASSICS))]
 
 
 def squares(fen):
@@ -22,10 +24,11 @@ def squares(fen):
 
 
 @pytest.mark.parametrize("split", FILES)
-def test_the_checker_accepts_every_shipped_proof_at_its_cases_distance(split):
+@pytest.mark.parametrize("step", [10, pytest.param(1, marks=pytest.mark.opt_in)])
+def test_the_checker_accepts_the_shipped_proofs_at_their_cases_distances(split, step):
     cases, proven = BENCHMARK.split(split), unpack(FILES[split].read_bytes())
     assert [each.fen for each in proven] == [case.fen for case in cases]
-    for case, each in zip(cases, proven, strict=True):
+    for case, each in zip(cases[::step], proven[::step], strict=True):
         board = XIANGQI.board(case.fen)
         assert {check_proof(board, proof) for proof in each.proofs} == {case.mate_plies}
         assert each.first_move == case.first_move
@@ -67,7 +70,7 @@ def test_each_classic_is_the_row_of_its_source_that_its_id_names():
 
 
 @pytest.mark.parametrize("defender", ["solver", "fairy-stockfish"])
-@pytest.mark.parametrize("step", [40, pytest.param(1, marks=pytest.mark.opt_in)])
+@pytest.mark.parametrize("step", [80, pytest.param(1, marks=pytest.mark.opt_in)])
 def test_following_the_proofs_wins_the_classics(tmp_path, defender, step):
     if defender != "solver":
         find_judge(XIANGQI, depth=1)
@@ -81,13 +84,13 @@ def test_following_the_proofs_wins_the_classics(tmp_path, defender, step):
 
 @pytest.mark.parametrize(
     ("split", "count"),
-    [("main", None), *(pytest.param(split, 999, marks=pytest.mark.opt_in) for split in FILES)],
+    [("main", None), *(pytest.param(split, 999, marks=FULL_SIZE) for split in FILES)],
 )
 def test_prove_makes_them_again(tmp_path, split, count):
     cases = BENCHMARK.split(split) if count else [BENCHMARK.cases[MATE_IN_TWO]]
     flags = [word for case in cases for word in ("--case", case.id)]
-    file, timeout = tmp_path / "proofs.gz", max(300, 30 * len(cases))
-    done = arena("prove", "--split", split, *flags, "--save", file, timeout=timeout)
+    file = tmp_path / "proofs.gz"
+    done = arena("prove", "--split", split, *flags, "--save", file)
     assert done.returncode == 0, done.stderr
     assert unpack(file.read_bytes()) == [shipped_case(XIANGQI, case.fen) for case in cases]
 

@@ -13,9 +13,12 @@ from tests.analysis.proofs.helpers import (
     small_positions,
     wins_with,
 )
-from tests.support.running import arena, records_in
+from tests.cli.in_process import arena
+from tests.support.running import MATE_IN_TWO, records_in
+from tests.support.running import arena as arena_process
 
 NODES = 20_000
+MATE_IN_FOUR = "xq_shi_qing_ya_qu_459"
 
 
 @BOTH_GAMES
@@ -61,7 +64,7 @@ def test_its_games_repeat_exactly(tmp_path):
     def games(name, hash_seed):
         folder = tmp_path / name
         env = os.environ | {"PYTHONHASHSEED": hash_seed, "ARENA_CACHE_DIR": f"{folder}-cache"}
-        run_solver(folder, "solver", "--limit", 2, env=env)
+        run_solver(folder, "solver", "--case", MATE_IN_TWO, "--case", MATE_IN_FOUR, env=env)
         return {record["case"]["id"]: record["moves"] for record in records_in(folder)}
 
     first = games("first", "1")
@@ -71,7 +74,8 @@ def test_its_games_repeat_exactly(tmp_path):
 
 def run_solver(folder, defender, *arguments, **options):
     flags = ["--model", "solver", "--trials", 1, "--defender", defender, "--format", "json"]
-    done = arena("run", *flags, "-o", folder, *arguments, **options)
+    run = arena_process if options else arena
+    done = run("run", *flags, "-o", folder, *arguments, **options)
     assert done.returncode == 0, done.stderr
     [row] = json.loads(done.stdout)["rows"]
     return row

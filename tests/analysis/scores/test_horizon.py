@@ -9,7 +9,8 @@ from agentarena.analysis.scores.horizon import horizon_fields
 from agentarena.running.case_choice import choose_cases
 from tests.analysis.diagnosis.helpers import printed
 from tests.analysis.proofs.helpers import CHESS, LADDER, XIANGQI, brute_force
-from tests.support.running import MATE_IN_TWO, Scripted, arena, quick_config, records_in
+from tests.cli.in_process import arena
+from tests.support.running import MATE_IN_TWO, Scripted, quick_config, records_in
 from tests.support.seeing import Sees
 
 THREE_RUNGS = "8/8/7k/R7/8/8/8/1R4K1 w - - 0 1"

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentarena.analysis.scores.ratings import Rating, ratings
+from agentarena.analysis.scores.ratings import EloRating, ratings
 from agentarena.analysis.scores.standings import GameResult
 
 
@@ -85,12 +85,12 @@ def test_groups_that_never_met_each_centre_on_the_mean():
     assert_finite(rated)
     assert rated["a"].elo + rated["b"].elo == pytest.approx(3000)
     # With no games, only the prior speaks: 1.96 * 600 * sqrt(4 / 5) either side of the mean.
-    assert rated["e"] == Rating(1500, (448.2, 2551.8))
+    assert rated["e"] == EloRating(1500, (448.2, 2551.8))
 
 
 def test_a_lone_entrant_is_the_mean():
     assert ratings([], []) == {}
-    assert ratings(["a"], []) == {"a": Rating(1500, (1500, 1500))}
+    assert ratings(["a"], []) == {"a": EloRating(1500, (1500, 1500))}
 
 
 @settings(max_examples=15)

@@ -9,15 +9,9 @@ import pytest
 
 from agentarena import UserError, load_cases, run_suite, score
 from agentarena.analysis.scores.statistics import mean_with_interval
+from tests.cli.in_process import arena
 from tests.support.chat_server import chat_server
-from tests.support.running import (
-    MATE_IN_TWO,
-    MATE_IN_TWO_LINE,
-    Scripted,
-    arena,
-    fenced,
-    quick_config,
-)
+from tests.support.running import MATE_IN_TWO, MATE_IN_TWO_LINE, Scripted, fenced, quick_config
 
 OTHER = "xq_shi_qing_ya_qu_014"
 WIN = [fenced(f"move {move}") for move in MATE_IN_TWO_LINE[::2]]
