@@ -3,6 +3,7 @@
 Tests of signals, terminals, locales and start-up need `tests.support.running.arena`.
 """
 
+import gc
 import io
 import logging
 import subprocess
@@ -17,13 +18,13 @@ from agentarena import cli
 def arena(*arguments, cwd=None):
     command, stdout, stderr = ["arena", *map(str, arguments)], io.StringIO(), io.StringIO()
     logger = logging.getLogger("agentarena")
-    level = logger.level
+    level, threshold = logger.level, gc.get_threshold()
     with pytest.MonkeyPatch.context() as patch:
         for name, value in {"argv": command, "stdout": stdout, "stderr": stderr}.items():
             patch.setattr(sys, name, value)
         # What `main` sets for a whole process must not outlast the command.
-        for name in ("signal", "gc"):
-            patch.setattr(cli, name, Mock())
+        patch.setattr(cli, "signal", Mock())
+        patch.setattr(gc, "freeze", Mock())
         for name in ("handlers", "propagate"):
             patch.setattr(logger, name, getattr(logger, name))
         if cwd:
@@ -33,5 +34,6 @@ def arena(*arguments, cwd=None):
                 cli.main()
         finally:
             logger.setLevel(level)
+            gc.set_threshold(*threshold)
     status = ended.value.code or 0
     return subprocess.CompletedProcess(command, status, stdout.getvalue(), stderr.getvalue())

@@ -14,8 +14,10 @@ from agentarena import UserError, replay, run_suite
 from agentarena.cli.output import write_file
 from agentarena.core.errors import StorageError
 from agentarena.records import files
+from tests.cli.in_process import arena
 from tests.support.chat_server import chat_server
-from tests.support.running import ARENA, Scripted, arena, fenced, quick_config, records_in
+from tests.support.running import ARENA, Scripted, fenced, quick_config, records_in
+from tests.support.running import arena as arena_process
 
 resource = pytest.importorskip("resource")
 
@@ -57,7 +59,8 @@ def run(server, output, **options):
         "--defender",
         "solver",
     ]
-    return arena("run", *flags, "--base-url", server.url, "-o", output, **options)
+    start = arena_process if options else arena
+    return start("run", *flags, "--base-url", server.url, "-o", output, **options)
 
 
 def assert_stopped(result, cause):

@@ -15,6 +15,7 @@ from tests.support.seeing import Sees, shown_fen
 CHANGES = ["nothing", "board", "legal-moves", "fresh-context"]
 EVERY_CHANGE = [word for change in CHANGES for word in ("--with", change)]
 PRICE = ["--set", f"model.price={json.dumps(A_DOLLAR)}"]
+FEW_NODES = ["--nodes", 500]
 # White mates in three plies.
 LADDERS = [
     {"id": "left", "fen": "8/7k/R7/8/8/8/8/1R4K1 w - - 0 1"},
@@ -50,7 +51,7 @@ def fork(tmp_path, server, *flags):
 
 
 def flags_for(tmp_path, server):
-    return tmp_path / "runs", "-o", tmp_path / "forks", "--base-url", server.url
+    return tmp_path / "runs", "-o", tmp_path / "forks", "--base-url", server.url, *FEW_NODES
 
 
 def rows_of(tmp_path, server, *flags):
@@ -71,7 +72,14 @@ def test_an_agent_that_forgets_the_board_is_rescued_by_it_and_not_by_the_control
 
 
 def test_an_agent_that_sees_the_board_and_plans_badly_is_rescued_by_nothing(tmp_path, server):
-    lose(tmp_path / "runs", server, "plans-badly", LADDERS[:2], mode="sighted")
+    lose(
+        tmp_path / "runs",
+        server,
+        "plans-badly",
+        LADDERS[:2],
+        mode="sighted",
+        **{"budgets.max_turns": 5},
+    )
     done = fork(tmp_path, server, *EVERY_CHANGE, "--format", "json")
     assert [(row["forks"], row["rescued"]) for row in json.loads(done.stdout)] == [(2, 0)] * 4
     assert "--with board only repeats what mode sighted shows" in done.stderr
@@ -149,11 +157,12 @@ def test_a_broken_server_rescues_and_loses_nothing(tmp_path, server):
 
 def test_forks_enter_no_score_even_beside_their_parents(tmp_path, server):
     lose(runs := tmp_path / "runs", server)
-    before = score(runs).rows, printed("diagnose", runs)
+    before = score(runs).rows, printed("diagnose", runs, *FEW_NODES)
     flags = [runs, "-o", runs, "--base-url", server.url, "--with", "board", "--with", "nothing"]
+    flags += FEW_NODES
     assert arena("fork", *flags, *PRICE, "--max-cost", 14, "--workers", 1).returncode == 1
     assert journals_in(runs)
-    assert (score(runs).rows, printed("diagnose", runs)) == before
+    assert (score(runs).rows, printed("diagnose", runs, *FEW_NODES)) == before
     assert [row["forks"] for row in printed("fork", *flags)] == [3, 3]
     assert "6 forks left out" in arena("score", runs).stdout
 

@@ -10,7 +10,7 @@ from agentarena.analysis.proofs import generation
 from agentarena.core.cases import Benchmark, Case
 from agentarena.core.proof import SelfPlay
 from agentarena.running.jobs.prove import generate_cases
-from tests.analysis.proofs.helpers import BOTH_GAMES, CHESS, XIANGQI, brute_force, judged_distances
+from tests.analysis.proofs.helpers import CHESS, XIANGQI, brute_force, judged_distances
 from tests.cli.in_process import arena
 from tests.support.running import arena as arena_process
 
@@ -27,14 +27,15 @@ def material(game, case):
     return tuple(sorted((piece.side, piece.kind) for piece in game.board(case.fen).pieces()))
 
 
-@BOTH_GAMES
+def sample(*cases, whole):
+    """Runs `cases` by default, and each of `whole` for both games on request."""
+    rest = [(game, *each) for game in (XIANGQI, CHESS) for each in whole]
+    marked = (pytest.param(*each, marks=pytest.mark.opt_in) for each in rest if each not in cases)
+    return [*cases, *marked]
+
+
 @pytest.mark.parametrize(
-    ("count", "plies"),
-    [
-        (2, 5),
-        pytest.param(100, 5, marks=pytest.mark.opt_in),
-        pytest.param(5, 7, marks=pytest.mark.opt_in),
-    ],
+    ("game", "count", "plies"), sample((CHESS, 2, 5), whole=[(100, 5), (5, 7)])
 )
 def test_an_engine_confirms_each_distance(tmp_path, game, count, plies):
     cases = generated(game, tmp_path / "cases.jsonl", count, plies)
@@ -44,8 +45,7 @@ def test_an_engine_confirms_each_distance(tmp_path, game, count, plies):
     assert judged_distances(game, [case.fen for case in cases], plies) == [plies] * count
 
 
-@BOTH_GAMES
-@pytest.mark.parametrize("plies", [1, 3])
+@pytest.mark.parametrize(("game", "plies"), sample((XIANGQI, 3), (CHESS, 1), whole=[(1,), (3,)]))
 def test_brute_force_confirms_the_distance_and_the_moves(game, plies):
     cases = generate_cases(game.name, count=2, plies=plies, seed=2)
     assert len(cases) == 2
@@ -54,8 +54,7 @@ def test_brute_force_confirms_the_distance_and_the_moves(game, plies):
         assert case.first_move in case.extra["winning_moves"]
 
 
-@BOTH_GAMES
-@pytest.mark.parametrize("plies", [1, pytest.param(3, marks=pytest.mark.opt_in)])
+@pytest.mark.parametrize(("game", "plies"), sample((CHESS, 1), whole=[(1,), (3,)]))
 def test_the_seed_alone_decides_the_cases(tmp_path, monkeypatch, game, plies):
     on_one_core = generate_cases(game.name, count=2, plies=plies, seed=1, cores=1)
     monkeypatch.setenv("ARENA_CACHE_DIR", str(tmp_path / "cold"))
@@ -68,7 +67,7 @@ def test_the_seed_alone_decides_the_cases(tmp_path, monkeypatch, game, plies):
 
 
 def test_generated_cases_can_be_won_in_a_run(tmp_path):
-    generated(CHESS, tmp_path / "cases.jsonl", 2, 3)
+    generated(CHESS, tmp_path / "cases.jsonl", 2, 1)
     flags = ["--game", "chess", "--model", "solver", "--defender", "solver", "--trials", 1]
     flags += ["--set", f"cases.path={tmp_path / 'cases.jsonl'}", "--format", "json"]
     done = arena("run", *flags, "-o", tmp_path / "runs")

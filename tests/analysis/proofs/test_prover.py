@@ -69,9 +69,9 @@ def test_the_prover_agrees_with_brute_force(game, count, plies):
     assert distances[plies]
 
 
-def lichess_mates():
+def lichess_mates(step=1):
     with shared("data/lichess_puzzles.csv").open(encoding="utf-8") as file:
-        for row in csv.DictReader(file):
+        for row in list(csv.DictReader(file))[::step]:
             if {"mateIn1", "mateIn2", "mateIn3"} & set(themes := row["Themes"].split()):
                 board, (setup, first, *_) = chess.Board(row["FEN"]), row["Moves"].split()
                 board.push_uci(setup)
@@ -80,7 +80,7 @@ def lichess_mates():
 
 
 def test_a_sample_of_lichess_mates_has_the_listed_distance():
-    puzzles = list(lichess_mates())[::500]
+    puzzles = list(lichess_mates(step=400))
     rows = prove("--game", "chess", *(word for fen, *_ in puzzles for word in ("--fen", fen)))
     assert {plies for _, plies, _ in puzzles} == {1, 3, 5}
     for (fen, plies, first), row in zip(puzzles, rows, strict=True):

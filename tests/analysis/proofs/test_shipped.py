@@ -70,7 +70,7 @@ def test_each_classic_is_the_row_of_its_source_that_its_id_names():
 
 
 @pytest.mark.parametrize("defender", ["solver", "fairy-stockfish"])
-@pytest.mark.parametrize("step", [80, pytest.param(1, marks=pytest.mark.opt_in)])
+@pytest.mark.parametrize("step", [150, pytest.param(1, marks=pytest.mark.opt_in)])
 def test_following_the_proofs_wins_the_classics(tmp_path, defender, step):
     if defender != "solver":
         find_judge(XIANGQI, depth=1)

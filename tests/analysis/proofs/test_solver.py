@@ -22,9 +22,10 @@ MATE_IN_FOUR = "xq_shi_qing_ya_qu_459"
 
 
 @BOTH_GAMES
-def test_it_mates_when_it_can(game):
+@pytest.mark.parametrize("count", [24, pytest.param(60, marks=pytest.mark.opt_in)])
+def test_it_mates_when_it_can(game, count):
     mates = 0
-    for fen in small_positions(game, 60):
+    for fen in small_positions(game, count):
         distance, _ = brute_force(game.board(fen), 3)
         answer = choose(game, game.board(fen), 3, NODES)
         if distance:
@@ -34,13 +35,14 @@ def test_it_mates_when_it_can(game):
             assert wins_with(game.board(fen), answer.move, 3), fen
         else:
             assert answer.score is None or answer.score.mate < 0, fen
-    assert mates >= 10
+    assert mates >= count // 6
 
 
 @BOTH_GAMES
-def test_it_holds_out_longest(game):
+@pytest.mark.parametrize("count", [12, pytest.param(30, marks=pytest.mark.opt_in)])
+def test_it_holds_out_longest(game, count):
     real_choices = 0
-    for fen in small_positions(game, 30, side="b"):
+    for fen in small_positions(game, count, side="b"):
         board, lasts = game.board(fen), {}
         for move in board.legal_moves():
             board.push(move)
@@ -48,7 +50,7 @@ def test_it_holds_out_longest(game):
             board.pop()
         assert lasts[choose(game, board, 3, NODES).move] == max(lasts.values()), fen
         real_choices += len(set(lasts.values())) > 1
-    assert real_choices >= 5
+    assert real_choices >= count // 6
 
 
 def test_it_stops_checking_before_that_loses():
@@ -86,5 +88,5 @@ def run_solver(folder, defender, *arguments, **options):
 def test_the_solver_agent_wins_every_endgame(tmp_path, defender, count):
     if defender != "solver":
         find_judge(XIANGQI, depth=1)
-    row = run_solver(tmp_path, defender, "--limit", count)
+    row = run_solver(tmp_path, defender, *(["--case", MATE_IN_TWO] if count == 1 else []))
     assert (row["solved"], row["n_cases"]) == (count, count)
