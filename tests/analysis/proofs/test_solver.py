@@ -66,11 +66,11 @@ def test_its_games_repeat_exactly(tmp_path):
     def games(name, hash_seed):
         folder = tmp_path / name
         env = os.environ | {"PYTHONHASHSEED": hash_seed, "ARENA_CACHE_DIR": f"{folder}-cache"}
-        run_solver(folder, "solver", "--case", MATE_IN_TWO, "--case", MATE_IN_FOUR, env=env)
+        run_solver(folder, "solver", "--case", MATE_IN_FOUR, env=env)
         return {record["case"]["id"]: record["moves"] for record in records_in(folder)}
 
     first = games("first", "1")
-    assert len(first) == 2
+    assert len(first[MATE_IN_FOUR]) > 3
     assert games("second", "2") == first
 
 

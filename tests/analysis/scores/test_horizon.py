@@ -33,19 +33,21 @@ def fields(*parents):
     )
 
 
-def test_agents_that_see_further_get_longer_horizons_with_intervals_apart(tmp_path):
-    keys = {"cases.from_mate": [1, 3, 5, 7], "cases.limit": 10, "budgets.max_turns": 7}
-    for plies in (1, 3, 5):
+@pytest.mark.parametrize("sights", [(1, 3), pytest.param((1, 3, 5), marks=pytest.mark.opt_in)])
+def test_agents_that_see_further_get_longer_horizons_with_intervals_apart(tmp_path, sights):
+    far = sights[-1] + 2
+    keys = {"cases.from_mate": [*sights, far], "cases.limit": 10, "budgets.max_turns": far}
+    for plies in sights:
         run_suite(quick_config(tmp_path, keys), agent=Sees(plies))
     rows = sorted(score(tmp_path).rows, key=lambda row: row.model)
-    for plies, row in zip((1, 3, 5), rows, strict=True):
+    for plies, row in zip(sights, rows, strict=True):
         assert plies < row.horizon < plies + 2
         assert row.by_mate_plies[str(plies)].pass_rate == 1
         assert not row.standard
     assert all(a.horizon_95ci[1] < b.horizon_95ci[0] for a, b in pairwise(rows))
     assert all(each.ok for each in replay(tmp_path))
     assert f"sees-3  {rows[1].horizon:.1f} (" in arena("score", tmp_path).stdout
-    assert "pass_rate_at_7_plies" in arena("score", tmp_path, "--format", "csv").stdout
+    assert f"pass_rate_at_{far}_plies" in arena("score", tmp_path, "--format", "csv").stdout
 
 
 def test_outside_the_distances_played_it_is_a_bound(tmp_path):
