@@ -1,9 +1,10 @@
 """The `xiangqibench` record format, and its conversion to ours without replaying it."""
 
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Struct, json
 from msgspec.structs import replace
 
 from agentarena.core.cases import Case, SuitePlace
@@ -18,6 +19,8 @@ from agentarena.records.record import FORMAT, EngineIdentity, Opponent, Record, 
 GAME = "xiangqi"
 TASK = "endgame"
 PROTOCOL = "repl"
+
+_NO_TOTALS = Totals()
 
 
 class ReferenceCase(Struct, frozen=True):
@@ -139,7 +142,8 @@ def convert_record(original: ReferenceRecord) -> ConvertedRecord:
 
 def _head_fields(original: ReferenceHead) -> dict[str, Any]:
     endgame, moves = original.endgame, original.moves
-    case, settings = _case(endgame), _settings(original)
+    case, suite = _case_and_place(endgame.case, endgame.case_id)
+    settings = _settings(endgame.setting_or_default, original.config, json.encode(endgame.defender))
     if endgame.ending in GIVING_UP and moves[-1:] == moves[-2:-1]:
         moves = moves[:-1]  # Early records repeat the last move after a forfeit.
     # A report's links are made of the id, so what it covers must not change.
@@ -158,23 +162,32 @@ def _head_fields(original: ReferenceHead) -> dict[str, Any]:
         "side": endgame.challenger,
         "moves": moves,
         "result": Result("pass" if endgame.passed else "fail", endgame.winner, endgame.ending),
-        "totals": Totals(),
+        "totals": _NO_TOTALS,
         "settings": settings,
-        "suite": SuitePlace(None, 0, 0, case.fen),
+        "suite": suite,
         "started_at": endgame.started_at or 0.0,
         "finished_at": endgame.finished_at if isinstance(endgame.finished_at, int | float) else 0.0,
     }
 
 
-def _case(endgame: ReferenceEndgame) -> Case:
-    """Return a trial's case. Its FEN is empty if the record gives only its id."""
-    if (case := endgame.case) is None:
-        return Case(endgame.case_id or "", "")
-    return Case(case.id, case.fen, mate_plies=case.win_in_plies, first_move=case.first_winning_move)
+# Many records have the same case and settings, and making them anew would slow `score`.
+@lru_cache(maxsize=1024)
+def _case_and_place(stored: ReferenceCase | None, case_id: str | None) -> tuple[Case, SuitePlace]:
+    """Return a trial's case and its place. The FEN is empty if the record gives only an id."""
+    case = Case(case_id or "", "")
+    if stored:
+        case = Case(
+            stored.id,
+            stored.fen,
+            mate_plies=stored.win_in_plies,
+            first_move=stored.first_winning_move,
+        )
+    return case, SuitePlace(None, 0, 0, case.fen)
 
 
-def _settings(original: ReferenceHead) -> Settings:
-    mode = original.endgame.setting_or_default
+@lru_cache(maxsize=64)
+def _settings(mode: str, budgets: Budgets, defender_json: bytes) -> Settings:
+    defender = json.decode(defender_json)
     with suppress(UserError):  # A mode that we lack is still scored.
         mode = get_mode(mode).name
     return Settings(
@@ -182,14 +195,12 @@ def _settings(original: ReferenceHead) -> Settings:
         game=GAME,
         protocol=PROTOCOL,
         mode=mode,
-        budgets=original.config,
+        budgets=budgets,
         wording="",
         own_templates=False,
         model={},
         # Where the engine was installed does not affect results.
-        defender={
-            key: each for key, each in original.endgame.defender.items() if "path" not in key
-        },
+        defender={key: each for key, each in defender.items() if "path" not in key},
         edition=NEWEST_EDITION,
     )
 

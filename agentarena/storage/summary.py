@@ -140,10 +140,12 @@ def summarize(record: RecordHead, path: str) -> TrialSummary:
         setting = record.settings.setting
     except UserError as error:
         raise DamagedFileError(str(error)) from None
-    return _summary(record, path, setting, digest(record.settings))
+    return _summary(record, path, setting, digest(record.settings), game_facts(record))
 
 
-def _summary(record: RecordHead, path: str, setting: str, settings_digest: str) -> TrialSummary:
+def _summary(
+    record: RecordHead, path: str, setting: str, settings_digest: str, match: GameFacts | None
+) -> TrialSummary:
     result = record.result
     return TrialSummary(
         id=record.id,
@@ -165,7 +167,7 @@ def _summary(record: RecordHead, path: str, setting: str, settings_digest: str) 
         suite=record.suite,
         totals=record.totals,
         mirrored=record.settings.mirror,
-        match=game_facts(record),
+        match=match,
         rewards=result.rewards,
         case=_without_history(record.case),
         settings=record.settings,
@@ -199,7 +201,7 @@ def _summarize_converted(record: ConvertedHead, path: str) -> TrialSummary | Non
     is_archive = endgame.xiangqibench_version is None and record.standard
     row_digest = "archive" if is_archive else digest([settings.budgets, settings.defender])
     return replace(
-        _summary(record, path, endgame.setting_or_default, row_digest),
+        _summary(record, path, endgame.setting_or_default, row_digest, None),
         plies=len(record.original.moves),
         totals=None,
         origin="archive" if is_archive else "xiangqibench",
@@ -293,9 +295,9 @@ class Summaries:
             return trial.model, trial.settings_digest, *trial.behaviours.items()
 
         # A trial without behaviours comes first, since only its own digest can name its row.
-        kinds = {}
-        for trial in sorted(self.trials, key=lambda t: (bool(t.behaviours), t.started_at, t.id)):
-            if not trial.is_converted and kind(trial) not in kinds:
+        kinds, ours = {}, [trial for trial in self.trials if not trial.is_converted]
+        for trial in sorted(ours, key=lambda t: (bool(t.behaviours), t.started_at, t.id)):
+            if kind(trial) not in kinds:
                 kinds[kind(trial)] = trial.model, trial.settings, trial.behaviours
         pooled = {key: self.pooled(*each) for key, each in kinds.items()}
         for place, trial in enumerate(self.trials):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from agentarena.analysis.scores.benchmarks import (
     benchmark_of,
@@ -87,7 +88,7 @@ def group_trials(trials: Iterable[TrialSummary], split: str | None = None) -> It
     """Yield the trials of each row. With `split`, a group covers it whole, played or not."""
     pools: dict[tuple[object, ...], list[TrialSummary]] = defaultdict(list)
     benchmarks: dict[str, Benchmark | None] = {}
-    for trial in sorted(trials, key=lambda trial: (trial.trial, trial.started_at, trial.path)):
+    for trial in sorted(trials, key=attrgetter("trial", "started_at", "path")):
         if trial.game not in benchmarks:
             benchmarks[trial.game] = benchmark_of(trial.game)
         kind = kind_of_cases(benchmarks[trial.game], trial)
