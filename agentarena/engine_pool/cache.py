@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from agentarena.core.errors import StorageError
-from agentarena.storage.files import write_atomically, writing
+from agentarena.records.files import write_atomically, writing
 from agentarena.system.log import log
 from agentarena.system.paths import cache_folder
 

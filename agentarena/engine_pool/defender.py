@@ -14,7 +14,7 @@ from agentarena.core.results import OpponentMove
 from agentarena.engine_pool.choosing import SOLVER, find_engine
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.searcher import PooledEngine
-from agentarena.storage.record import EngineIdentity
+from agentarena.records.record import EngineIdentity
 
 _FALLBACK_DEPTH = 5
 

@@ -12,7 +12,7 @@ from agentarena.core.engine import Channel, Engine
 from agentarena.engine_pool.cache import AnswerCache
 from agentarena.engine_pool.process import EngineProcess
 from agentarena.engine_pool.reaper import Reaper
-from agentarena.storage.record import EngineIdentity
+from agentarena.records.record import EngineIdentity
 from agentarena.system import machine
 
 _T = TypeVar("_T")

@@ -15,8 +15,8 @@ from agentarena.core.game import Game, Position
 from agentarena.core.scoresheets import Score
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.runner import EngineChangedError, LocalRunner
+from agentarena.records.record import EngineIdentity
 from agentarena.storage.builds import BINARY
-from agentarena.storage.record import EngineIdentity
 from agentarena.system.log import log
 
 _PLIES = (0, 10, 30, 70, 150)

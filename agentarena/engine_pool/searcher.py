@@ -22,8 +22,8 @@ from agentarena.core.text import one_line
 from agentarena.engine_pool.pool import EnginePool, Question, Runner
 from agentarena.engine_pool.probe import probe
 from agentarena.engine_pool.runner import LocalRunner, stamp
+from agentarena.records.record import EngineIdentity
 from agentarena.storage.builds import BINARY, are_alike, by_behaviour
-from agentarena.storage.record import EngineIdentity
 from agentarena.system.log import log
 
 _T = TypeVar("_T")

@@ -18,7 +18,7 @@ from agentarena.core.plugins import load_game
 from agentarena.core.proof import ProverFor
 from agentarena.core.text import counted
 from agentarena.engine_pool.solver import with_provers
-from agentarena.storage.files import make_folder, write_atomically, writing
+from agentarena.records.files import make_folder, write_atomically, writing
 from agentarena.system.concurrency import map_in_order
 from agentarena.system.locks import locked
 from agentarena.system.log import log, progress_logger

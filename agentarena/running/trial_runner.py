@@ -21,9 +21,9 @@ from agentarena.core.messages import images_in
 from agentarena.core.settings import Settings
 from agentarena.engine_pool.defender import Defender
 from agentarena.protocols.images import draw_in_thread
+from agentarena.records.record import FORMAT, Record, TrialHeader
 from agentarena.running.calls.retries import Caller, EachTry, just_send
 from agentarena.running.entrants import Entrant
-from agentarena.storage.record import FORMAT, Record, TrialHeader
 from agentarena.storage.recording import Context, Seat, build_record
 from agentarena.system.stopping import Halt
 from agentarena.tasks.setup import TrialSetup

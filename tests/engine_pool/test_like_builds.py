@@ -99,20 +99,16 @@ def test_a_refusal_names_the_setting_and_not_the_like_build(ours, theirs, runs):
         defend(theirs, runs, slice(1), depth=3)
 
 
-def test_a_folder_of_release_1_takes_a_like_build_once_its_own_has_gone_on(ours, theirs, runs):
-    defend(theirs, runs / "earlier", slice(3, 4))
-    defend(ours, runs / "old", slice(1))
-    as_release_1_stored_them(runs / "old")
-    before = digests(runs / "old")
-    assert len(digests(runs)) == 2
-    begin_a_trial(ours, runs / "old", 1)
-    assert [row.unfinished_trials for row in score(runs / "old").rows] == [1]
-    with pytest.raises(UserError, match="a like build can join once"):
-        defend(theirs, runs / "old", slice(3))
-
-    defend(ours, runs / "old", slice(2))
-    assert defend(theirs, runs / "old", slice(3)).finished
-    assert digests(runs / "old") == digests(runs) == before
+def test_a_build_stored_with_no_behaviour_is_known_by_its_hash_alone(ours, theirs, runs):
+    defend(ours, runs, slice(1))
+    as_release_1_stored_them(runs)
+    before = digests(runs)
+    begin_a_trial(ours, runs, 1)
+    assert [row.unfinished_trials for row in score(runs).rows] == [1]
+    assert defend(ours, runs, slice(2)).finished
+    assert digests(runs) == before
+    with pytest.raises(UserError, match="only its hash identifies it"):
+        defend(theirs, runs, slice(3))
 
 
 def play_match(build, output, games):
@@ -122,21 +118,14 @@ def play_match(build, output, games):
     return run_suite(match_config(output, keys, opponents=opponents, judge=engine, max_plies=2))
 
 
-@pytest.mark.parametrize("is_of_release_1", [False, True])
-def test_an_entrant_its_opponent_and_the_judge(ours, theirs, runs, is_of_release_1):
+def test_an_entrant_its_opponent_and_the_judge(ours, theirs, runs):
     play_match(ours, runs, 1)
-    if is_of_release_1:
-        as_release_1_stored_them(runs)
     [before] = score(runs).rows
-    if is_of_release_1:
-        play_match(ours, runs, 2)
     assert play_match(theirs, runs, 3).finished
-    # Only a judgement that does not tell its judge's behaviour is made again.
-    assert len(list(runs.rglob("*.judgement"))) == 3 + is_of_release_1
+    assert len(list(runs.rglob("*.judgement"))) == 3
     [row] = score(runs).rows
     assert (row.games, row.unjudged_games) == (3, 0)
     assert row.settings_digest == before.settings_digest
-    assert row.judge == before.judge or not is_of_release_1
 
     assert arena("report", runs, "-o", runs.with_name("page.html")).returncode == 0
 
@@ -179,5 +168,5 @@ def test_a_like_build_goes_on_marking_positions(ours, theirs, runs, saved):
         keys = {"task": "position", "game": "xiangqi", "model": "random", "rewards": {"k": 1}}
         run = {"output_dir": runs, "trials": trials}
         assert run_suite(load_config(keys | {"positions": positions, "run": run})).finished
-    assert len(list(runs.rglob("*.marks"))) == 4
+    assert len(list(runs.rglob("*.judgement"))) == 4
     assert [(row.n_trials, row.unjudged_trials) for row in score(runs).rows] == [(4, 0)]

@@ -175,10 +175,18 @@ def assert_same_trials(folder, expected):
             for key in OF_ONE_PLAYING:
                 part.pop(key, None)
         assert as_known_to(record, json.loads(found[path])) == record, path
-    for pattern in ("*.judgement", "*.marks"):
-        assert stored(folder, pattern) == stored(expected, pattern)
+    assert judgements(folder) == judgements(expected)
     assert not stored(folder, "*.journal")
     assert_replays(folder)
+
+
+def judgements(folder):
+    """The fields of each judgement, whose marks the last release kept in a file of their own."""
+    found = {}
+    for path, data in (stored(folder, "*.judgement") | stored(folder, "*.marks")).items():
+        fields = json.loads(data) | {"digest": None}
+        found.setdefault(str(path).rpartition(".")[0], {}).update(fields)
+    return found
 
 
 def test_its_records_replay_and_score_the_same(left):

@@ -5,7 +5,7 @@ import pytest
 
 from agentarena import UserError, load_config, replay, run_suite, score
 from agentarena.core.digest import digest
-from agentarena.storage import reading
+from agentarena.records import reading
 from agentarena.storage.journal import Journal
 from agentarena.tasks.setup import TrialSetup
 from tests.support.needs import ROOT

@@ -12,7 +12,7 @@ import time
 import pytest
 
 from agentarena import replay, score
-from agentarena.storage.files import read_record_bytes
+from agentarena.records.files import read_record_bytes
 from tests.agents.server import HANG_UP, Response, as_json, as_stream, serve
 from tests.engine_pool.helpers import installed
 from tests.running.test_cap import gzip_all

@@ -59,7 +59,7 @@ def analyze(
     from agentarena.analysis.moves.recorded_games import JudgeChoice, with_stored_scores
     from agentarena.analysis.moves.review import review
     from agentarena.config.match_schema import JudgeConfig
-    from agentarena.running.jobs.judge import judge_games
+    from agentarena.running.jobs.judging import judge_games
     from agentarena.storage.judgements import Judgements
 
     sources, stored = GameSources(paths, game and game.lower()), Judgements()

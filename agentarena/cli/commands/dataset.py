@@ -41,8 +41,8 @@ def dataset(
     verbose: options.Verbose = False,
 ) -> None:
     """Label positions with an engine, as rows to fine-tune on."""
+    from agentarena.records.files import make_folder, writing
     from agentarena.running.jobs.dataset import label_positions
-    from agentarena.storage.files import make_folder, writing
     from agentarena.system.locks import LockHeldError, locked
     from agentarena.system.stopping import run_blocking
 

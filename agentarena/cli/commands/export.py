@@ -107,7 +107,7 @@ def export(
 
 def _write_records(trials: "list[TrialSummary]", folder: Path) -> None:
     from agentarena.analysis.export.paper_format import PaperFormat
-    from agentarena.storage.files import records_under
+    from agentarena.records.files import records_under
     from agentarena.system.log import progress_logger
 
     exported, progress, written = PaperFormat(trials), progress_logger("records written"), 0

@@ -13,7 +13,7 @@ from agentarena.core.engine import Engine, EngineOptions
 from agentarena.core.errors import ArenaError, UserError
 from agentarena.core.plugins import engine_class, load_game
 from agentarena.engine_pool.pool import EnginePool
-from agentarena.storage.record import EngineIdentity
+from agentarena.records.record import EngineIdentity
 
 _SHOWN_DIGITS = 12
 

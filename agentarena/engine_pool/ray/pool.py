@@ -16,7 +16,7 @@ from agentarena.engine_pool.pool import EnginePool, Question, Runner
 from agentarena.engine_pool.ray.builds import EngineSpec, RefusedError, describe_build
 from agentarena.engine_pool.ray.cluster import Cluster, Node
 from agentarena.engine_pool.ray.connection import RayFailedError
-from agentarena.storage.record import EngineIdentity
+from agentarena.records.record import EngineIdentity
 from agentarena.system.log import log
 
 _T = TypeVar("_T")

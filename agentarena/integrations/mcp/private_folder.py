@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from agentarena.records.files import files_under, make_folder, write_atomically, writing
+from agentarena.records.layout import JOURNAL_SUFFIXES, file_name
 from agentarena.running.suite.claims import claimed
-from agentarena.storage.files import files_under, make_folder, write_atomically, writing
-from agentarena.storage.layout import JOURNAL_SUFFIXES, file_name
 from agentarena.system.paths import state_folder
 
 _LINK = ".private-folder"

@@ -20,12 +20,11 @@ from agentarena.core.messages import Message
 from agentarena.core.registry import COMMAND_PROTOCOL
 from agentarena.integrations.mcp.private_folder import PrivateFolder
 from agentarena.protocols.base import protocol_class
+from agentarena.records.reading import read_record
 from agentarena.running.entrants import Entrant
 from agentarena.running.suite.plan import Plan, Planner
 from agentarena.running.suite.progress import SuiteReport
 from agentarena.running.suite.stages import Suite
-from agentarena.storage.reading import read_record
-from agentarena.storage.record import Record
 from agentarena.storage.summary import TrialSummary
 from agentarena.system.stopping import Halt
 from agentarena.tasks.base import task_of
@@ -214,7 +213,6 @@ class Session:
 
     def _note_ending(self, trial: TrialSummary, path: Path) -> None:
         record = read_record(path)
-        assert isinstance(record, Record)
         self._untold_endings[self._game - 1] = record.messages[-1].content
         if self.suite.private:
             self.suite.private.note_finished(trial.case_id)

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import msgspec
 
-from agentarena.storage.files import make_folder, unpack, write_atomically, writing
-from agentarena.storage.layout import file_name
+from agentarena.records.files import make_folder, unpack, write_atomically, writing
+from agentarena.records.layout import file_name
 from agentarena.system.locks import LockHeldError, locked
 
 _FOLDER = ".spending"

@@ -8,9 +8,9 @@ from pathlib import Path
 from agentarena.agents.base import CallError
 from agentarena.core.messages import Message
 from agentarena.core.text import one_line
+from agentarena.records.record import SERVED_VIA, Totals
 from agentarena.storage.folders import stored_under
 from agentarena.storage.journal import Journal
-from agentarena.storage.record import SERVED_VIA, Totals
 
 _DATE = re.compile(r"[-@_]20\d\d-?\d\d-?\d\d")
 # As in `openai/gpt-5`, and Bedrock's `us.anthropic.claude-opus-4-7-v1:0`.

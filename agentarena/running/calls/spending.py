@@ -13,11 +13,11 @@ from agentarena.core.messages import Message, Usage
 from agentarena.core.settings import Settings
 from agentarena.core.text import counted
 from agentarena.protocols.base import protocol_class
+from agentarena.records.reading import read_record
+from agentarena.records.record import Record, RecordHead, SeatRecord, Totals
 from agentarena.running.calls.pricing import find_pricing
 from agentarena.storage.folders import stored_under
 from agentarena.storage.journal import Journal
-from agentarena.storage.reading import read_record
-from agentarena.storage.record import Record, RecordHead, SeatRecord, Totals
 from agentarena.system.log import log
 from agentarena.tasks.setup import stored_setup
 
@@ -105,7 +105,6 @@ class Spending:
             if not totals.without_cost:
                 return totals.cost + sum(stored.failed_calls_cost.values())
             whole = read_record(path)
-            assert isinstance(whole, Record)
             seats: list[Record | SeatRecord] = [whole, *whole.seats[1:]]
             failed = list(whole.failed_calls)
             calls = [

@@ -11,6 +11,7 @@ from agentarena.core.results import OpponentMove
 from agentarena.core.rewards import Mark
 from agentarena.engine_pool.defender import Defender
 from agentarena.engine_pool.pool import EnginePool
+from agentarena.records.record import TrialHeader
 from agentarena.running.calls.retries import Caller
 from agentarena.running.calls.spending import Spending
 from agentarena.running.entrants import caller_entrant
@@ -18,7 +19,6 @@ from agentarena.running.env.feedback import open_marker
 from agentarena.running.env.pool_thread import PoolThread
 from agentarena.running.lineup import configured_entrants, line_up
 from agentarena.running.trial_runner import TrialRunner
-from agentarena.storage.record import TrialHeader
 from agentarena.system.locks import LockHeldError, locked
 from agentarena.system.paths import cache_folder
 from agentarena.system.stopping import Halt

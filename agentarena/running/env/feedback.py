@@ -13,7 +13,6 @@ from agentarena.core.results import Reason
 from agentarena.core.rewards import Mark
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.running.jobs.judge import Judge
-from agentarena.running.jobs.marking import mark_last_move
 from agentarena.tasks.setup import TrialSetup
 from agentarena.tasks.trial import Trial
 
@@ -104,6 +103,6 @@ async def open_marker(pool: EnginePool, config: Config, setup: TrialSetup) -> Ma
     async def mark(played: Position) -> Mark:
         if task.is_scripted and len(played.moves) % 2 == 0:  # The script has already answered.
             played = Position(played.fen, played.moves[:-1])
-        return await mark_last_move(judge, played, weights.k)
+        return await judge.mark_last_move(played, weights.k)
 
     return mark

@@ -16,8 +16,8 @@ from agentarena.config.schema import Config
 from agentarena.core.cases import Case
 from agentarena.core.errors import UserError
 from agentarena.core.settings import Settings, differences
+from agentarena.records.record import TrialHeader
 from agentarena.running.env.engines import Engines
-from agentarena.storage.record import TrialHeader
 from agentarena.tasks.base import CaseSet
 
 

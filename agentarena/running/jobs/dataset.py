@@ -21,9 +21,9 @@ from agentarena.core.errors import UserError
 from agentarena.core.messages import Message, as_chat
 from agentarena.core.registry import DATASET_TASK
 from agentarena.engine_pool.executors import open_pool
+from agentarena.records.files import make_folder, writing
 from agentarena.running.case_choice import choose_cases
 from agentarena.running.jobs.judge import Judge
-from agentarena.storage.files import make_folder, writing
 from agentarena.system.concurrency import map_in_order
 from agentarena.system.log import log, progress_logger
 from agentarena.tasks.setup import TrialSetup, training_config

@@ -24,11 +24,11 @@ from agentarena.engine_pool.choosing import SOLVER, candidates, engines_for, fin
 from agentarena.engine_pool.defender import Defender
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.searcher import EngineUnusableError, PooledEngine
+from agentarena.records.record import EngineIdentity
 from agentarena.running.calls.retries import Caller
 from agentarena.running.entrants import configured_entrant
 from agentarena.running.jobs.judge import Judge
 from agentarena.running.lineup import checked_setup
-from agentarena.storage.record import EngineIdentity
 from agentarena.system.stopping import Halt
 from agentarena.tasks.base import task_of
 

@@ -26,12 +26,12 @@ from agentarena.core.forks import Change, Fork
 from agentarena.core.modes import get_mode
 from agentarena.core.settings import OLDEST_PLAYABLE_EDITION
 from agentarena.core.text import counted, one_line
+from agentarena.records.reading import read_record
+from agentarena.records.record import Record
 from agentarena.running.jobs.diagnose import diagnose_within
 from agentarena.running.suite.plan import Continuation
 from agentarena.storage.folders import stored_under
 from agentarena.storage.journal import Journal
-from agentarena.storage.reading import read_record
-from agentarena.storage.record import Record
 from agentarena.storage.summary import TrialSummary
 from agentarena.system.log import log
 from agentarena.tasks.base import CaseSet
@@ -74,7 +74,8 @@ def plan_forks(
     lost = _lost(trials, config, wanted)
     # All that can be wrong with a config is found before the slow search.
     configs = {
-        key: _config_for(_record(own[0]), config, wanted.repeats) for key, own in lost.items()
+        key: _config_for(read_record(own[0].path), config, wanted.repeats)
+        for key, own in lost.items()
     }
     begun = _begun(config.run.output_dir)
     plies = _turning_points([t for own in lost.values() for t in own], begun, wanted)
@@ -84,7 +85,7 @@ def plan_forks(
     for key, own in lost.items():
         cases: list[Case] = []
         for trial in (trial for trial in own if trial.id in plies):
-            parent = _record(trial)
+            parent = read_record(trial.path)
             # A loss's forks stand together, so that a run that is cut short leaves whole pairs.
             forks = fork_cases(parent, plies[trial.id], changes)
             cases += (_as_begun(case, begun.get(trial.id)) for case in forks)
@@ -102,9 +103,9 @@ def _lost(
 ) -> dict[tuple[str, ...], list[TrialSummary]]:
     """Return the losses by the folder that their forks will share, each case's first ones first."""
     chosen = select(trials, (), wanted.modes, to_diagnose=True)
-    if foreign := sum(trial.settings is None for trial in chosen):
+    if foreign := sum(trial.is_converted for trial in chosen):
         _leave_out(foreign, "record", "in the xiangqibench format, which cannot be played on")
-    chosen = [trial for trial in chosen if trial.settings and not trial.is_unfinished]
+    chosen = [trial for trial in chosen if not (trial.is_converted or trial.is_unfinished)]
     if config.entrants:
         names = sorted({trial.model for trial in chosen})
         chosen = [trial for trial in chosen if _model_named(trial.model, config)]
@@ -177,12 +178,6 @@ def _warn_of_redundant_changes(parent: Record, changes: Collection[Change]) -> N
         if change in changes and is_shown[change] and get_mode(parent.mode).pushes_state:
             event = "{model}: --with {change} only repeats what mode {mode} shows at every turn"
             log.warning(event, model=parent.model, change=change, mode=parent.mode)
-
-
-def _record(trial: TrialSummary) -> Record:
-    record = read_record(trial.path)
-    assert isinstance(record, Record)
-    return record
 
 
 def _model_named(name: str, config: Config) -> ModelConfig | None:

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from agentarena.config.schema import Shard
 from agentarena.core.errors import UserError
-from agentarena.running.suite.folder import case_name_of
-from agentarena.storage.files import (
+from agentarena.records.files import (
     TEMPORARY_SUFFIX,
     files_under,
     make_folder,
     sync_folder,
     writing,
 )
-from agentarena.storage.layout import SET_ASIDE, file_name
+from agentarena.records.layout import SET_ASIDE, file_name
+from agentarena.running.suite.folder import case_name_of
 from agentarena.system.locks import LockHeldError, locked
 from agentarena.system.log import log
 

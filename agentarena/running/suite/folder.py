@@ -14,15 +14,15 @@ from agentarena.core.modes import get_mode
 from agentarena.core.results import Reason
 from agentarena.core.settings import Settings, differences
 from agentarena.core.text import one_line
-from agentarena.storage.builds import BINARY, Behaviours, Builds
-from agentarena.storage.folders import stored_under
-from agentarena.storage.layout import (
+from agentarena.records.layout import (
     JOURNAL_SUFFIXES,
     file_name,
     record_of,
     trials_folder,
 )
-from agentarena.storage.record import RecordHead, TrialHeader
+from agentarena.records.record import RecordHead, TrialHeader
+from agentarena.storage.builds import BINARY, Behaviours
+from agentarena.storage.folders import stored_under
 from agentarena.tasks.base import task_of
 from agentarena.tasks.schedule import StoredTrial, TrialKey
 
@@ -72,15 +72,12 @@ class TrialFolder:
         unreadable: dict[Path, str] = {}
         changed_cases: list[str] = []
         recorded: set[str] = set()
-        builds, played = Builds(), list[tuple[str, _Terms]]()
+        played: list[tuple[str, _Terms]] = []
         for path, stored in _stored_in(self.path, unreadable):
             if stored.case.id in leaving_out:
                 continue
             if (kind := (stored.model, (stored.settings, stored.behaviours))) not in played:
                 played.append(kind)
-                # Scores learn from records alone, and would not pool what a journal had let in.
-                if isinstance(stored, RecordHead):
-                    builds.learn(stored.settings, stored.behaviours)
             changed_cases += _changes_to_case(stored.case, cases)
             if isinstance(stored, RecordHead):
                 self.note(path, stored)
@@ -90,10 +87,8 @@ class TrialFolder:
             self.trials.setdefault(key, StoredTrial(stored.model, stored.case, None))
             if stored.id in recorded:
                 self.spent_journals.setdefault(key, []).append(path)
-        for terms in now.values():
-            builds.learn(*terms)
         for model, terms in played:
-            if named := [*_changes(builds, terms, wanted(model)), *changed_cases[:1]]:
+            if named := [*changed_terms(terms, wanted(model)), *changed_cases[:1]]:
                 raise _other_settings(self.path, named)
         left_out = set(map(file_name, leaving_out))
         for path, cause in unreadable.items():
@@ -121,14 +116,6 @@ class TrialFolder:
             self.games[key] = path, Position(record.case.fen, tuple(record.moves))
 
 
-def changed_terms(was: _Terms, now: _Terms) -> list[str]:
-    """Return in words each setting in which one trial differs from another."""
-    builds = Builds()
-    for terms in (was, now):
-        builds.learn(*terms)
-    return _changes(builds, was, now)
-
-
 def case_name_of(path: Path) -> str | None:
     """Return the part of a trial's file name that stands for its case, or None for other files."""
     found = _TRIAL_NUMBER.match(path.name)
@@ -145,9 +132,9 @@ def _stored_in(
             yield path, stored.header
 
 
-def _changes(builds: Builds, stored: _Terms, wanted: _Terms) -> list[str]:
+def changed_terms(stored: _Terms, wanted: _Terms) -> list[str]:
     """Return in words each setting that differs. Builds that behave alike do not differ."""
-    was, now = builds.behaviours(*stored), builds.behaviours(*wanted)
+    was, now = stored[1], wanted[1]
     alike = {key: was[key] == now[key] for key in was if key in now}
     unequal = differences(asdict(stored[0]), asdict(wanted[0]))
     changed = [row for row in unequal if not alike.get(row[0])]
@@ -179,7 +166,7 @@ def _why(key: str, was: Behaviours, now: Behaviours) -> str:
         return ""
     if key in was:
         return "; the two differ in name, network or node counts"
-    return "; a like build can join once the first has finished a trial here with this version"
+    return "; the first has no stored behaviour, so only its hash identifies it"
 
 
 def _changes_to_case(stored: Case, cases: Mapping[str, Case]) -> Iterator[str]:

@@ -31,6 +31,9 @@ from agentarena.core.events import NoCommand
 from agentarena.core.game import Position
 from agentarena.core.messages import Message
 from agentarena.core.results import Forfeit, Reason
+from agentarena.records.files import write_atomically
+from agentarena.records.layout import journal_path
+from agentarena.records.record import FailedCall, Record, TrialHeader, cost_by_model
 from agentarena.running.calls.cap import Cap
 from agentarena.running.calls.empty_replies import EmptyReplies, EmptyRepliesError, InDoubtError
 from agentarena.running.calls.reply_warnings import ReplyWarnings
@@ -40,10 +43,7 @@ from agentarena.running.calls.spending import Spending
 from agentarena.running.suite.plan import Job
 from agentarena.running.suite.progress import Progress
 from agentarena.running.trial_runner import Callers
-from agentarena.storage.files import write_atomically
 from agentarena.storage.journal import DamagedJournalError, Journal, Stop, Stopped
-from agentarena.storage.layout import journal_path
-from agentarena.storage.record import FailedCall, Record, TrialHeader, cost_by_model
 from agentarena.storage.reserve import Reserve
 from agentarena.system import machine
 from agentarena.system.stopping import Halt

@@ -21,9 +21,9 @@ from agentarena.core.errors import UserError
 from agentarena.core.messages import Usage
 from agentarena.core.plugins import load_game
 from agentarena.core.settings import OLDEST_PLAYABLE_EDITION, Settings
+from agentarena.records.record import RecordHead
 from agentarena.running.suite.folder import folder_path
 from agentarena.storage.folders import stored_under
-from agentarena.storage.record import RecordHead
 from agentarena.system.log import log
 from agentarena.tasks.base import task_of
 from agentarena.tasks.setup import move_order_in, usual_move_order

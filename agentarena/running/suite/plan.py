@@ -25,10 +25,11 @@ from agentarena.engine_pool.choosing import AUTO
 from agentarena.engine_pool.defender import Defender
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.solver import provers_on
+from agentarena.records.layout import record_path
 from agentarena.running.case_choice import choose_cases
 from agentarena.running.entrants import Entrant
-from agentarena.running.jobs.judge import JudgingProgress, RecordJudge
-from agentarena.running.jobs.marking import open_record_judge
+from agentarena.running.jobs.judge import JudgingProgress
+from agentarena.running.jobs.judging import RecordJudge, open_record_judge
 from agentarena.running.lineup import configured_entrants, line_up
 from agentarena.running.suite.claims import FolderClaims
 from agentarena.running.suite.folder import (
@@ -42,7 +43,6 @@ from agentarena.running.trial_runner import TrialRunner
 from agentarena.storage.builds import Behaviours
 from agentarena.storage.journal import Stop
 from agentarena.storage.judgements import judge_key
-from agentarena.storage.layout import record_path
 from agentarena.storage.summary import Summaries
 from agentarena.system.log import log
 from agentarena.tasks.base import Acpls, CaseSet, task_of

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentarena.core.messages import Message
+from agentarena.records.record import Totals
 from agentarena.running.jobs.judge import JudgingProgress
 from agentarena.storage.journal import Stop
-from agentarena.storage.record import Totals
 
 
 @dataclass

@@ -13,7 +13,7 @@ from agentarena.core.text import counted
 from agentarena.engine_pool.executors import open_pool
 from agentarena.running.calls.cap import CapReachedError
 from agentarena.running.entrants import Entrant
-from agentarena.running.jobs.judge import JudgingStage
+from agentarena.running.jobs.judging import JudgingStage
 from agentarena.running.suite.claims import FolderClaims
 from agentarena.running.suite.plan import Continuation, GivenCases, Plan, Planner
 from agentarena.running.suite.progress import Progress, SuiteReport

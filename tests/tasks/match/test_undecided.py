@@ -8,7 +8,7 @@ from agentarena.analysis.moves.centipawns import acpl_undecided
 from agentarena.cli.display.leaderboard import render
 from agentarena.cli.options import ScoreFormat
 from agentarena.core.scoresheets import Score
-from agentarena.storage.judgements import Judgement
+from agentarena.storage.judgements import Judgement, write_judgement
 from tests.tasks.match.helpers import judge, match_config
 
 
@@ -38,8 +38,8 @@ def test_scores_and_the_cut_warn_of_a_reversal(tmp_path, caplog):
     for name, scores in judged.items():
         [path] = (tmp_path / name).rglob("*.judgement")
         real = msgspec.json.decode(path.read_bytes(), type=Judgement)
-        made = Judgement.of(real.game, real.judge, real.first_to_move, scores, real.best_moves)
-        path.write_bytes(msgspec.json.encode(made))
+        [record] = (tmp_path / name).rglob("*.json")
+        write_judgement(record, msgspec.structs.replace(real, scores=scores))
 
     scores = score(tmp_path)
     rows = {row.model: (row.acpl, row.acpl_undecided, row.acpl_reversals) for row in scores.rows}

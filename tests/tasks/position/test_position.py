@@ -12,7 +12,7 @@ from agentarena.cli import app
 from agentarena.core.engine import Line
 from agentarena.core.errors import EngineError, UserError
 from agentarena.core.scoresheets import Score
-from agentarena.running.jobs.marking import rank_among
+from agentarena.running.jobs.judge import rank_among
 from tests.engine_pool.helpers import installed
 from tests.tasks.match.helpers import tagged
 from tests.tasks.position.helpers import (
@@ -144,7 +144,7 @@ def test_damaged_marks_are_made_again_and_another_judge_has_a_row_of_its_own():
     config, agent = position_config(count=5), ByPrompt(lambda sent: tagged(listed_moves(sent)[0]))
     run_suite(config, agent=agent)
     [whole] = score("runs").rows
-    marks = next(Path("runs").rglob("*.marks"))
+    marks = next(Path("runs").rglob("*.judgement"))
     marks.write_text(marks.read_text().replace('"before":', '"before":1'))
     scores = score("runs")
     assert list(scores.damaged) == [str(marks)]
