@@ -156,5 +156,5 @@ def test_the_example_sets_protocols_and_observations_side_by_side(tmp_path):
     )
     assert (
         sides("observation", "--observations")
-        == [(IMAGE_ALONE, {"legal_moves": "shuffled", "seed": 0})] * 2
+        == [({"legal_moves": "shuffled", "seed": 0}, IMAGE_ALONE)] * 2
     )

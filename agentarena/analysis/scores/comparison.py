@@ -130,7 +130,9 @@ def _wanted(
         return names, [get_mode(mode).label for mode in names]
     if axis == "protocol":
         return names, [name.lower() for name in names]
-    if len(kinds := sorted(set(map(str, present)))) < 2:
+    # The default observation comes first, so that each difference is taken from it.
+    kinds = sorted(set(map(str, present)), key=lambda kind: (kind.removesuffix(_SHUFFLED), kind))
+    if len(kinds) < 2:
         raise UserError("nothing to compare: all these trials have one observation")
     return kinds, kinds
 
@@ -157,6 +159,7 @@ _AXES: dict[str, Callable[[TrialSummary], object]] = {
     "mode": lambda trial: mode_label(trial.setting),
     "mirror": lambda trial: trial.mirrored,
 }
+_SHUFFLED = "legal_moves=shuffled,seed=0"
 _HELD_EQUAL = {
     "model": "the same mode",
     "mode": "the same model",

@@ -20,6 +20,7 @@ from agentarena.records.reading import read_record
 from agentarena.storage.summary import TrialSummary
 
 _UNSET, _FOLDER, _WORDING = "default", "folder", "wording"
+_MOVE_ORDER = "observation.legal_moves"
 _IN_THE_TITLE = ("task", "game", "protocol", "mode")
 _WITH_VALUES = re.compile(r"(.+?)\[([\w.-]+\s*=.*)\]", re.DOTALL)
 _NEXT_KEY = re.compile(r",\s*(?=[\w. -]+=)")
@@ -79,6 +80,7 @@ class Subject:
         model, has_templates = rest.pop("model", {}), rest.pop("own_templates", False)
         rest |= rest.pop("task_settings", {})
         found = {key: value for key, value in _dotted(model | rest) if value != {}}
+        found.setdefault(_MOVE_ORDER, "listed")  # Records leave this one value out.
         found["cases"] = kind_of_cases(benchmark_of(self.trial.game), self.trial)
         found |= self._template() if has_templates else {}
         stored = set(map(_last_part, found))
@@ -129,6 +131,8 @@ def _differing(ours: Subject, theirs: Subject) -> dict[str, Any]:
     if "mirror" in keys and {a["cases"], b["cases"]} == {"built-in", "own"}:
         # A mirrored case is never a built-in one.
         keys = [key for key in keys if key != "cases"]
+    if _MOVE_ORDER in keys:  # Only a shuffle has a seed.
+        keys = [key for key in keys if key != "observation.seed"]
     # Two engines differ in every option, and their names say enough.
     engines = tuple(key.removesuffix("backend") for key in keys if key.endswith(".backend"))
     keys = [key for key in keys if key.endswith(".backend") or not key.startswith(engines)]

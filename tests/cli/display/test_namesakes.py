@@ -39,7 +39,11 @@ def test_every_format_shows_them(study, command, form):
     [
         ({"model.temperature": 1}, "temperature=default", "temperature=1"),
         ({"budgets.max_turns": 9}, "budgets.max_turns=40", "budgets.max_turns=9"),
-        ({"edition": 2, "observation.legal_moves": "shuffled"}, "edition=3", "edition=2"),
+        (
+            {"edition": 2},
+            "edition=3,observation.legal_moves=shuffled",
+            "edition=2,observation.legal_moves=listed",
+        ),
         ({"cases.mirror": True}, "mirror=false", "mirror=true"),
         (
             {"model.extra_body": {"a": {"b": [1, 2]}}},
