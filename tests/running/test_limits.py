@@ -146,7 +146,7 @@ def ignores_sighup(process):
 def test_under_nohup_the_run_goes_on(tmp_path):
     gate = Gate(free=3)
     with chat_server(gate) as server:
-        words = ["nohup", *ARENA, *map(str, command(server, tmp_path, WORKERS))]
+        words = ["nohup", *ARENA, *map(str, command(server, tmp_path))]
         process = subprocess.Popen(words, stdout=subprocess.DEVNULL)
         wait_until(lambda: gate.held == WORKERS)
         process.send_signal(signal.SIGHUP)
