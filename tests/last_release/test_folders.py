@@ -111,7 +111,8 @@ def release(tmp_path_factory):
         (folder / "pins.txt").write_bytes(pins)
         venv.create(folder, with_pip=True)
         python = folder / ("Scripts" if sys.platform == "win32" else "bin") / "python"
-        install = "-m", "pip", "install", "-c", "pins.txt", f"git+{ROOT.as_uri()}@{RELEASE}"
+        package = f"agentarena[paper] @ git+file://localhost{ROOT.as_posix()}@{RELEASE}"
+        install = "-m", "pip", "install", "-c", "pins.txt", package
         subprocess.run([python, *install], cwd=folder, check=True)
     return Release(python, tmp_path_factory.mktemp("cache"))
 
