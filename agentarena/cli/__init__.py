@@ -49,7 +49,7 @@ app = typer.Typer(
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 for _name in (name for names in _COMMANDS.values() for name in names):
     _module = import_module(f"{__name__}.commands.{_name}")
-    app.command(cls=getattr(_module, "Command", None))(getattr(_module, _name))
+    app.command(cls=getattr(_module, "ArgumentParser", None))(getattr(_module, _name))
 
 
 def _show_version(asked: bool) -> None:

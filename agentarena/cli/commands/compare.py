@@ -15,7 +15,7 @@ from agentarena.cli.output import show_or_write
 _LISTS = ("--models", "--modes", "--protocols")
 
 
-class Command(TyperCommand):
+class ArgumentParser(TyperCommand):
     """Lets `--models` and its like, which click reads as pairs, take one name or many."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
