@@ -9,11 +9,10 @@ from pathlib import Path
 from agentarena.analysis.scores.unfinished import UnfinishedTrial
 from agentarena.core.forks import Fork
 from agentarena.core.game import DRAW
-from agentarena.core.registry import TASKS
 from agentarena.records.record import Totals
 from agentarena.storage.journal import Stop
 from agentarena.storage.summary import Summaries
-from agentarena.tasks.base import task_class
+from agentarena.tasks.base import task_or_base
 
 
 @dataclass
@@ -61,7 +60,7 @@ def statuses(loaded: Summaries, unfinished: Iterable[UnfinishedTrial]) -> list[S
     for trial in loaded.finished():
         seats = [(trial.model, trial.totals, trial.passed)]
         rival = trial.match.rival_totals if trial.match else None
-        has_two_rows = trial.task in TASKS and task_class(trial.task).shares_a_folder
+        has_two_rows = task_or_base(trial.task).shares_a_folder
         if trial.match and has_two_rows:
             has_won = not trial.passed and trial.winner not in (None, DRAW)
             seats.append((trial.match.opponent, rival, has_won))

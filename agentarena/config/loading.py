@@ -129,8 +129,9 @@ def _anchor_paths(data: Any, folder: Path, section: str = "") -> None:
             _anchor_model(data, folder)
         for key, value in data.items():
             if key in PATH_KEYS and isinstance(value, str):
-                takes_names = task_sections().get(section, Section).path_may_be_a_name
-                may_be_a_name = key == "engine_path" or (takes_names and value.isalpha())
+                is_word = key == "path" and value.isalpha()
+                kind = task_sections([section]).get(section, Section) if is_word else Section
+                may_be_a_name = key == "engine_path" or kind.path_may_be_a_name
                 data[key] = _anchored(value, folder, may_be_a_name)
             elif key in PATH_KEYS and section == "sweep" and isinstance(value, list):
                 data[key] = [

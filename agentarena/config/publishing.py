@@ -1,6 +1,7 @@
 """A config as records store it: without secrets, and without the folders of this machine."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from agentarena.config.match_schema import OpponentConfig
@@ -33,7 +34,7 @@ def _public(section: Any) -> Any:
     for key, value in section:
         if isinstance(value, Section) or (isinstance(value, list) and _holds_sections(value)):
             shown[key] = _public(value)
-        elif key in PATH_KEYS and value is not None:
+        elif isinstance(value, Path) or (key in PATH_KEYS and value is not None):
             shown[key] = public_location(shown[key])
     if isinstance(section, ModelConfig) and not section.traits.runs_engine:
         shown["options"] = Secrets(section).hide_in_options(section.options)

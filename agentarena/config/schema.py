@@ -1,9 +1,10 @@
 """The keys that every task's config has, with their types and defaults."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
@@ -31,7 +32,6 @@ from agentarena.config.sections import (
     Section,
     as_list,
     lower,
-    require_known,
 )
 from agentarena.config.training_schema import RewardsConfig
 from agentarena.core.cases import MAIN_SPLIT
@@ -39,7 +39,8 @@ from agentarena.core.digest import digest
 from agentarena.core.errors import UserError
 from agentarena.core.limits import MOST_TRIALS_A_CASE
 from agentarena.core.modes import Budgets, get_mode
-from agentarena.core.registry import COMMAND_PROTOCOL, DEFAULT_TASK, TASKS, resolve
+from agentarena.core.plugins import load_task, task_names
+from agentarena.core.registry import COMMAND_PROTOCOL, DEFAULT_TASK
 from agentarena.core.settings import FIRST_EDITION, NEWEST_EDITION, OLDEST_PLAYABLE_EDITION
 
 _FORM = re.compile(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*")
@@ -148,10 +149,33 @@ class RunConfig(Section):
         return usual if self.max_wait_s is None else self.max_wait_s
 
 
-def task_sections() -> dict[str, type[Section]]:
-    """Return the sections that the tasks add to a config, by key."""
-    tasks = (resolve(TASKS, "task", name) for name in TASKS)
-    return {key: kind for task in tasks for key, kind in task.sections.items()}
+def tasks_reading(keys: Iterable[str], task: str = DEFAULT_TASK) -> list[Any]:
+    """Return the tasks whose sections a config with these keys can have, with its own last.
+
+    Another package's task is loaded only if it is named, or if a key is otherwise unknown.
+    """
+    tasks = [*map(load_task, task_names(only_built_in=True)), load_task(task)]
+    if set(keys).difference(Config.model_fields, *(each.sections for each in tasks)):
+        for name in task_names():
+            with suppress(UserError):
+                tasks.insert(0, load_task(name))
+    return tasks
+
+
+def task_sections(keys: Iterable[str] = (), task: str = DEFAULT_TASK) -> dict[str, type[Section]]:
+    """Return the sections that those tasks add to a config, by key."""
+    sections = (item for each in tasks_reading(keys, task) for item in each.sections.items())
+    return {key: kind for key, kind in sections if key not in Config.model_fields}
+
+
+def _named_task(data: Mapping[str, Any]) -> Any:
+    try:
+        task = load_task(str(lower(data.get("task")) or DEFAULT_TASK))
+    except UserError as error:
+        raise ConfigKeyError(f"task: {error}", "task") from None
+    if shared := sorted(task.sections.keys() & Config.model_fields.keys()):
+        raise ConfigKeyError(f"the task {task.name!r} cannot have a section {shared[0]!r}", "task")
+    return task
 
 
 @cache
@@ -165,7 +189,7 @@ class Config(Section):
 
     model_config = ConfigDict(extra="allow")
 
-    task: Annotated[Name, AfterValidator(partial(require_known, TASKS, "task"))] = DEFAULT_TASK
+    task: Name = DEFAULT_TASK
     game: Name = "xiangqi"
     protocol: ProtocolName = COMMAND_PROTOCOL
     edition: _Edition | None = None
@@ -186,16 +210,16 @@ class Config(Section):
     run: RunConfig = Field(default_factory=RunConfig)
 
     @classmethod
-    def _keys(cls) -> Iterable[str]:
-        return [*cls.model_fields, *task_sections()]
+    def _keys(cls, given: Mapping[str, Any]) -> Iterable[str]:
+        return [*cls.model_fields, *task_sections(given, _named_task(given).name)]
 
     @classmethod
     def _normalize(cls, data: dict[str, Any] | str) -> dict[str, Any] | str:
         """Fill in the task's defaults."""
-        if isinstance(data, str) or (task := str(lower(data.get("task")))) not in TASKS:
+        if isinstance(data, str) or not data.get("task"):
             return data
         filled = dict(data)
-        for key, default in resolve(TASKS, "task", task).defaults.items():
+        for key, default in _named_task(data).defaults.items():
             given = filled[key] = data.get(key) or default
             if isinstance(given, dict) and isinstance(default, dict):
                 filled[key] = default | {name: n for name, n in given.items() if n is not None}
@@ -205,7 +229,8 @@ class Config(Section):
     def _read_task_sections(self) -> Self:
         extra = self.__pydantic_extra__
         assert extra is not None
-        extra.update(_model_of(*task_sections().items()).model_validate(extra))
+        sections = task_sections(extra, self.task)
+        extra.update(_model_of(*sections.items()).model_validate(extra))
         return self
 
     if TYPE_CHECKING:  # At run time, pydantic gives the tasks' sections.

@@ -105,7 +105,7 @@ class Section(BaseModel):
         given = cls._normalize(data) if isinstance(data, dict | str) else data
         if not isinstance(given, dict):
             return validate(given)
-        known = cls._keys()
+        known = cls._keys(given)
         for key, value in given.items():
             if key not in known:
                 raise ConfigKeyError(unknown_name("key", str(key)[:80], known), str(key))
@@ -138,8 +138,12 @@ class Section(BaseModel):
                 if isinstance(item, Section):
                     yield from item.walk(*place, key, index)
 
+    def key_of(self, section: "Section") -> str:
+        """Return the dotted key of a section that is beneath this one."""
+        return next(".".join(map(str, place)) for place, each in self.walk() if each is section)
+
     @classmethod
-    def _keys(cls) -> Iterable[str]:
+    def _keys(cls, given: Mapping[str, Any]) -> Iterable[str]:
         return cls.model_fields
 
     @classmethod

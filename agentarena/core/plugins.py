@@ -1,4 +1,4 @@
-"""Finds games and engines by their entry points."""
+"""Finds games, engines and tasks by their entry points."""
 
 import os
 import sys
@@ -13,17 +13,24 @@ from agentarena.core.game import Game
 
 _GAMES = "agentarena.games"
 _ENGINES = "agentarena.engines"
+_TASKS = "agentarena.tasks"
 
 
 @cache
 def load_game(name: str) -> Game:
-    game: Game = _load(_GAMES, "game", name, Game)()
+    game: Game = _load(_GAMES, "game", name)()
     return game
 
 
 def engine_class(name: str) -> type[Engine]:
-    engine: type[Engine] = _load(_ENGINES, "engine", name, Engine)
+    engine: type[Engine] = _load(_ENGINES, "engine", name)
     return engine
+
+
+@cache
+def load_task(name: str) -> Any:
+    """Return a subclass of `Task`, which the core does not import."""
+    return _load(_TASKS, "task", name)
 
 
 def game_names() -> list[str]:
@@ -34,27 +41,37 @@ def engine_names() -> list[str]:
     return sorted(_registered(_ENGINES).names)
 
 
+def task_names(*, only_built_in: bool = False) -> list[str]:
+    prefix = "agentarena." if only_built_in else ""
+    return sorted({each.name for each in _registered(_TASKS) if each.value.startswith(prefix)})
+
+
 def _registered(group: str) -> EntryPoints:
     """Return a group's entry points, scanning again only if a package may have been installed."""
     folders = filter(os.path.isdir, sys.path)
-    return _scan(group, *((folder, Path(folder).stat().st_mtime_ns) for folder in folders))
+    stamps = ((folder, Path(folder).stat().st_mtime_ns) for folder in folders)
+    found: EntryPoints = _scan(*stamps).select(group=group)
+    return found
 
 
 @lru_cache(maxsize=8)
-def _scan(group: str, *stamps: object) -> EntryPoints:
-    return entry_points(group=group)  # It reads every installed package's metadata.
+def _scan(*stamps: object) -> Any:
+    return entry_points()  # It reads every installed package's metadata.
 
 
-def _load(group: str, kind: str, name: str, base: type) -> Any:
-    found = _registered(group)
+def _load(group: str, kind: str, name: str) -> Any:
+    found, base = _registered(group), kind.capitalize()
     if name not in found.names:
         raise UserError(unknown_name(kind, name, sorted(found.names)))
     plugin = f"the {kind} {name!r} ({found[name].value})"
     try:
         loaded = found[name].load()
-    except (ImportError, AttributeError) as error:
+    except Exception as error:  # Another package's module may raise anything.
         raise UserError(f"{plugin} cannot be loaded: {error}") from None
     # Records store the class's name, and replaying looks it up among the entry points.
-    if getattr(loaded, "name", None) != name or base not in getattr(loaded, "__mro__", ()):
-        raise UserError(f"{plugin} must be a subclass of {base.__name__} whose name is {name!r}")
+    bases = [each.__name__ for each in getattr(loaded, "__mro__", ())]
+    if getattr(loaded, "name", None) != name or base not in bases:
+        raise UserError(f"{plugin} must be a subclass of {base} whose name is {name!r}")
+    if missing := sorted(getattr(loaded, "__abstractmethods__", ())):
+        raise UserError(f"{plugin} does not define {', '.join(missing)}")
     return loaded

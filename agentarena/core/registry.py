@@ -1,6 +1,6 @@
-"""The tables of tasks and protocols. Each entry is imported on first use.
+"""The table of protocols, each imported on first use, and the names that have a special use.
 
-They stand here, below both, since configs and modes need the names.
+They stand here, below the protocols, since configs and modes need the names.
 """
 
 import pkgutil
@@ -9,14 +9,6 @@ from typing import Any
 
 from agentarena.core.errors import UserError, unknown_name
 
-TASKS = {
-    "endgame": "agentarena.tasks.endgame:Endgame",
-    "puzzle": "agentarena.tasks.puzzle:Puzzle",
-    "position": "agentarena.tasks.position:PositionTask",
-    "match": "agentarena.tasks.match:Match",
-    "tournament": "agentarena.tasks.tournament:Tournament",
-    "rating": "agentarena.tasks.rating:Rating",
-}
 PROTOCOLS = {
     "repl": "agentarena.protocols.repl:Repl",
     "tools": "agentarena.protocols.tools:Tools",

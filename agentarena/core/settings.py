@@ -34,6 +34,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     mirror: bool = field(default_factory=bool)
     puzzles: dict[str, Any] = field(default_factory=_nothing)
     match: dict[str, Any] = field(default_factory=_nothing)
+    """The rules of whole games against named opponents. No other trial has any."""
     tournament: dict[str, Any] = field(default_factory=_nothing)
     task_settings: dict[str, Any] = {}
     """A task's own, where it has no field above."""

@@ -36,7 +36,6 @@ class Briefing(Struct, frozen=True):
     task: str
     goal: str
     has_turn_cap: bool
-    plays_benchmark: bool = False
 
 
 class Protocol(ABC):

@@ -30,7 +30,7 @@ from agentarena.system.extras import require
 
 PACKAGE, VERSION = "xiangqibench", "0.1.1"
 
-_GAME = "xiangqi"
+_GAME, _TASK = "xiangqi", "endgame"
 _SOURCES = ("harness/**/*.py", "harness/**/*.txt", "rules/*.py", "modes.py")
 _SOURCES_DIGEST = "dc38e91ffee07163f274dea4bd150e1cce5a41534a4c8174c63f70928f010b6e"
 # Its runner counts these, and not its harness, so the harness takes them on the referee's word.
@@ -72,7 +72,7 @@ class Paper(Repl):
         overrides: Mapping[str, str],
         edition: int,
     ) -> None:
-        if game.name != _GAME or not briefing.plays_benchmark:
+        if (game.name, briefing.task) != (_GAME, _TASK):
             raise UserError(f"protocol {self.name} is for {_GAME} endgames; use {Repl.name}")
         if overrides:
             raise UserError(f"protocol {self.name} has the paper's words, and takes no template")

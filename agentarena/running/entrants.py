@@ -16,7 +16,7 @@ from agentarena.core.errors import UserError
 from agentarena.core.game import Game
 from agentarena.engine_pool.agent import PooledProvider
 from agentarena.engine_pool.pool import EnginePool
-from agentarena.tasks.base import task_of
+from agentarena.tasks.setup import has_named_opponents
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ async def configured_entrant(
     if model.calls_endpoint:  # Its SDK is slow to import, and a finished run needs none.
         settings, make = model_settings(model), partial(endpoint_provider, model)
     elif issubclass(kind := provider_class(model), PooledProvider):
-        opened = await kind.open(model, pool, game, task_of(config).plays_whole_games)
+        opened = await kind.open(model, pool, game, has_named_opponents(config))
         settings, make = opened.settings, lambda: opened
         behaviour = opened.engines.main.identity.behaviour
     else:

@@ -56,7 +56,7 @@ class TrialRunner:
         self.behaviours = behaviours
         self.opponents = opponents
         self._seed, self._checks_trimming = config.run.seed, config.run.check_trimming
-        shared = ["cases"] if setup.task.plays_whole_games else ["defender", "cases"]
+        shared = ["cases"] if settings.match else ["defender", "cases"]
         shown = public_config(
             config.for_model(entrant.model),
             [*shared, *setup.task.sections],

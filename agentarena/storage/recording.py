@@ -78,7 +78,7 @@ def build_record(header: TrialHeader, context: Context, trial: Trial, finished_a
         suite=context.suite,
         started_at=header.started_at,
         finished_at=finished_at,
-        conduct=conduct_of(trial, side) if setup.task.plays_whole_games else None,
+        conduct=conduct_of(trial, side) if header.settings.match else None,
         arena_version=context.arena_version,
         config=context.agent.config,
         opponent=Opponent(context.engine, context.fallback, trial.opponent_moves),

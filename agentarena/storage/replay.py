@@ -19,7 +19,7 @@ from agentarena.storage.mismatch import MismatchError, compare
 from agentarena.storage.recording import Context, Seat, build_record
 from agentarena.storage.summary import game_facts
 from agentarena.storage.xiangqibench_replay import replay_converted
-from agentarena.tasks.setup import TrialSetup, stored_setup
+from agentarena.tasks.setup import TrialSetup
 from agentarena.tasks.trial import Input, Trial
 
 _REWORDED = "its wording is not this version's, so its messages were checked by digest only"
@@ -77,7 +77,7 @@ def replay_record(record: Record) -> tuple[Trial, list[str]]:
     settings = record.settings
     if facts := game_facts(record):
         _compare_agents(record, facts.opponent)
-    agent = Seat(record.model, stored_setup(settings, record.templates), settings, record.config)
+    agent = Seat(record.model, TrialSetup(settings, record.templates), settings, record.config)
     rival = _rival(record)
     trial = _play_again(record, agent.setup, rival.setup if rival else None)
     header = msgspec.convert(record, TrialHeader, from_attributes=True)
@@ -144,7 +144,7 @@ def _rival(record: Record) -> Seat | None:
     if len(record.seats) != 2:
         raise MismatchError(f"seats: a game has two, and the record has {len(record.seats)}")
     seat = record.seats[1]
-    setup = stored_setup(seat.settings, seat.templates)
+    setup = TrialSetup(seat.settings, seat.templates)
     return Seat(seat.model, setup, seat.settings, {"model": seat.config})
 
 

@@ -12,7 +12,7 @@ from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError
 from agentarena.core.forks import Fork
-from agentarena.core.registry import TASKS, is_published
+from agentarena.core.registry import is_published
 from agentarena.core.results import Conduct
 from agentarena.core.settings import Settings
 from agentarena.records.files import Paths, record_files
@@ -22,7 +22,7 @@ from agentarena.records.record import RecordHead, Totals
 from agentarena.records.xiangqibench import ConvertedHead
 from agentarena.storage.builds import Behaviours, Builds
 from agentarena.storage.judgements import Judgements, game_digest
-from agentarena.tasks.base import stored_task
+from agentarena.tasks.base import Task, stored_task, task_or_base
 
 
 class GameFacts(Struct, frozen=True):
@@ -115,7 +115,7 @@ class TrialSummary(Struct, frozen=True):
 
 def game_facts(record: RecordHead) -> GameFacts | None:
     """Return a whole game's facts. Raises `DamagedFileError` if a record fails its task's check."""
-    if record.settings.task not in TASKS:
+    if task_or_base(record.settings.task) is Task:
         return None
     task, case = stored_task(record.settings), record.case
     if record.task != task.name:
@@ -123,7 +123,7 @@ def game_facts(record: RecordHead) -> GameFacts | None:
     task.check_stored(record.settings, case, [s.model for s in record.seats] or [record.model])
     if record.seats and record.seats[0].model != record.model:
         raise DamagedFileError("its seats do not hold its model and its opponent")
-    if not task.plays_whole_games:
+    if not record.settings.match:
         return None
     if not (record.conduct and case.opponent):
         raise DamagedFileError("it is a game, but lacks its conduct or its opponent")

@@ -19,7 +19,7 @@ from agentarena.records.reading import read_record
 from agentarena.records.record import FailedCall, Record, SeatRecord
 from agentarena.records.xiangqibench import ConvertedRecord
 from agentarena.storage.journal import Journal, Stopped
-from agentarena.tasks.setup import stored_setup
+from agentarena.tasks.setup import TrialSetup
 
 
 class Transcript(Struct, frozen=True):
@@ -73,7 +73,7 @@ def journal_transcript(journal: Journal, model: str | None) -> tuple[Transcript,
     """
     if (header := journal.header) is None:
         raise DamagedFileError("it is empty, since its trial's first call has not been answered")
-    settings, case, setup = header.settings, header.case, stored_setup(header.settings, {})
+    settings, case, setup = header.settings, header.case, TrialSetup(header.settings, {})
     faces_engine = any(isinstance(given, OpponentMove) for given in journal.inputs)
     rival = None if faces_engine else case.opponent
     names = [header.model, rival] if rival else [header.model]

@@ -19,11 +19,12 @@ from msgspec.structs import asdict, replace
 from agentarena.core.cases import Case, LeadIn
 from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.events import Event
-from agentarena.core.game import DRAW, Game, Outcome
+from agentarena.core.game import Game, Outcome
 from agentarena.core.modes import Budgets, Mode, get_mode
+from agentarena.core.plugins import load_task
 from agentarena.core.referee import SeatRules, StopRule
-from agentarena.core.registry import TASKS, is_published, resolve
-from agentarena.core.results import Result
+from agentarena.core.registry import is_published
+from agentarena.core.results import Reason
 from agentarena.core.rewards import Weights
 from agentarena.core.settings import Settings
 from agentarena.tasks.schedule import EveryCase, Schedule
@@ -128,37 +129,21 @@ class EarlierStages(Protocol):
 
 
 class Task(ABC):
-    """Subclass it in a file of its own, and enter it in `core.registry.TASKS`."""
+    """The rules of one kind of trial, found through the entry points `agentarena.tasks`."""
 
     name: ClassVar[str]
     defaults: ClassVar[Mapping[str, Any]] = {}
     """Values for the config's shared keys, such as `game` and `protocol`."""
     sections: ClassVar[Mapping[str, type[Section]]] = {}
     """The config sections that it reads, by key, with its own last."""
-    plays_whole_games: ClassVar[bool] = False
-    """Whether each case is one game against a named opponent, played once."""
-    is_scripted: ClassVar[bool] = False
-    """Whether the opponent's moves are those of the case's solution."""
-    has_turn_cap: ClassVar[bool] = True
-    plays_benchmark: ClassVar[bool] = False
-    """Whether this is the task of a game's published benchmark."""
-    records_rewards: ClassVar[bool] = True
-    usual_weights: ClassVar[Weights | None] = None
-    """The weights without a `rewards` section. With None, `rewards` says what it pays then."""
-    judge_setting: ClassVar[str] = "rewards.judge"
-    """The config key that `judge` reads."""
-    a_pass_is_a_win: ClassVar[bool] = True
-    """Whether a trial that passes is good play, such as a model could learn from."""
+    outcome_at_cap: ClassVar[Outcome | None] = Outcome(None, Reason.TURN_CAP)
+    """How a trial ends at `budgets.max_turns`. With None there is no cap, and prompts name none."""
     is_diagnosed: ClassVar[bool] = False
     """Whether the cases are positions to win by force, such as a game's benchmark has."""
     shares_a_folder: ClassVar[bool] = False
     """Whether the trials belong to no one model."""
     single_model_task: ClassVar[str | None] = None
     """If the games depend on a run's results, the task in which one model plays such games."""
-    usual_replies: ClassVar[str] = "3 to 20 replies a trial"
-    """`expected_replies`, in words."""
-    advice: ClassVar[str] = ""
-    """The goal, as a person at the terminal is told it."""
 
     def __init__(self, own_settings: Mapping[str, Any]) -> None:
         self.own_settings = dict(own_settings)
@@ -211,8 +196,7 @@ class Task(ABC):
         self, settings: Settings, config: Config, cases: CaseSet, models: list[str]
     ) -> Schedule:
         """Return what to play. `settings` are the first model's, and describe the opponents."""
-        trials = 1 if self.plays_whole_games else config.run.trials
-        return EveryCase(cases, models, config.modes, trials)
+        return EveryCase(cases, models, config.modes, config.run.trials)
 
     # Who plays, and under what limits.
 
@@ -220,7 +204,11 @@ class Task(ABC):
         self, game: Game, config: Config
     ) -> Mapping[str | None, DefenderConfig | OpponentConfig]:
         """Return who answers the agent's moves, by a case's `opponent`."""
-        return {} if self.is_scripted else {None: config.defender}
+        return {None: config.defender}
+
+    def script(self, case: Case) -> Sequence[str]:
+        """Return a line of both sides' moves, if the opponent's are to be taken from one."""
+        return ()
 
     def judge(self, config: Config) -> JudgeConfig | None:
         """Return the engine that scores its moves, switched on or not, if it can use one."""
@@ -230,28 +218,30 @@ class Task(ABC):
     def weights(self, config: Config) -> Weights | None:
         """Return the weights of its rewards, if it is paid by weights. Raises `UserError`."""
         if config.rewards is None:
-            return self.usual_weights
+            return None
         if other := self.single_model_task:
             raise UserError(f"a {self.name} has no rewards; leave that out, or use task: {other}")
-        if self.judge_setting != Task.judge_setting and "judge" in config.rewards.model_fields_set:
-            raise UserError(f"rewards.judge is not for a {self.name}; set {self.judge_setting}")
+        own = self.judge(config)
+        if own and own is not config.rewards.judge and "judge" in config.rewards.model_fields_set:
+            raise UserError(f"rewards.judge is not for a {self.name}; set {config.key_of(own)}")
         return config.rewards.weights()
 
     def has_published_move_order(self, game: Game, protocol: str) -> bool:
         """Tell whether a published protocol fixes the order in which legal moves are listed."""
         return is_published(protocol)
 
-    def seat_rules(self, config: Config, mode: Mode) -> SeatRules:
-        return SeatRules(mode, Budgets(**config.budgets.model_dump()))
+    def rules(self, common: Settings, config: Config) -> Settings:
+        """Add the settings that come from the config alone. A seat and its prompts go by these."""
+        return common
 
-    def stored_seat_rules(self, settings: Settings) -> SeatRules:
-        """Return what `seat_rules` gave when a trial with these settings was played."""
+    def seat_rules(self, settings: Settings) -> SeatRules:
+        """Return the rules of an agent's seat, in a run and in a replay alike."""
         return SeatRules(get_mode(settings.mode), settings.budgets)
 
     def settings(
         self, common: Settings, config: Config, cases: CaseSet, opponents: Mapping[Any, Any]
     ) -> Settings:
-        """Add to the settings that every task has. `opponents` has each opponent's own."""
+        """Add the settings of the cases and opponents. `opponents` has each opponent's own."""
         return replace(common, defender=opponents.get(None, {}), mirror=config.cases.mirror)
 
     def rival_settings(self, settings: Settings) -> Settings:
@@ -268,12 +258,13 @@ class Task(ABC):
     def goal(self, game: Game, mode: Mode) -> str:
         """Return the first lines of the system prompt."""
 
-    @abstractmethod
-    def stop_rule(self, game: Game, case: Case, budgets: Budgets) -> StopRule: ...
+    def stop_rule(self, game: Game, case: Case, budgets: Budgets) -> StopRule:
+        """Return the ruling after each ply. By default it is the game's own."""
+        return lambda moves, outcome: outcome
 
     def rewards(self, play: Play) -> dict[str, float]:
-        """Return `reward`, and any parts of it, as earned so far."""
-        return {"reward": self.outcome_reward(play)}
+        """Return `reward` and any parts of it as earned so far, if it is not `outcome_reward`."""
+        return {}
 
     def most_turns(self, game: Game, case: Case, budgets: Budgets) -> int:
         """Return how many moves the agent can have in a trial, which is at least 1."""
@@ -281,15 +272,8 @@ class Task(ABC):
         return max(1, (budgets.max_turns + moves_first) // 2)
 
     def outcome_reward(self, play: Play) -> float:
-        """Return 1 for a win, and a half for a draw where that is no failure."""
-        is_drawn = play.outcome is not None and play.outcome.winner == DRAW
-        return 0.5 if is_drawn and self.plays_whole_games else float(play.passed)
-
-    def verdict(self, play: Play) -> Result:
-        assert play.outcome, "only a finished trial has a verdict"
-        rewards = self.rewards(play) if self.records_rewards else {}
-        status: Any = "pass" if play.passed else "fail"
-        return Result(status, play.outcome.winner, str(play.outcome.reason), rewards)
+        """Return what the result alone earns."""
+        return float(play.passed)
 
     def departures(self, game: Game, settings: Settings, case: Case) -> list[str]:
         """Return the config keys that make a trial non-standard."""
@@ -304,12 +288,19 @@ class Task(ABC):
         return
 
 
-_resolve = cache(lambda name, entry: resolve(TASKS, "task", name))
-
-
 def task_class(name: str) -> type[Task]:
-    kind: type[Task] = _resolve(name, TASKS.get(name))
+    """Return an installed task. Raises `UserError`."""
+    kind: type[Task] = load_task(name)
     return kind
+
+
+@cache
+def task_or_base(name: str) -> type[Task]:
+    """Return a record's task, or `Task` itself if that is not installed or cannot be loaded."""
+    try:
+        return task_class(name)
+    except UserError:
+        return Task
 
 
 def task_of(config: Config) -> Task:

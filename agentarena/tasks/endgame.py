@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import islice, zip_longest
 from typing import TYPE_CHECKING, Any
@@ -11,13 +11,11 @@ from msgspec.structs import replace
 
 from agentarena.core.cases import MAIN_SPLIT, TRAIN_SPLIT, Case
 from agentarena.core.errors import UserError
-from agentarena.core.game import Game, Outcome
+from agentarena.core.game import Game
 from agentarena.core.modes import Budgets, Mode
-from agentarena.core.referee import StopRule
-from agentarena.core.registry import TASKS, is_published
-from agentarena.core.results import Reason
+from agentarena.core.registry import is_published
 from agentarena.core.settings import Settings, differences
-from agentarena.tasks.base import CaseSet, Task, task_class
+from agentarena.tasks.base import CaseSet, Task
 
 if TYPE_CHECKING:
     from agentarena.config.match_schema import DefenderConfig
@@ -47,17 +45,18 @@ def _training_cases(game: Game) -> tuple[Case, ...]:
 class Endgame(Task):
     name = "endgame"
     defaults = {"game": "xiangqi", "protocol": "repl"}
-    records_rewards = False
     is_diagnosed = True
-    plays_benchmark = True
-    advice = "Only a win counts."
 
     def cases(self, game: Game, config: Config) -> CaseSet:
-        from agentarena.sources.case_files import read_cases  # Scoring has no use for it.
+        from agentarena.config.schema import tasks_reading  # Scoring has no use for these.
+        from agentarena.sources.case_files import read_cases
 
-        for other in reversed(TASKS):
-            if key := task_class(other)({}).implied_by(config):
-                raise UserError(f"{key} is set, but the task is {self.name}; add task: {other}")
+        # A task that reads another's section beside its own is the likelier one.
+        for other in sorted(tasks_reading(dict(config)), key=lambda each: -len(each.sections)):
+            if key := other({}).implied_by(config):
+                raise UserError(
+                    f"{key} is set, but the task is {self.name}; add task: {other.name}"
+                )
         wanted, benchmark, split, notices = config.cases, game.benchmark(), None, list[str]()
         if wanted.path:
             if wanted.split != MAIN_SPLIT:
@@ -110,14 +109,6 @@ class Endgame(Task):
             f"You are playing out a {game.name} endgame against a computer opponent. Only a win "
             f"counts: a draw is a failure, like a loss.{promise if mode.promises_mate else ''}"
         )
-
-    def stop_rule(self, game: Game, case: Case, budgets: Budgets) -> StopRule:
-        def with_turn_cap(moves: Sequence[str], outcome: Outcome | None) -> Outcome | None:
-            return outcome or (
-                Outcome(None, Reason.TURN_CAP) if len(moves) >= budgets.max_turns else None
-            )
-
-        return with_turn_cap
 
     def departures(self, game: Game, settings: Settings, case: Case) -> list[str]:
         benchmark = game.benchmark()

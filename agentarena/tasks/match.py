@@ -17,14 +17,15 @@ from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError, unknown_name
 from agentarena.core.game import DRAW, Game, Outcome, Position
 from agentarena.core.modes import Budgets, Mode, get_mode
-from agentarena.core.referee import SeatRules, StopRule
+from agentarena.core.referee import SeatRules
 from agentarena.core.results import Reason
 from agentarena.core.settings import Settings
 from agentarena.core.text import counted
 from agentarena.protocols.base import protocol_class
 from agentarena.sources.openings import Opening, read_openings
-from agentarena.tasks.base import CaseSet, Task
+from agentarena.tasks.base import CaseSet, Play, Task
 from agentarena.tasks.ladder import openings, starting_positions
+from agentarena.tasks.schedule import EveryCase, Schedule
 
 _T = TypeVar("_T")
 
@@ -116,9 +117,7 @@ class WholeGames(Task):
     """The rules of a game under the `match` section, whoever the opponents are."""
 
     defaults = {"game": "chess", "protocol": "tags"}
-    plays_whole_games = True
-    records_rewards = False
-    usual_replies = f"from {_SHORT_GAME_MOVES} replies a game to one for each move up to max_plies"
+    outcome_at_cap = Outcome(DRAW, Reason.PLY_CAP)
 
     def given(self, cases: tuple[Case, ...], config: Config) -> CaseSet:
         raise UserError(f"a {self.name} makes its own cases; set match.openings for its positions")
@@ -136,24 +135,24 @@ class WholeGames(Task):
         """The challenge's prompts list the moves of its own games in python-chess's order."""
         return bool(game.standard_match) and not protocol_class(protocol).keeps_history
 
-    def seat_rules(self, config: Config, mode: Mode) -> SeatRules:
+    def rules(self, common: Settings, config: Config) -> Settings:
         wanted, budgets = config.section(MatchConfig), config.budgets.model_dump()
         limits = {"max_plies": wanted.max_plies, "retries": wanted.retries + 1}
         for key, source in _BUDGETS_SET_BY.items():
             if key in config.budgets.model_fields_set and budgets[key] != limits[source]:
                 raise UserError(f"budgets.{key} is not for a {self.name}; set match.{source}")
             budgets[key] = limits[source]
-        return SeatRules(mode, Budgets(**budgets), retries=wanted.retries)
+        own = wanted.model_dump(include={"retries", "max_plies"})
+        return replace(common, budgets=Budgets(**budgets), match=own)
 
-    def stored_seat_rules(self, settings: Settings) -> SeatRules:
+    def seat_rules(self, settings: Settings) -> SeatRules:
         rules = convert_stored("settings.match", settings.match, _StoredRules)
         return SeatRules(get_mode(settings.mode), settings.budgets, retries=rules.retries)
 
     def settings(
         self, common: Settings, config: Config, cases: CaseSet, opponents: Mapping[Any, Any]
     ) -> Settings:
-        rules = config.section(MatchConfig).model_dump(include={"retries", "max_plies"})
-        return replace(common, match=rules | cases.selection)
+        return replace(common, match=common.match | cases.selection)
 
     def expected_replies(self, case: Case, budgets: Budgets) -> tuple[int, int]:
         most = math.ceil(budgets.max_turns / 2)
@@ -165,12 +164,8 @@ class WholeGames(Task):
             "Play the best move that you can at each turn, and try to win."
         )
 
-    def stop_rule(self, game: Game, case: Case, budgets: Budgets) -> StopRule:
-        def with_ply_cap(moves: Sequence[str], outcome: Outcome | None) -> Outcome | None:
-            is_capped = len(moves) >= budgets.max_turns
-            return outcome or (Outcome(DRAW, Reason.PLY_CAP) if is_capped else None)
-
-        return with_ply_cap
+    def outcome_reward(self, play: Play) -> float:
+        return points_of(play.side, play.outcome.winner if play.outcome else None)
 
     def departures(self, game: Game, settings: Settings, case: Case) -> list[str]:
         """A template of one's own is part of the challenge, so it is standard."""
@@ -194,7 +189,6 @@ class WholeGames(Task):
 class Match(WholeGames):
     name = "match"
     sections = {"match": MatchConfig}
-    judge_setting = "match.judge"
 
     def cases(self, game: Game, config: Config) -> CaseSet:
         """Opponents take turns and colours alternate, so that a cut run is a fair sample."""
@@ -220,6 +214,11 @@ class Match(WholeGames):
             if name not in known:
                 raise UserError(f"{case.id}: {unknown_name(kind, name, known)}")
         return replace(case, side=side, opponent=opponent)
+
+    def schedule(
+        self, settings: Settings, config: Config, cases: CaseSet, models: list[str]
+    ) -> Schedule:
+        return EveryCase(cases, models, config.modes, trials=1)
 
     def opponents(self, game: Game, config: Config) -> Mapping[str | None, OpponentConfig]:
         usual = [{"depth": depth, "games": _GAMES} for depth in (1, 5)]
@@ -261,6 +260,10 @@ class Match(WholeGames):
         super().check_stored(settings, case, models)
         if case.opponent not in settings.match.get("opponents", ()):
             raise DamagedFileError("its opponent is not among its match's")
+
+
+def points_of(side: str, winner: str | None) -> float:
+    return 0.5 if winner == DRAW else float(winner == side)
 
 
 def _plays_by_chance(opponent: OpponentConfig) -> bool:

@@ -58,12 +58,7 @@ class PositionTask(Task):
     name = "position"
     defaults = {"game": "chess", "protocol": "tags", "budgets": _BUDGETS, "run": {"trials": 1}}
     sections = {"positions": PositionsConfig}
-    has_turn_cap = False
-    usual_weights = Weights()
-    judge_setting = "positions.judge"
-    a_pass_is_a_win = False
-    usual_replies = "one reply for each position"
-    advice = "Play the best move. You have one try."
+    outcome_at_cap = None
 
     def cases(self, game: Game, config: Config) -> CaseSet:
         if config.cases.path or config.cases.split != MAIN_SPLIT:
@@ -100,6 +95,9 @@ class PositionTask(Task):
 
     def judge(self, config: Config) -> JudgeConfig:
         return config.section(PositionsConfig).judge
+
+    def weights(self, config: Config) -> Weights:
+        return super().weights(config) or Weights()
 
     def settings(
         self, common: Settings, config: Config, cases: CaseSet, opponents: Mapping[Any, Any]

@@ -28,10 +28,7 @@ class Puzzle(Task):
     name = "puzzle"
     defaults = {"game": "chess", "protocol": "plain", "budgets": _BUDGETS}
     sections = {"puzzles": PuzzlesConfig}
-    is_scripted = True
-    has_turn_cap = False
-    usual_replies = "from one reply for each puzzle to one for each move of its solution"
-    advice = "Find the best move at each turn; the first wrong one ends the puzzle."
+    outcome_at_cap = None
 
     def implied_by(self, config: Config) -> str | None:
         return "puzzles.path" if config.section(PuzzlesConfig).path else None
@@ -53,21 +50,26 @@ class Puzzle(Task):
     def given(self, cases: tuple[Case, ...], config: Config) -> CaseSet:
         for case in cases:
             _check_has_solution(case)
+        return CaseSet(cases, cases, selection={"source": "given"})
+
+    def opponents(self, game: Game, config: Config) -> Mapping[str | None, Any]:
+        return {}
+
+    def script(self, case: Case) -> Sequence[str]:
+        return case.solution
+
+    def rules(self, common: Settings, config: Config) -> Settings:
         shows = config.section(PuzzlesConfig).show_legal_moves
-        return CaseSet(cases, cases, selection={"source": "given", "show_legal_moves": shows})
+        return replace(common, puzzles={"show_legal_moves": shows})
 
-    def seat_rules(self, config: Config, mode: Mode) -> SeatRules:
-        budgets = super().seat_rules(config, mode).budgets
-        return SeatRules(mode, budgets, config.section(PuzzlesConfig).show_legal_moves)
-
-    def stored_seat_rules(self, settings: Settings) -> SeatRules:
+    def seat_rules(self, settings: Settings) -> SeatRules:
         shows = bool(settings.puzzles.get("show_legal_moves", True))
         return SeatRules(get_mode(settings.mode), settings.budgets, shows)
 
     def settings(
         self, common: Settings, config: Config, cases: CaseSet, opponents: Mapping[Any, Any]
     ) -> Settings:
-        return replace(common, mirror=config.cases.mirror, puzzles=cases.selection)
+        return replace(common, mirror=config.cases.mirror, puzzles=cases.selection | common.puzzles)
 
     def expected_replies(self, case: Case, budgets: Budgets) -> tuple[int, int]:
         return 1, len(case.solution[::2])

@@ -19,11 +19,10 @@ from agentarena.core.limits import MOST_GAMES
 from agentarena.core.settings import Settings
 from agentarena.tasks.base import CaseSet
 from agentarena.tasks.ladder import Rung, openings
-from agentarena.tasks.match import Match, MatchConfig, WholeGames, convert_stored
+from agentarena.tasks.match import Match, MatchConfig, WholeGames, convert_stored, points_of
 from agentarena.tasks.rating_fit import POINTS_PER_LOGIT, Z_95
 from agentarena.tasks.rating_search import Search
 from agentarena.tasks.schedule import PlannedTrial, Schedule, Stored, StoredTrial, TrialKey
-from agentarena.tasks.tournament import points_of
 
 
 class RatingConfig(Section):
@@ -81,10 +80,6 @@ class Rating(WholeGames):
     defaults = {"game": "chess", "protocol": "plain"}
     sections = {"match": MatchConfig, "rating": RatingConfig}
     single_model_task = Match.name
-    usual_replies = (
-        "at least the games that rating.margin usually takes and at most all, with "
-        + WholeGames.usual_replies.removeprefix("from ")
-    )
 
     def check(self, config: Config, *, has_given_cases: bool, has_given_agent: bool) -> None:
         if config.run.shard:

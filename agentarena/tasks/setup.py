@@ -19,9 +19,9 @@ from agentarena.core.game import Game
 from agentarena.core.messages import Message
 from agentarena.core.modes import Budgets, get_mode
 from agentarena.core.plugins import load_game
-from agentarena.core.referee import Referee, SeatRules
+from agentarena.core.referee import Referee, SeatRules, StopRule
 from agentarena.core.results import OpponentMove, Result
-from agentarena.core.rewards import Mark, Weights
+from agentarena.core.rewards import Mark
 from agentarena.core.settings import NEWEST_EDITION, Settings
 from agentarena.protocols.base import Briefing, Protocol, protocol_class
 from agentarena.protocols.editions import get_edition
@@ -35,39 +35,39 @@ from agentarena.tasks.trial import Trial
 
 
 class TrialSetup:
-    def __init__(
-        self,
-        task: Task,
-        game: str,
-        protocol: str,
-        seat: SeatRules,
-        templates: Mapping[str, str],
-        edition: int,
-        observation: Mapping[str, Any] | None = None,
-        weights: Weights | None = None,
-    ) -> None:
-        self.observation, self.weights = dict(observation or {}), weights
-        seat = _with_observation(seat, self.observation)
-        self.task, self.seat, self.edition = task, seat, edition
-        self.game = load_game(game)
-        self.templates = dict(templates)
-        goal = task.goal(self.game, seat.mode)
-        briefing = Briefing(task.name, goal, task.has_turn_cap, task.plays_benchmark)
-        self.protocol = _protocol(protocol, briefing, self.game, seat, edition, *templates.items())
+    def __init__(self, rules: Settings, templates: Mapping[str, str]) -> None:
+        """`rules` are a stored trial's settings, or those that `Task.rules` gives for a new one."""
+        self._rules, self.templates = rules, dict(templates)
+        self.edition, self.weights = rules.edition, rules.rewards
+        self.task = task = stored_task(rules)
+        self.seat = seat = _with_observation(task.seat_rules(rules), rules.observation)
+        self.game = game = load_game(rules.game)
+        briefing = Briefing(task.name, task.goal(game, seat.mode), bool(task.outcome_at_cap))
+        wording = self.edition, *templates.items()
+        self.protocol = _protocol(rules.protocol, briefing, game, seat, *wording)
 
     @classmethod
     def from_config(cls, config: Config, mode: str, model: ModelConfig | None) -> Self:
-        config = seat_config(config, model)
-        task, edition = task_of(config), config.edition or NEWEST_EDITION
-        names, seat = (task, config.game, config.protocol), task.seat_rules(config, get_mode(mode))
-        rest = edition, config.observation.settings(), task.weights(config)
-        setup = cls(*names, seat, {}, *rest)
+        config, task = seat_config(config, model), task_of(config)
+        common = unworded_settings(
+            task.name,
+            config.game,
+            config.protocol,
+            mode,
+            Budgets(**config.budgets.model_dump()),
+            task_settings=task.own_settings,
+            edition=config.edition or NEWEST_EDITION,
+            observation=config.observation.settings(),
+            rewards=task.weights(config),
+        )
+        rules = task.rules(common, config)
+        setup = cls(rules, {})
         setup.protocol.require_dependencies()
         if path := model and model.template:
             kind = setup.protocol
             templates = read_templates(path, kind.main_template, SUFFIX, tidy=kind.keeps_history)
             try:
-                setup = cls(*names, seat, templates, *rest)
+                setup = cls(rules, templates)
                 setup._check_templates_render()
             except UserError as error:
                 raise UserError(f"{path}: {error}") from None
@@ -88,25 +88,30 @@ class TrialSetup:
     def _after(self, plies: int) -> "TrialSetup":
         """Return this setup with so many fewer plies, so that a fresh start gains no time."""
         budgets = replace(self.seat.budgets, max_turns=self.seat.budgets.max_turns - plies)
-        names = self.task, self.game.name, self.protocol.name
-        seat = dataclasses.replace(self.seat, budgets=budgets)
-        return TrialSetup(*names, seat, self.templates, self.edition, self.observation)
+        return TrialSetup(replace(self._rules, budgets=budgets), self.templates)
 
     def _start(self, case: Case, rival: "TrialSetup | None") -> Trial:
         side = self.side(case)
         seated = {side: self} | ({self.game.opponent(side): rival} if rival else {})
         seats = {side: setup.seat for side, setup in seated.items()}
         protocols = {side: setup.protocol for side, setup in seated.items()}
-        stop_rule = self.task.stop_rule(self.game, case, self.seat.budgets)
-        referee = Referee(self.game, case.fen, seats, stop_rule)
+        referee = Referee(self.game, case.fen, seats, self._stop_rule(case))
         lead_in = LeadIn(self.game.start_fen, case.opening) if case.opening else case.lead_in
-        return Trial(referee, protocols, case.solution if self.task.is_scripted else (), lead_in)
+        return Trial(referee, protocols, self.task.script(case), lead_in)
+
+    def _stop_rule(self, case: Case) -> StopRule:
+        """Return the task's ruling, with the cap that the prompts tell of."""
+        budgets, at_cap = self.seat.budgets, self.task.outcome_at_cap
+        own = self.task.stop_rule(self.game, case, budgets)
+        return lambda moves, outcome: (
+            own(moves, outcome) or (at_cap if len(moves) >= budgets.max_turns else None)
+        )
 
     def rewards(self, case: Case, trial: Trial, marks: Sequence[Mark] | None) -> dict[str, float]:
         """Return `reward` and its parts, as earned so far. Without a judge, `marks` is None."""
         play = play_of(case, trial)
         if self.weights is None:
-            return self.task.rewards(play)
+            return self.task.rewards(play) or {"reward": self.task.outcome_reward(play)}
         forms = [self.protocol.is_well_formed(each.reply) for each in trial.readings[play.side]]
         play = dataclasses.replace(play, well_formed=forms)
         turns = self.task.most_turns(self.game, case, self.seat.budgets)
@@ -118,28 +123,19 @@ class TrialSetup:
 
     def verdict(self, case: Case, trial: Trial) -> Result:
         """Return a finished trial's result, which holds nothing that takes an engine to check."""
-        result = self.task.verdict(play_of(case, trial))
-        if self.weights is None:
-            return result
-        own = {name: value for name, value in result.rewards.items() if name != "reward"}
-        return replace(result, rewards=self.rewards(case, trial, None) | own)
+        play = play_of(case, trial)
+        assert play.outcome, "only a finished trial has a verdict"
+        rewards = self.task.rewards(play)
+        if self.weights:
+            own = {name: value for name, value in rewards.items() if name != "reward"}
+            rewards = self.rewards(case, trial, None) | own
+        status: Any = "pass" if play.passed else "fail"
+        return Result(status, play.outcome.winner, str(play.outcome.reason), rewards)
 
     def settings(self, model: dict[str, Any]) -> Settings:
-        """Return the settings that every task has, for a model with these of its own."""
-        return Settings(
-            task=self.task.name,
-            game=self.game.name,
-            protocol=self.protocol.name,
-            mode=self.seat.mode.name,
-            budgets=self.seat.budgets,
-            wording=self.protocol.wording,
-            own_templates=bool(self.templates),
-            model=model,
-            task_settings=self.task.own_settings,
-            edition=self.edition,
-            observation=self.observation,
-            rewards=self.weights,
-        )
+        """Return the settings of a model with these of its own, less the cases' and opponents'."""
+        wording, has_own = self.protocol.wording, bool(self.templates)
+        return replace(self._rules, wording=wording, own_templates=has_own, model=model)
 
     def departures(self, settings: Settings, case: Case) -> list[str]:
         """Return the config keys that make a trial non-standard."""
@@ -210,18 +206,19 @@ def _protocol(
     return protocol_class(name, edition)(briefing, game, seat, dict(own), edition)
 
 
-def built_in_setup(task: str, game: str, protocol: str, mode: str, budgets: Budgets) -> TrialSetup:
-    """Return a setup with the newest built-in templates, and a task's settings at their default."""
-    seat = SeatRules(get_mode(mode), budgets)
-    return TrialSetup(task_class(task)({}), game, protocol, seat, {}, NEWEST_EDITION)
+def unworded_settings(
+    task: str, game: str, protocol: str, mode: str, budgets: Budgets, **rest: Any
+) -> Settings:
+    """Return settings that lack a model, and the wording that a setup works out from them."""
+    rest = {"edition": NEWEST_EDITION} | rest
+    return Settings(task, game, protocol, get_mode(mode).name, budgets, "", False, {}, **rest)
 
 
-def stored_setup(settings: Settings, templates: Mapping[str, str]) -> TrialSetup:
-    """Return the setup under which a stored trial was played."""
-    task = stored_task(settings)
-    seat = task.stored_seat_rules(settings)
-    rest = settings.edition, settings.observation, settings.rewards
-    return TrialSetup(task, settings.game, settings.protocol, seat, templates, *rest)
+def built_in_setup(
+    task: str, game: str, protocol: str, mode: str, budgets: Budgets, **rest: Any
+) -> TrialSetup:
+    """Return a setup with the built-in templates, and any other settings at their default."""
+    return TrialSetup(unworded_settings(task, game, protocol, mode, budgets, **rest), {})
 
 
 def play_of(case: Case, trial: Trial) -> Play:
@@ -237,6 +234,12 @@ def case_set(config: Config, given: Iterable[object] | None = None) -> CaseSet:
         task.cases(game, config) if given is None else task.given(given_cases(given, game), config)
     )
     return cases.mirrored(game) if config.cases.mirror else cases
+
+
+def has_named_opponents(config: Config) -> bool:
+    """Tell whether the cases are games against opponents, and not problems with a solution."""
+    task = task_of(config)
+    return bool(task.single_model_task) or any(task.opponents(load_game(config.game), config))
 
 
 def require_single_model_task(config: Config, who: str) -> None:

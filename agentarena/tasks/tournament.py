@@ -16,12 +16,12 @@ from agentarena.config.sections import GameCount, Section, lower
 from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError, unknown_name
-from agentarena.core.game import DRAW, Game
+from agentarena.core.game import Game
 from agentarena.core.settings import Settings
 from agentarena.core.text import counted
 from agentarena.system.log import log
 from agentarena.tasks.base import Acpls, CaseSet, EarlierStages
-from agentarena.tasks.match import Book, Match, MatchConfig, WholeGames, convert_stored
+from agentarena.tasks.match import Book, Match, MatchConfig, WholeGames, convert_stored, points_of
 from agentarena.tasks.pairing import Round, most_rounds, round_robin_round, swiss_round
 from agentarena.tasks.schedule import PlannedTrial, Schedule, Stored, StoredTrial, TrialKey
 
@@ -67,10 +67,6 @@ def stored_round(settings: Settings, case: Case) -> tuple[TournamentSettings, Ro
     return rules, convert_stored("case.extra", case.extra, RoundFacts)
 
 
-def points_of(side: str, winner: str | None) -> float:
-    return 0.5 if winner == DRAW else float(winner == side)
-
-
 class Tournament(WholeGames):
     """A stage's config has one mode, and its entrants as `models`, in seeding order."""
 
@@ -87,6 +83,8 @@ class Tournament(WholeGames):
             raise UserError(
                 "a tournament cannot be split by --shard: each round needs the one before"
             )
+        if any(model.has_own_interface for model in config.entrants):
+            raise UserError("all of a tournament's models have one protocol and one observation")
         if len(names) < 2:
             raise UserError(
                 "a tournament needs at least two entries under models; --model leaves one"

@@ -18,13 +18,13 @@ from tests.support.running import arena, records_in
 EXAMPLE = ROOT / "examples" / "tictactoe"
 
 
-def register(site, games):
+def register(site, plug_ins, group="games"):
     """Leaves what `pip install` leaves, which is how entry points are found."""
     info = site / "outsider-1.0.dist-info"
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: outsider\nVersion: 1.0\n")
-    entries = "".join(f"{name} = {target}\n" for name, target in games.items())
-    (info / "entry_points.txt").write_text(f"[agentarena.games]\n{entries}")
+    entries = "".join(f"{name} = {target}\n" for name, target in plug_ins.items())
+    (info / "entry_points.txt").write_text(f"[agentarena.{group}]\n{entries}")
 
 
 def put_on_the_path(monkeypatch, site):

@@ -10,7 +10,7 @@ from agentarena import UserError, load_config, replay, run_suite, score
 from agentarena.core.game import Position
 from agentarena.core.messages import Message
 from agentarena.core.modes import Budgets
-from agentarena.tasks.setup import TrialSetup, built_in_setup
+from agentarena.tasks.setup import built_in_setup
 from tests.running.paid import paid_config, three_calls
 from tests.support.chat_server import chat_server
 from tests.support.needs import ROOT
@@ -59,9 +59,9 @@ def test_a_changed_message_does_not_replay(place):
     ],
 )
 def test_plain_replies_are_read_as_they_were(text, word):
-    newest = built_in_setup("endgame", "chess", "plain", "sighted", Budgets())
-    protocol = TrialSetup(newest.task, "chess", "plain", newest.seat, {}, 1).protocol
-    kept, command = protocol.read(Message("assistant", text), Position(newest.game.start_fen))
+    setup = built_in_setup("endgame", "chess", "plain", "sighted", Budgets(), edition=1)
+    protocol = setup.protocol
+    kept, command = protocol.read(Message("assistant", text), Position(setup.game.start_fen))
     assert (kept.content, command and [command.verb, *command.arguments][-1]) == (text, word)
 
 

@@ -28,7 +28,8 @@ def tictactoe(tmp_path, monkeypatch):
 
 def told(game, *inputs, task="endgame", protocol="repl", mode="sighted", case=None, **budgets):
     """The arena's messages, given the agent's commands and the opponent's moves in turn."""
-    setup = built_in_setup(task, game, protocol, mode, Budgets(**budgets))
+    match = {"retries": 3, "max_plies": 40} if task == "match" else {}
+    setup = built_in_setup(task, game, protocol, mode, Budgets(**budgets), match=match)
     case = case or Case("c", setup.game.start_fen, solution=setup.game.example_line)
     trial = setup.start(case)
     for given in inputs:

@@ -30,7 +30,7 @@ from agentarena.sources.puzzle_files import draw_puzzles
 from agentarena.storage import judgements
 from agentarena.storage.journal import Journal
 from agentarena.tasks.puzzle_draws import PuzzlesConfig
-from agentarena.tasks.setup import built_in_setup, stored_setup
+from agentarena.tasks.setup import TrialSetup, built_in_setup
 from tests.sources.mangling import as_bytes, mangled
 from tests.sources.test_cases import FORMS
 from tests.support.needs import ROOT
@@ -214,7 +214,7 @@ def test_any_journal(save, record_path, data):
     first, _, rest = whole.partition("\n")
     text = data.draw(mangled(whole) | mangled(rest).map(lambda rest: f"{first}\n{rest}"))
     with suppress(StorageError):
-        Journal(save(text)).resume(stored_setup(record.settings, {}).start(record.case))
+        Journal(save(text)).resume(TrialSetup(record.settings, {}).start(record.case))
     assert journal.path.read_bytes() == as_bytes(text)
 
 

@@ -15,7 +15,7 @@ from agentarena.core.events import Event, event_name
 from agentarena.core.modes import MODES
 from agentarena.storage.journal import Journal
 from agentarena.storage.schema import record_schema
-from agentarena.tasks.setup import stored_setup
+from agentarena.tasks.setup import TrialSetup
 from tests.cli.in_process import arena
 from tests.support.needs import ROOT, shared
 from tests.support.running import MATE_IN_TWO, Scripted, fenced, quick_config, records_in
@@ -72,11 +72,11 @@ def test_the_samples_of_format_1_open_whole():
     assert (rows["endgame", "sees-3"].horizon_at_least, scores.forks) == (3, 4)
     assert rows["endgame", "caller"].setting == "tools-sighted"
     signed = Journal(ROOT / "records" / "unfinished" / "tool-calls.journal")
-    trial = signed.resume(stored_setup(signed.header.settings, {}).start(signed.header.case))
+    trial = signed.resume(TrialSetup(signed.header.settings, {}).start(signed.header.case))
     assert trial.context("red")[2].opaque_for("/v1/messages")[0]["signature"]
 
     journal = Journal(ROOT / "records" / "unfinished" / "two-agents.journal")
-    setup = stored_setup(journal.header.settings, {})
+    setup = TrialSetup(journal.header.settings, {})
     trial = journal.resume(setup.start(journal.header.case, setup))
     assert {model: len(replies) for model, replies in journal.replies.items()} == {
         "halting": 2,

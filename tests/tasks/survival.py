@@ -23,7 +23,7 @@ class Survival(Task):
     name = "survival"
     defaults = {"game": "chess", "protocol": "plain"}  # noqa: RUF012
     sections = {"survival": SurvivalConfig}  # noqa: RUF012
-    has_turn_cap = False
+    outcome_at_cap = None
 
     @classmethod
     def own_settings_in(cls, config):

@@ -1,4 +1,4 @@
-"""A new task takes one file, and an entry in the tables of tasks and of scorers."""
+"""A new task takes one file, and an entry point, and an entry in the table of scorers."""
 
 import csv
 
@@ -16,14 +16,16 @@ from agentarena import (
 )
 from agentarena.analysis.scores.leaderboard import SCORERS
 from agentarena.cli import app
-from agentarena.core.registry import TASKS
+from tests.engine_pool.test_third_game import register
 from tests.report.helpers import unpacked
 from tests.support.running import records_in
 
 
 @pytest.fixture(autouse=True)
-def _entered(monkeypatch):
-    monkeypatch.setitem(TASKS, "survival", "tests.tasks.survival:Survival")
+def _entered(monkeypatch, tmp_path_factory):
+    site = tmp_path_factory.mktemp("site")
+    register(site, {"survival": "tests.tasks.survival:Survival"}, "tasks")
+    monkeypatch.syspath_prepend(site)
     monkeypatch.setitem(SCORERS, "survival", "tests.tasks.survival:survival_rows")
 
 

@@ -20,14 +20,14 @@ from agentarena.core.messages import Message, Usage
 from agentarena.core.plugins import load_game
 from agentarena.records.record import Record
 from agentarena.storage.summary import Summaries, TrialSummary
-from agentarena.tasks.setup import stored_setup
+from agentarena.tasks.setup import TrialSetup
 
 
 def fork_cases(parent: Record, ply: int, changes: Iterable[Change]) -> Iterator[Case]:
     """Yield a case for each change, which goes on from the start of the turn after `ply` plies."""
     replies = (message for message in parent.messages if message.role == "assistant")
     earlier, turns = [], ply // 2
-    keeps_reasoning = stored_setup(parent.settings, parent.templates).protocol.may_send_reasoning
+    keeps_reasoning = TrialSetup(parent.settings, parent.templates).protocol.may_send_reasoning
     for reply, has_moved in zip(replies, _moved(parent), strict=False):
         if not turns:
             break

@@ -11,13 +11,12 @@ from agentarena.core.digest import digest
 from agentarena.core.errors import ArenaError
 from agentarena.core.game import DRAW
 from agentarena.core.messages import Chat, Message, as_chat, images_in
-from agentarena.core.registry import TASKS
+from agentarena.core.results import Reason
 from agentarena.protocols.base import Protocol
 from agentarena.protocols.images import draw
 from agentarena.records.reading import read_record
 from agentarena.storage.replay import in_our_wording, replay_record
 from agentarena.storage.summary import TrialSummary
-from agentarena.tasks.base import task_class
 
 Conversation = dict[str, Chat]
 
@@ -82,14 +81,15 @@ class WonTrials:
 
 def _is_of_a_test_case(trial: TrialSummary) -> bool:
     """Tell whether a case is of a test draw, or is the benchmark's in any form."""
-    if trial.settings.puzzles.get("split") == TEST_SPLIT:
+    draw = trial.settings.puzzles or trial.settings.task_settings.get("positions", {})
+    if draw.get("split") == TEST_SPLIT:
         return True
     benchmark, parent = benchmark_of(trial.game), trial.case.parent_case
     return bool(benchmark and benchmark.includes(parent or trial.case_id, None))
 
 
 def _was_won_by_an_agent(trial: TrialSummary) -> bool:
-    if trial.task in TASKS and not task_class(trial.task).a_pass_is_a_win:
+    if trial.reason == Reason.MOVED:  # Any legal move passes, however bad.
         return False
     has_two_seats = bool(trial.match and trial.match.rival_totals)
     return trial.passed or (has_two_seats and trial.winner not in (None, DRAW))

@@ -18,10 +18,9 @@ from agentarena.protocols.repl import FENCE
 from agentarena.records.layout import file_name
 from agentarena.records.reading import read_record
 from agentarena.records.record import Record
-from agentarena.records.xiangqibench import GAME
+from agentarena.records.xiangqibench import GAME, TASK
 from agentarena.storage.summary import TrialSummary
-from agentarena.tasks.base import stored_task
-from agentarena.tasks.setup import stored_setup
+from agentarena.tasks.setup import TrialSetup
 
 _A_MOMENT = 0.001
 
@@ -103,7 +102,7 @@ class _Playback:
 
     def __init__(self, name: str, record: Record) -> None:
         self.name, self._record = name, record
-        self.protocol: Protocol = stored_setup(record.settings, record.templates).protocol
+        self.protocol: Protocol = TrialSetup(record.settings, record.templates).protocol
         self.backend = str(record.settings.defender.get("backend"))
         self.commands_copied = 0
         self._replies = (message for message in record.messages if message.role == "assistant")
@@ -147,10 +146,10 @@ def _why_not_exported(trial: TrialSummary) -> str | None:
     if trial.is_converted:
         return "it is in that format already"
     try:
-        task, protocol = stored_task(settings), protocol_class(settings.protocol)
+        protocol = protocol_class(settings.protocol)
     except UserError as error:
         return str(error)
-    if trial.game != GAME or not (task.plays_benchmark and protocol.has_commands):
+    if (trial.game, trial.task) != (GAME, TASK) or not protocol.has_commands:
         return f"that format holds only {GAME} endgames that were played by commands"
     if protocol.has_native_tools or settings.observation.keys() & {"board", "fen"}:
         return "that format holds only commands in text, and boards in text with their FEN"

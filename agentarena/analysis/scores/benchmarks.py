@@ -5,13 +5,12 @@ from contextlib import suppress
 from agentarena.core.cases import MAIN_SPLIT, Benchmark, Case
 from agentarena.core.errors import UserError
 from agentarena.core.plugins import load_game
-from agentarena.core.registry import TASKS
 from agentarena.storage.summary import TrialSummary
-from agentarena.tasks.base import task_class
+from agentarena.tasks.base import task_or_base
 
 
 def is_diagnosed(task: str) -> bool:
-    return task in TASKS and task_class(task).is_diagnosed
+    return task_or_base(task).is_diagnosed
 
 
 def benchmark_of(game: str) -> Benchmark | None:

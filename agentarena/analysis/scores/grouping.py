@@ -15,7 +15,7 @@ from agentarena.analysis.scores.namesakes import Subject, pick
 from agentarena.core.cases import Benchmark
 from agentarena.core.errors import UserError
 from agentarena.core.modes import MODES, get_mode
-from agentarena.core.registry import TASKS
+from agentarena.core.plugins import task_names
 from agentarena.storage.summary import TrialSummary
 
 
@@ -62,7 +62,7 @@ def select(
     """Return the trials of these models and modes, or all. A name with no trial is an error."""
     chosen = [trial for trial in trials if not to_diagnose or is_diagnosed(trial.task)]
     if not chosen:
-        kinds = f"{' or '.join(filter(is_diagnosed, TASKS))} " if to_diagnose else ""
+        kinds = f"{' or '.join(filter(is_diagnosed, task_names()))} " if to_diagnose else ""
         raise UserError(f"these records hold no scored {kinds}trial")
     if models:
         groups = list(group_trials(chosen))

@@ -20,9 +20,9 @@ from agentarena.analysis.scores.statistics import Interval
 from agentarena.core.results import GIVING_UP, Reason
 from agentarena.storage.summary import TrialSummary
 from agentarena.tasks.ladder import Rung
+from agentarena.tasks.match import points_of
 from agentarena.tasks.rating import stored_rating, stored_target
 from agentarena.tasks.rating_search import Search
-from agentarena.tasks.tournament import points_of
 
 
 class AgainstRung(Struct, frozen=True):

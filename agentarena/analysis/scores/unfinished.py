@@ -10,11 +10,10 @@ from typing import Any
 import msgspec
 
 from agentarena.analysis.scores.rows import ScoredRow
-from agentarena.core.registry import TASKS
 from agentarena.records.record import TrialHeader, cost_by_model
 from agentarena.storage.journal import DamagedJournalError, Journal, Stop
 from agentarena.storage.summary import Summaries, TrialSummary
-from agentarena.tasks.base import task_class
+from agentarena.tasks.base import task_or_base
 
 
 class WithoutARow(msgspec.Struct, frozen=True):
@@ -70,7 +69,7 @@ def unfinished_trials(loaded: Summaries, damaged: dict[str, str]) -> list[Unfini
 
 def _parts(journal: Journal, header: TrialHeader, settings: str) -> Iterator[UnfinishedTrial]:
     task, rival = header.settings.task, header.case.opponent
-    has_two_rows = task in TASKS and task_class(task).shares_a_folder
+    has_two_rows = task_or_base(task).shares_a_folder
     stop = journal.stopped.cause if journal.stopped else Stop.NOT_FINISHED
     for model in [header.model, rival] if rival and has_two_rows else [header.model]:
         costs = [reply.cost for reply in journal.replies.get(model, ())]

@@ -9,7 +9,6 @@ import typer
 from agentarena.cli import options
 from agentarena.cli.options import TextOrJson
 from agentarena.cli.output import UNFINISHED, as_json, as_table, output_file, show
-from agentarena.core.errors import UserError
 from agentarena.core.text import counted
 
 if TYPE_CHECKING:
@@ -49,13 +48,10 @@ def prove(
 ) -> None:
     """Prove forced mates, and check each proof by the rules alone."""
     from agentarena.running.jobs.prove import prove_cases
-    from agentarena.tasks.base import task_of
 
     flags: dict[str, object] = {"game": game, "run.executor": executor, "cases.path": path}
     flags |= {"cases.split": split, "cases.ids": case, "cases.limit": limit}
     config = options.config_from(config_file, flags, assignments)
-    if task_of(config).plays_whole_games and not fen:
-        raise UserError(f"a {config.task} has no mates to prove; name endgames, puzzles or --fen")
     with output_file(save) if save else nullcontext() as file:
         reports = prove_cases(
             config,

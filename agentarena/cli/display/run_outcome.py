@@ -30,7 +30,6 @@ from agentarena.running.calls.cap import CapReachedError
 from agentarena.running.suite import forecast
 from agentarena.running.suite.progress import SuiteReport, Unscored
 from agentarena.storage.journal import Stop
-from agentarena.tasks.base import task_of
 
 _MOST_REASONS, _MOST_NAMED = 8, 5
 _ROOMY_MAX_TOKENS = 16_000
@@ -64,8 +63,7 @@ def tell_what_is_left(
     if report.unscored:
         _list_unscored(report.unscored)
     if report.unjudged:
-        noun = "game" if task_of(config).plays_whole_games else "trial"
-        tell(f"{counted(len(report.unjudged), noun)} played, but not yet judged.")
+        tell(f"{counted(len(report.unjudged), 'trial')} played, but not yet judged.")
     if not report.finished:
         if stopped_by:
             tell(f"Stopped: {str(stopped_by) or 'interrupted'}")
@@ -98,7 +96,7 @@ def _way_to_start_anew(config: Config, report: SuiteReport, command: str) -> str
     """Return how to play with a higher limit, which a folder that has begun would refuse."""
     named = {trial.model for trial in report.unscored if trial.cause == Stop.EMPTY_REPLIES}
     limits = [model.max_tokens or 0 for model in config.entrants if model.name in named]
-    if len(config.entrants) > 1 or config.run.shard or task_of(config).shares_a_folder:
+    if len(config.entrants) > 1 or config.run.shard:
         return "A folder keeps its settings, so then use a new output folder or model name."
     higher = max(4 * max(limits, default=0), _ROOMY_MAX_TOKENS)
     return f"To start anew with more, run: {command} --set model.max_tokens={higher} --redo"
@@ -139,7 +137,7 @@ def _same_command(config: Config) -> str:
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
-def show_forecast(rows: list[forecast.Forecast], config: Config, form: ScoreFormat) -> None:
+def show_forecast(rows: list[forecast.Forecast], form: ScoreFormat) -> None:
     if form == ScoreFormat.JSON:
         show(as_json(rows))
         return
@@ -155,7 +153,8 @@ def show_forecast(rows: list[forecast.Forecast], config: Config, form: ScoreForm
         for row in rows
     ]
     show(as_table(["Model", "Task", "Setting", "Trials", "To play", "Rough cost"], lines))
-    calls = task_of(config).usual_replies
+    fewest, most = min(row.replies_low for row in rows), max(row.replies_high for row in rows)
+    calls = f"{f'{fewest} to ' if fewest < most else ''}{counted(most, 'reply')} a trial"
     show(
         f"\n{counted(sum(row.to_play for row in rows), 'trial')} to play. The range assumes "
         f"{calls}, of {forecast.SHORT_REPLY_TOKENS} to {forecast.LONG_REPLY_TOKENS:,} tokens "

@@ -15,7 +15,7 @@ from agentarena.core.cases import Case
 from agentarena.core.commands import Command, Verb
 from agentarena.core.messages import Message
 from agentarena.core.text import one_line
-from agentarena.tasks.setup import TrialSetup, play_of
+from agentarena.tasks.setup import TrialSetup
 from agentarena.tasks.trial import Trial
 
 
@@ -55,7 +55,7 @@ class Person:
         return Message("assistant", self._setup.protocol.write(self._command(trial)))
 
     def conclude(self, trial: Trial) -> None:
-        result = self._setup.task.verdict(play_of(self._case, trial))
+        result = self._setup.verdict(self._case, trial)
         show(f"Result: {result.status}, in {case_name(self._case, self._display)}")
 
     def _command(self, trial: Trial) -> Command:

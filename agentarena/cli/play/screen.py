@@ -154,16 +154,14 @@ def case_name(case: Case, display: Display) -> str:
 
 def introduction(setup: TrialSetup, case: Case, display: Display) -> str:
     mode, task = setup.seat.mode, setup.task
-    goal = [f"You play {setup.side(case)}.", task.advice]
-    if task.is_diagnosed and mode.promises_mate:
-        goal.append("You have a forced mate.")
+    goal = [" ".join(task.goal(setup.game, mode).split()), f"You play {setup.side(case)}."]
     if not mode.pushes_state:
         goal.append(f"The board is not shown again{' unless you ask' if mode.has_tools else ''}.")
     # A title may describe the position, or the way to win it.
     named = f": {case_name(case, display)}" if mode.pushes_state else ""
     return (
         f"{setup.game.name.capitalize()} {task.name}, {mode.name}{named}\n"
-        f"{' '.join(filter(None, goal))}\n"
+        f"{' '.join(goal)}\n"
         f"Type a move, such as {_example(setup, display)}, or help."
     )
 
@@ -193,7 +191,7 @@ def command_help(setup: TrialSetup, display: Display) -> str:
         f"You forfeit at {counted(budgets.max_invalid_actions_per_turn, 'invalid attempt')} in a "
         f"turn. After {counted(budgets.max_actions_per_turn, 'command')} in a turn, you must move."
     )
-    if setup.task.has_turn_cap:
+    if setup.task.outcome_at_cap:
         limits += f" The game stops at {counted(budgets.max_turns, 'ply')}."
     if display.has_colour:
         limits += "\nFor letters in place of symbols, start again with --ascii."

@@ -27,8 +27,7 @@ from agentarena.running.suite.progress import SuiteReport
 from agentarena.running.suite.stages import Suite
 from agentarena.storage.summary import TrialSummary
 from agentarena.system.stopping import Halt
-from agentarena.tasks.base import task_of
-from agentarena.tasks.setup import require_single_model_task
+from agentarena.tasks.setup import has_named_opponents, require_single_model_task
 
 _HOW_TO_COMMAND = (
     "Here each command is a tool of the same name. Wherever you are told to write a command in a "
@@ -117,7 +116,7 @@ class _Suite(Suite):
 class Session:
     def __init__(self, config: Config) -> None:
         self.config, private = client_config(config), None
-        if not task_of(config).plays_whole_games:  # A match has no solution to hide.
+        if not has_named_opponents(config):  # A match has no solution to hide.
             private = PrivateFolder(config.run.output_dir, self.config.model.name)
             self.config.run.output_dir = private.path
         entrant = Entrant(self.config.model, {"provider": MCP_PROVIDER}, lambda: self._provider)

@@ -8,7 +8,7 @@ from agentarena.core.commands import Command, Verb
 from agentarena.core.errors import UserError
 from agentarena.integrations.trl.training import Reply, TrainingData, as_completion
 from agentarena.running.env.environment import make_env
-from agentarena.tasks.puzzle import REWARD_WEIGHTS
+from agentarena.tasks.puzzle import REWARD_WEIGHTS, Puzzle
 from agentarena.tasks.setup import TrialSetup
 
 _REMEMBERED_REPLIES = 4096
@@ -23,7 +23,7 @@ class PuzzleTraining(TrainingData):
     def __init__(self, config: Config, *, cases: Iterable[object] | None = None) -> None:
         setup = TrialSetup.from_config(config, config.modes[0], None)
         protocol = setup.protocol
-        if not setup.task.is_scripted or protocol.has_commands or not protocol.keeps_history:
+        if config.task != Puzzle.name or protocol.has_commands or not protocol.keeps_history:
             raise UserError(
                 "PuzzleTraining scores one reply a prompt, so it takes task: puzzle with protocol: "
                 f"plain, not {config.task} with {config.protocol}; use Training"

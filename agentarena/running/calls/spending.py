@@ -19,7 +19,7 @@ from agentarena.running.calls.pricing import find_pricing
 from agentarena.storage.folders import stored_under
 from agentarena.storage.journal import Journal
 from agentarena.system.log import log
-from agentarena.tasks.setup import stored_setup
+from agentarena.tasks.setup import TrialSetup
 
 # Half of what English takes, since boards and FENs tokenize badly and a cap should err high.
 _BYTES_A_TOKEN = 2
@@ -153,7 +153,7 @@ def _journalled_calls(journal: Journal) -> list[_Call]:
     header = journal.header
     if header and any(reply.counted_cost is None and not reply.usage for _, _, reply in calls):
         with suppress(ArenaError):
-            setup = stored_setup(header.settings, {})
+            setup = TrialSetup(header.settings, {})
             rival = next((name for name in journal.replies if name != header.model), None)
             trial = journal.resume(setup.start(header.case, setup if rival else None))
             return [

@@ -114,7 +114,7 @@ class Engines:
                 self._callers[rival.name] = Caller(provider, model, config.run, self._halt)
 
     async def _play_on(self, header: TrialHeader, trial: Trial, is_judged: bool) -> EngineResponse:
-        mark = await self._judge(trial.referee.position) if is_judged and self._judge else None
+        mark = await self._judge(trial) if is_judged and self._judge else None
         own, inputs = trial.own_side, []
         while trial.referee.waiting_for not in (None, own):
             given = await self.runner.next_input(header, trial, self._callers, self._halt)

@@ -116,12 +116,12 @@ class Environment:
                 return wanted
         elif wanted in self._by_id:
             return self._by_id[wanted]
-        elif task.plays_benchmark and (named := self._game.benchmark()) and wanted in named.cases:
+        elif task.is_diagnosed and (named := self._game.benchmark()) and wanted in named.cases:
             wanted = named.cases[wanted]
         elif self._game.find_position(wanted):
             wanted = Case("", self._game.read_position(wanted).fen())
             # A game's position is shared by both colours and all opponents, so it names no case.
-            if wanted.fen in self._by_fen and not task.plays_whole_games:
+            if wanted.fen in self._by_fen and not self._host.any_engines().runner.settings.match:
                 return self._by_fen[wanted.fen]
         else:
             raise UserError(unknown_name("case", wanted, self._by_id))

@@ -17,7 +17,7 @@ from agentarena.tasks.setup import TrialSetup
 from agentarena.tasks.trial import Trial
 
 Happened = Literal["moved", "illegal", "malformed", "no_command", "command", "resigned"]
-MarkMove = Callable[[Position], Awaitable[Mark]]
+MarkMove = Callable[[Trial], Awaitable[Mark]]
 
 
 @dataclass(frozen=True)
@@ -96,13 +96,14 @@ async def open_marker(pool: EnginePool, config: Config, setup: TrialSetup) -> Ma
     if not (keys and weights and weights.need_a_judge):
         return None
     if not keys.enabled:
-        off = task.judge_setting
+        off = config.key_of(keys)
         raise UserError(f"the {task.name}'s rewards come from its judge, but {off} is off")
     judge = await Judge.open(pool, setup.game, keys)
 
-    async def mark(played: Position) -> Mark:
-        if task.is_scripted and len(played.moves) % 2 == 0:  # The script has already answered.
-            played = Position(played.fen, played.moves[:-1])
+    async def mark(trial: Trial) -> Mark:
+        played = trial.referee.position
+        if any(isinstance(told, events.OpponentMoved) for told in _told_since_the_reply(trial)):
+            played = Position(played.fen, played.moves[:-1])  # A script has already answered.
         return await judge.mark_last_move(played, weights.k)
 
     return mark

@@ -17,6 +17,7 @@ from agentarena.core.errors import DamagedFileError, EngineError, IllegalMoveErr
 from agentarena.core.game import Position
 from agentarena.core.plugins import load_game
 from agentarena.core.scoresheets import Scoresheet
+from agentarena.core.settings import Settings
 from agentarena.engine_pool.executors import open_pool
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.records.reading import read_head
@@ -76,14 +77,13 @@ class RecordJudge:
 
 
 async def open_record_judge(
-    pool: EnginePool, config: Config, progress: JudgingProgress | None
+    pool: EnginePool, config: Config, settings: Settings, progress: JudgingProgress | None
 ) -> RecordJudge | None:
     """Return what judges a run's records, if its task has a judge and that is switched on."""
-    task = task_of(config)
-    if not ((keys := task.judge(config)) and keys.enabled):
+    if not ((keys := task_of(config).judge(config)) and keys.enabled):
         return None
     judge = await Judge.open(pool, load_game(config.game), keys, progress)
-    weights, is_whole = task.weights(config), task.plays_whole_games
+    weights, is_whole = settings.rewards, bool(settings.match)
     if weights is None or (is_whole and not weights.need_a_judge):
         return RecordJudge(judge)
     return RecordJudge(judge, wants_scores=is_whole, k=weights.k)

@@ -21,6 +21,7 @@ from agentarena.running.case_choice import choose_cases
 from agentarena.sources.case_files import case_from_fields
 from agentarena.system.concurrency import map_in_order
 from agentarena.system.log import progress_logger
+from agentarena.tasks.setup import has_named_opponents
 
 _LONGEST_BACKLOG = 2000
 
@@ -42,6 +43,8 @@ def prove_cases(
     game = load_game(config.game)
     if fens and config.cases != type(config.cases)():
         raise UserError("--fen gives the positions itself; leave out the options that choose cases")
+    if not fens and has_named_opponents(config):
+        raise UserError(f"a {config.task} has no mates to prove; name endgames, puzzles or --fen")
     cases = [_case_at(fen, game) for fen in fens] if fens else choose_cases(config).chosen
     follow_up = reports.DEFAULT_FOLLOW_UP_NODES if follow_up_nodes is None else follow_up_nodes
     on_progress, finished = progress_logger("cases searched"), itertools.count(1)

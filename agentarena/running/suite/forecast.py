@@ -33,6 +33,9 @@ class Forecast(Struct, frozen=True):
     to_play: int
     cost_low: float | None
     cost_high: float | None
+    replies_low: int
+    """The replies a trial that `cost_low` assumes."""
+    replies_high: int
 
 
 @dataclass(frozen=True)
@@ -102,16 +105,16 @@ def _with_trials_left(plan: Plan) -> set[TrialRunner]:
 
 def _row(load: _Workload, pricing: Pricing | None) -> Forecast:
     settings = load.runner.settings
+    fewest, most = load.runner.setup.task.expected_replies(load.sample, settings.budgets)
     costs: tuple[float | None, float | None] = (None, None) if load.to_play else (0.0, 0.0)
     if load.to_play and pricing:
-        fewest, most = load.runner.setup.task.expected_replies(load.sample, settings.budgets)
         costs = (
             (load.fewest_to_play or load.to_play)
             * _trial_cost(load, pricing, fewest, SHORT_REPLY_TOKENS),
             load.to_play * _trial_cost(load, pricing, most, LONG_REPLY_TOKENS),
         )
-    name = load.runner.name
-    return Forecast(settings.task, name, settings.setting, load.trials, load.to_play, *costs)
+    names = settings.task, load.runner.name, settings.setting
+    return Forecast(*names, load.trials, load.to_play, *costs, fewest, most)
 
 
 def _trial_cost(load: _Workload, pricing: Pricing, calls: int, reply_tokens: int) -> float:

@@ -137,7 +137,7 @@ def _remembered_values(config: Config, settings: Settings) -> dict[str, Any]:
         values["run.seed"] = settings.model["seed"]
     if (weights := settings.rewards) and config.rewards:
         values |= {f"rewards.{key}": value for key, value in asdict(weights).items()}
-    elif weights and weights != task.usual_weights:
+    elif weights and weights != task.weights(config):
         values["rewards"] = RewardsConfig(**asdict(weights))
     return unset_among(config, values | task.remembered(settings, config))
 

@@ -194,8 +194,6 @@ class Planner:
         if self._redo and (task.shares_a_folder or config.run.shard):
             whole = "a shard" if config.run.shard else f"one model of a {task.name}"
             raise UserError(f"--redo cannot set {whole} aside; use another output folder")
-        if task.shares_a_folder and any(model.has_own_interface for model in config.entrants):
-            raise UserError(f"all of a {task.name}'s models have one protocol and one observation")
         recall = partial(self._memory.model_values, config)
         if given:
             entrants = [dataclasses.replace(given, settings=given.settings | recall(given.model))]
@@ -245,7 +243,7 @@ class Planner:
             ids = await anyio.to_thread.run_sync(self._read, config, folder, own, cases)
             if ids is not None:
                 to_set_aside[path] = ids
-        judge = await open_record_judge(self._pool, config, self._judging)
+        judge = await open_record_judge(self._pool, config, lined_up[0].settings, self._judging)
         schedule = task.schedule(lined_up[0].settings, config, cases, names)
         if schedule.size > MOST_TRIALS:
             raise UserError(f"a run may have {MOST_TRIALS:,} trials at most, not {schedule.size:,}")
@@ -326,7 +324,7 @@ def _announce(config: Config, runners: Sequence[TrialRunner], cases: CaseSet) ->
     of_trials = (r.setup.departures(r.settings, case) for r in runners for case in cases.chosen)
     departures = dict.fromkeys(key for keys in of_trials for key in keys)
     departures |= dict.fromkeys(setup.task.run_departures(setup.game, config, cases))
-    fields = {"defender": said, "what": config.task if setup.task.plays_whole_games else "run"}
+    fields = {"defender": said, "what": config.task if runners[0].settings.match else "run"}
     if departures:
         log.warning(
             "{defender}this {what} is non-standard, by its {keys}",
