@@ -154,7 +154,7 @@ def case_name(case: Case, display: Display) -> str:
 
 def introduction(setup: TrialSetup, case: Case, display: Display) -> str:
     mode, task = setup.seat.mode, setup.task
-    goal = [" ".join(task.goal(setup.game, mode).split()), f"You play {setup.side(case)}."]
+    goal = [f"You play {setup.side(case)}.", *task.goal(setup.game, mode).splitlines()]
     if not mode.pushes_state:
         goal.append(f"The board is not shown again{' unless you ask' if mode.has_tools else ''}.")
     # A title may describe the position, or the way to win it.
