@@ -19,12 +19,13 @@ from agentarena.core.errors import UserError
 from agentarena.core.plugins import game_names, load_game
 from agentarena.records.files import files_under
 from agentarena.records.layout import JOURNAL_SUFFIXES, RECORD_SUFFIXES
+from agentarena.records.summary import TrialSummary
 from agentarena.report.boards import Artwork
 from agentarena.report.figures import Limits, RowFigures, diagnosed
 from agentarena.report.indexing import Indexer, ShortPaths, trial_key
 from agentarena.report.replays import Replay, unfinished_replay
 from agentarena.storage.journal import Journal, Stop
-from agentarena.storage.summary import Summaries, TrialSummary, read_summary
+from agentarena.storage.summary import Summaries, read_summary
 from agentarena.system.paths import user_path
 
 _TRIAL_FILES = RECORD_SUFFIXES + JOURNAL_SUFFIXES

@@ -24,11 +24,12 @@ from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError
 from agentarena.core.plugins import load_game
 from agentarena.core.text import encodable
+from agentarena.records.summary import TrialSummary
 from agentarena.report.boards import GameLook
 from agentarena.report.figures import RowFigures
 from agentarena.report.page import PackWriter
 from agentarena.report.replays import Replay, read_replay
-from agentarena.storage.summary import Summaries, TrialSummary
+from agentarena.storage.summary import Summaries
 from agentarena.tasks.base import task_class
 
 _FORKS = "fork"

@@ -8,22 +8,23 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentarena.analysis.diagnosis.losses import TurningPoint
-from agentarena.analysis.moves.centipawns import centipawns, losses
 from agentarena.analysis.scores.rewards import marks_by_judge, most_complete, trial_rewards
 from agentarena.core.cases import Case
+from agentarena.core.centipawns import centipawns, losses
 from agentarena.core.errors import ArenaError
 from agentarena.core.game import Board, Game
 from agentarena.core.plugins import load_game
 from agentarena.core.results import GIVING_UP
 from agentarena.core.scoresheets import PovScore
+from agentarena.records.judgement import Judgement, judge_key
 from agentarena.records.reading import read_record
 from agentarena.records.record import Record, SeatRecord
+from agentarena.records.summary import TrialSummary
 from agentarena.report.boards import Frame, first_frame, frames
 from agentarena.report.transcripts import Entry, transcript
 from agentarena.storage.journal import Journal
-from agentarena.storage.judgements import Judgement, Judgements, judge_key
+from agentarena.storage.judgements import Judgements
 from agentarena.storage.replay import verified
-from agentarena.storage.summary import TrialSummary
 from agentarena.storage.transcript import journal_transcript
 
 

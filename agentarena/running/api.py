@@ -11,6 +11,7 @@ from agentarena.config.loading import load_config, require_config
 from agentarena.config.schema import Config
 from agentarena.core.cases import MAIN_SPLIT, Case
 from agentarena.engine_pool.pool import EnginePool
+from agentarena.records.summary import TrialSummary
 from agentarena.running.calls.cap import CapReachedError
 from agentarena.running.calls.retries import Caller
 from agentarena.running.entrants import Entrant, given_entrant
@@ -18,7 +19,7 @@ from agentarena.running.lineup import line_up
 from agentarena.running.suite.progress import SuiteReport
 from agentarena.running.suite.scheduler import OnTrial
 from agentarena.running.suite.stages import Suite
-from agentarena.storage.summary import TrialSummary, summarize
+from agentarena.storage.summary import summarize
 from agentarena.system.stopping import Halt, run_blocking
 from agentarena.tasks.schedule import suite_places
 from agentarena.tasks.setup import case_set

@@ -1,4 +1,4 @@
-"""An engine's evaluations of a recorded game: a file beside the record for each judge."""
+"""The files of judgements: one beside the record for each judge."""
 
 import codecs
 import os
@@ -9,14 +9,12 @@ from functools import reduce
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError
-from agentarena.core.rewards import Mark
-from agentarena.core.scoresheets import Score
 from agentarena.records.files import read_record_bytes, write_atomically
+from agentarena.records.judgement import Judgement, JudgementHead, judge_key
 from agentarena.records.layout import JOURNAL_SUFFIX
 from agentarena.records.reading import NOT_JSON, decode_stored
 from agentarena.records.record import EngineIdentity
@@ -25,42 +23,6 @@ from agentarena.storage.builds import Builds, are_alike
 SUFFIX = ".judgement"
 _MARKS_SUFFIX = ".marks"
 """Release 2 wrote a judgement's marks to a file of their own."""
-
-
-class _Header(Struct, frozen=True, omit_defaults=True):
-    format: int
-    game: str
-    """The `game_digest` of what was judged."""
-    judge: EngineIdentity
-
-
-class Judgement(_Header, frozen=True):
-    """One judge's scores of a game's positions, its marks of the agent's moves, or both."""
-
-    first_to_move: str | None = None
-    scores: list[Score] = []
-    """The score of the first position and of the one after each move, for its side to move."""
-    best_moves: list[str | None] = []
-    k: int | None = None
-    """Among how many best moves each of `marks` is ranked, or None if no marks were asked for."""
-    marks: list[Mark] = []
-    digest: str = ""
-    """Set on writing. It covers every other field but `format` and the judge's `behaviour`."""
-
-    def filled_from(self, other: "Judgement") -> "Judgement":
-        """Return this judgement, with the other's scores or marks where it has none."""
-        scored, marked = self if self.scores else other, self if self.k else other
-        parts = scored.first_to_move, scored.scores, scored.best_moves, marked.k, marked.marks
-        return Judgement(self.format, self.game, self.judge, *parts)
-
-
-def game_digest(fen: str, moves: Sequence[str]) -> str:
-    return digest([fen, moves])
-
-
-def judge_key(judge: EngineIdentity) -> str:
-    """Return the key of a judge as `Judgements` gives it, which is one for all like builds."""
-    return digest(judge)[:12]
 
 
 def write_judgement(record: Path, judgement: Judgement) -> None:
@@ -153,7 +115,7 @@ class Judgements:
         for path in self._files(record):
             # A damaged file is reported when it is read in full.
             with suppress(DamagedFileError, *NOT_JSON):
-                yield decode_stored(_bytes_of(path), _Header).judge
+                yield decode_stored(_bytes_of(path), JudgementHead).judge
 
     def _files(self, record: Path) -> Iterator[Path]:
         for copy in (record, *map(Path, self._copies_of.get(str(record), ()))):

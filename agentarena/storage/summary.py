@@ -1,116 +1,25 @@
-"""What is kept in memory of each trial, and the loading of many trials."""
+"""Loads the summaries of many trials."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal
 
-from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
-from agentarena.core.cases import Case, SuitePlace
+from agentarena.core.cases import Case
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError
-from agentarena.core.forks import Fork
-from agentarena.core.registry import is_published
-from agentarena.core.results import Conduct
 from agentarena.core.settings import Settings
 from agentarena.records.files import Paths, record_files
+from agentarena.records.judgement import game_digest
 from agentarena.records.layout import JOURNAL_SUFFIXES, RECORD_SUFFIXES
 from agentarena.records.reading import NotARecordError, read_head
-from agentarena.records.record import RecordHead, Totals
+from agentarena.records.record import RecordHead
+from agentarena.records.summary import GameFacts, TrialSummary
 from agentarena.records.xiangqibench import ConvertedHead
 from agentarena.storage.builds import Behaviours, Builds
-from agentarena.storage.judgements import Judgements, game_digest
+from agentarena.storage.judgements import Judgements
 from agentarena.tasks.base import Task, stored_task, task_or_base
-
-
-class GameFacts(Struct, frozen=True):
-    side: str
-    opponent: str
-    digest: str
-    """Equal for games with the same start and moves."""
-    conduct: Conduct
-    rival_totals: Totals | None
-
-
-class TrialSummary(Struct, frozen=True):
-    id: str
-    path: str
-    task: str
-    game: str
-    model: str
-    setting: str
-    settings_digest: str
-    """Equal for trials that may be pooled."""
-    standard: bool
-    case_id: str
-    case_fen: str
-    trial: int
-    """From 1; 0 in the `xiangqibench` format, which does not number its trials."""
-    status: Literal["pass", "fail"]
-    winner: str | None
-    reason: str
-    plies: int
-    started_at: float
-    case: Case
-    settings: Settings
-    """The trial's settings. In `Summaries`, builds that behave alike have one hash."""
-    suite: SuitePlace
-    totals: Totals | None
-    """None if the record does not count its replies."""
-    origin: Literal["agentarena", "xiangqibench", "archive"] = "agentarena"
-    """What wrote the record. The archive is that of the paper's own trials."""
-    mirrored: bool = False
-    match: GameFacts | None = None
-    """The facts of a whole game, or None in a task that plays none."""
-    rewards: dict[str, float] = {}
-    failed_calls_cost: dict[str, float] = {}
-    game_digest: str | None = None
-    """The digest that a judgement of its moves must have, if its rewards have weights."""
-    behaviours: dict[str, str] = {}
-
-    @property
-    def passed(self) -> bool:
-        return self.status == "pass"
-
-    @property
-    def is_unfinished(self) -> bool:
-        """Tell whether it is a journal's loss by overflow, which stands until the trial ends."""
-        return self.path.lower().endswith(JOURNAL_SUFFIXES)
-
-    @property
-    def fork(self) -> Fork | None:
-        return self.case.fork
-
-    @property
-    def is_converted(self) -> bool:
-        """Tell whether the record is another program's, and so is never played on or added to."""
-        return self.origin != "agentarena"
-
-    @property
-    def edition(self) -> int | None:
-        """Return the edition of our wording that the agent saw, or None if it saw another's."""
-        return None if self.is_converted else self.settings.edition
-
-    @property
-    def is_paper_exact(self) -> bool:
-        """Tell whether it is standard, and was played with the paper's own messages."""
-        return self.standard and (self.is_converted or is_published(self.settings.protocol))
-
-    def pooled_settings(self, model: str) -> dict[str, Any]:
-        """Return the settings that all trials of a model's row share, as the record nests them."""
-        settings = self.settings
-        if self.origin == "archive":
-            return {"records": self.origin}
-        if self.origin == "xiangqibench":
-            known = {"budgets": to_builtins(settings.budgets), "defender": settings.defender}
-            return {"records": self.origin, **known, "standard": self.standard}
-        if model != self.model:
-            head = read_head(self.path)
-            seats = {seat.model: seat.settings for seat in head.seats}
-            settings = seats.get(model) or replace(head.settings, model={})
-        return {**to_builtins(settings), "edition": settings.edition}
 
 
 def game_facts(record: RecordHead) -> GameFacts | None:

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from agentarena.analysis.moves.centipawns import centipawns
+from agentarena.core.centipawns import centipawns
 from agentarena.core.errors import UserError
 from agentarena.core.scoresheets import PovScore, Score, Scoresheet
 from agentarena.sources.game_files import read_game_text

@@ -19,7 +19,8 @@ from agentarena.core.game import Position
 from agentarena.core.messages import Message, Usage
 from agentarena.core.plugins import load_game
 from agentarena.records.record import Record
-from agentarena.storage.summary import Summaries, TrialSummary
+from agentarena.records.summary import TrialSummary
+from agentarena.storage.summary import Summaries
 from agentarena.tasks.setup import TrialSetup
 
 

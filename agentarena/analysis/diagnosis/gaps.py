@@ -11,8 +11,8 @@ from agentarena.core.events import Event, Moved, NoCommand, OpponentMoved, Simul
 from agentarena.core.game import Game, Position
 from agentarena.core.plugins import load_game
 from agentarena.records.reading import read_record
+from agentarena.records.summary import TrialSummary
 from agentarena.storage.replay import replay_record
-from agentarena.storage.summary import TrialSummary
 
 
 @dataclass(frozen=True)

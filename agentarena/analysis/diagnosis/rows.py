@@ -16,7 +16,7 @@ from agentarena.analysis.scores.namesakes import label, tell_apart
 from agentarena.analysis.scores.pass_rates import pass_rate_row
 from agentarena.analysis.scores.statistics import Interval, ratio_with_interval
 from agentarena.core.errors import ArenaError
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.summary import TrialSummary
 from agentarena.system.concurrency import map_in_order
 
 DEFAULT_NODES = 20_000

@@ -15,8 +15,8 @@ from agentarena.core.results import Reason
 from agentarena.protocols.base import Protocol
 from agentarena.protocols.images import draw
 from agentarena.records.reading import read_record
+from agentarena.records.summary import TrialSummary
 from agentarena.storage.replay import in_our_wording, replay_record
-from agentarena.storage.summary import TrialSummary
 
 Conversation = dict[str, Chat]
 

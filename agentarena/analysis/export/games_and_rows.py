@@ -18,9 +18,9 @@ from agentarena.core.messages import Usage
 from agentarena.core.plugins import load_game
 from agentarena.core.scoresheets import Scoresheet
 from agentarena.records.record import Totals
+from agentarena.records.summary import TrialSummary
 from agentarena.sources.game_files import files_of
 from agentarena.storage.judgements import Judgements
-from agentarena.storage.summary import TrialSummary
 from agentarena.tasks.puzzle import REWARD_WEIGHTS
 
 _T = TypeVar("_T")

@@ -11,7 +11,7 @@ from agentarena.analysis.scores.grouping import group_trials, mode_name
 from agentarena.analysis.scores.namesakes import format_settings, tell_apart
 from agentarena.core.plugins import load_game
 from agentarena.records.reading import read_head
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.summary import TrialSummary
 
 _SAMPLING = ("reasoning_effort", "temperature", "top_p", "max_tokens")
 

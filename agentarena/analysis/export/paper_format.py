@@ -18,8 +18,8 @@ from agentarena.protocols.repl import FENCE
 from agentarena.records.layout import file_name
 from agentarena.records.reading import read_record
 from agentarena.records.record import Record
+from agentarena.records.summary import TrialSummary
 from agentarena.records.xiangqibench import GAME, TASK
-from agentarena.storage.summary import TrialSummary
 from agentarena.tasks.setup import TrialSetup
 
 _A_MOMENT = 0.001

@@ -14,9 +14,10 @@ from agentarena.core.game import Game
 from agentarena.core.plugins import game_names, load_game
 from agentarena.core.scoresheets import Scoresheet, UnreadableGame
 from agentarena.records.files import files_under, records_under
+from agentarena.records.summary import TrialSummary
 from agentarena.sources.formats import is_pgn
 from agentarena.sources.game_files import files_of, read_game_text
-from agentarena.storage.summary import Summaries, TrialSummary
+from agentarena.storage.summary import Summaries
 from agentarena.system.paths import user_path
 
 _JSON_OBJECT = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"\w+"\s*:')

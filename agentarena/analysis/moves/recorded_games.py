@@ -17,10 +17,11 @@ from agentarena.core.results import GIVING_UP, Reason
 from agentarena.core.scoresheets import Scoresheet
 from agentarena.protocols.tags import rationale
 from agentarena.records.games import moves_played, opponent_name
+from agentarena.records.judgement import Judgement, game_digest
 from agentarena.records.reading import read_record
 from agentarena.records.record import EngineIdentity, Record
-from agentarena.storage.judgements import Judgement, Judgements, game_digest
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.summary import TrialSummary
+from agentarena.storage.judgements import Judgements
 
 JUDGE_TAG = "Annotator"
 

@@ -5,8 +5,9 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from agentarena.analysis.moves import centipawns, lichess
+from agentarena.analysis.moves import lichess
 from agentarena.analysis.moves.recorded_games import JUDGE_TAG, after_opening
+from agentarena.core import centipawns
 from agentarena.core.game import Game
 from agentarena.core.scoresheets import PovScore, Score, Scoresheet
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from agentarena.core.cases import MAIN_SPLIT, Benchmark, Case
 from agentarena.core.errors import UserError
 from agentarena.core.plugins import load_game
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.summary import TrialSummary
 from agentarena.tasks.base import task_or_base
 
 

@@ -22,7 +22,7 @@ from agentarena.core.errors import UserError
 from agentarena.core.modes import get_mode
 from agentarena.core.plugins import load_game
 from agentarena.core.settings import differences
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.summary import TrialSummary
 
 _Named = tuple[Group, dict[str, Any]]
 """A row's trials, and the settings that tell it from its namesakes."""

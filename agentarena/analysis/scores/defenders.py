@@ -13,7 +13,7 @@ from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError
 from agentarena.core.plugins import engine_class
 from agentarena.records.reading import read_record
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.summary import TrialSummary
 
 
 class DefenderName(Struct, frozen=True):

@@ -16,7 +16,7 @@ from agentarena.core.cases import Benchmark
 from agentarena.core.errors import UserError
 from agentarena.core.modes import MODES, get_mode
 from agentarena.core.plugins import task_names
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.summary import TrialSummary
 
 
 @dataclass(frozen=True)

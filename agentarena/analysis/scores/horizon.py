@@ -10,7 +10,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from agentarena.analysis.scores.statistics import Interval, mean_with_interval, resamples
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.summary import TrialSummary
 
 _HALF = 0.5 - 1e-9  # Sums of thirds that make a half must count as one.
 

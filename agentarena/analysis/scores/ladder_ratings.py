@@ -18,7 +18,7 @@ from agentarena.analysis.scores.rows import (
 )
 from agentarena.analysis.scores.statistics import Interval
 from agentarena.core.results import GIVING_UP, Reason
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.summary import TrialSummary
 from agentarena.tasks.ladder import Rung
 from agentarena.tasks.match import points_of
 from agentarena.tasks.rating import stored_rating, stored_target

@@ -21,7 +21,8 @@ from agentarena.core.limits import MOST_TRIALS_A_CASE
 from agentarena.core.modes import get_mode
 from agentarena.core.registry import resolve
 from agentarena.records.files import Paths
-from agentarena.storage.summary import Summaries, TrialSummary
+from agentarena.records.summary import TrialSummary
+from agentarena.storage.summary import Summaries
 
 SCORERS = {
     "puzzle": "agentarena.analysis.scores.puzzle:puzzle_rows",

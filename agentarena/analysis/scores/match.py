@@ -9,7 +9,6 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentarena.analysis.moves.centipawns import acpl, acpl_undecided, losses
 from agentarena.analysis.scores.rows import (
     BaseRow,
     ScoredRow,
@@ -20,12 +19,14 @@ from agentarena.analysis.scores.rows import (
     reply_fields,
 )
 from agentarena.analysis.scores.statistics import Interval, mean_with_interval, wilson_interval
+from agentarena.core.centipawns import acpl, acpl_undecided, losses
 from agentarena.core.game import DRAW
 from agentarena.core.plugins import game_names, load_game
 from agentarena.core.results import GIVING_UP, Reason
+from agentarena.records.judgement import Judgement, judge_key
 from agentarena.records.record import EngineIdentity, Totals
-from agentarena.storage.judgements import Judgement, Judgements, judge_key
-from agentarena.storage.summary import GameFacts, TrialSummary
+from agentarena.records.summary import GameFacts, TrialSummary
+from agentarena.storage.judgements import Judgements
 from agentarena.tasks.base import Acpls
 from agentarena.tasks.match import score_departures
 

@@ -17,7 +17,7 @@ from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError, unknown_name
 from agentarena.core.settings import differences
 from agentarena.records.reading import read_record
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.summary import TrialSummary
 
 _UNSET, _FOLDER, _WORDING = "default", "folder", "wording"
 _MOVE_ORDER = "observation.legal_moves"

@@ -22,7 +22,7 @@ from agentarena.analysis.scores.statistics import (
 )
 from agentarena.core.cases import TRAIN_SPLIT
 from agentarena.core.results import Reason
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.summary import TrialSummary
 
 _INVALID = (Reason.FORFEIT_INVALID, Reason.FORFEIT_NO_COMMAND, Reason.FORFEIT_REPLIES)
 _PASS_AT_SEED, _PASS_HAT_SEED, _SEED_STEP = 2027, 2427, 100

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
-from agentarena.analysis.moves.centipawns import LIMIT
 from agentarena.analysis.scores.grouping import Group, group_trials
 from agentarena.analysis.scores.match import JudgeName, judge_name
 from agentarena.analysis.scores.pass_rates import trainable_cases
@@ -18,8 +17,9 @@ from agentarena.analysis.scores.rows import (
     reply_fields,
 )
 from agentarena.analysis.scores.statistics import Interval, mean_with_interval, wilson_interval
+from agentarena.core.centipawns import LIMIT
 from agentarena.core.rewards import Mark
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.summary import TrialSummary
 
 
 class PositionRow(BaseRow, frozen=True):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from agentarena.analysis.scores.pass_rates import mean_reward, pass_rate_rows, trainable_cases
 from agentarena.analysis.scores.rows import ScoredRow, Scoring
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.summary import TrialSummary
 from agentarena.tasks.puzzle import REWARD_WEIGHTS
 from agentarena.tasks.rating_fit import Results
 

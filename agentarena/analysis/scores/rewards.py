@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from agentarena.analysis.scores.rows import ScoredRow, Scoring
 from agentarena.core.plugins import load_game
-from agentarena.storage.judgements import Judgement, Judgements, judge_key
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.judgement import Judgement, judge_key
+from agentarena.records.summary import TrialSummary
+from agentarena.storage.judgements import Judgements
 from agentarena.tasks.base import stored_task
 from agentarena.tasks.rewards import parts_by_the_judge, with_total
 

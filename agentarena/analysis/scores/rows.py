@@ -11,8 +11,8 @@ from agentarena.analysis.scores.defenders import DefenderName
 from agentarena.analysis.scores.grouping import Group
 from agentarena.analysis.scores.namesakes import Subject, label
 from agentarena.records.record import Totals
+from agentarena.records.summary import GameFacts, TrialSummary
 from agentarena.storage.judgements import Judgements
-from agentarena.storage.summary import GameFacts, TrialSummary
 
 
 class _ReplyFields(Struct, frozen=True, kw_only=True):

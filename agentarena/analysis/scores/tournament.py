@@ -17,7 +17,7 @@ from agentarena.analysis.scores.rows import (
 from agentarena.analysis.scores.standings import GameResult, standings
 from agentarena.core.digest import digest
 from agentarena.records.record import Totals
-from agentarena.storage.summary import GameFacts, TrialSummary
+from agentarena.records.summary import GameFacts, TrialSummary
 from agentarena.tasks.match import points_of
 from agentarena.tasks.pairing import Round, swiss_round
 from agentarena.tasks.tournament import RoundFacts, TournamentSettings, stored_round

@@ -11,8 +11,9 @@ import msgspec
 
 from agentarena.analysis.scores.rows import ScoredRow
 from agentarena.records.record import TrialHeader, cost_by_model
+from agentarena.records.summary import TrialSummary
 from agentarena.storage.journal import DamagedJournalError, Journal, Stop
-from agentarena.storage.summary import Summaries, TrialSummary
+from agentarena.storage.summary import Summaries
 from agentarena.tasks.base import task_or_base
 
 

@@ -17,7 +17,7 @@ from agentarena.system.paths import user_path
 
 if TYPE_CHECKING:
     from agentarena.analysis.export.games_and_rows import Export
-    from agentarena.storage.summary import TrialSummary
+    from agentarena.records.summary import TrialSummary
 
 
 class ExportFormat(StrEnum):

@@ -15,7 +15,8 @@ from agentarena.cli.display.side_by_side import side_by_side
 from agentarena.cli.options import ScoreFormat
 from agentarena.cli.output import as_csv, as_json, markdown_text, name_damaged, tell
 from agentarena.core.text import counted, one_line
-from agentarena.storage.summary import Summaries, TrialSummary
+from agentarena.records.summary import TrialSummary
+from agentarena.storage.summary import Summaries
 
 
 def render(scores: Scores, form: ScoreFormat, columns: Sequence[str] | None = None) -> str:

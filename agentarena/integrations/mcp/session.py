@@ -21,11 +21,11 @@ from agentarena.core.registry import COMMAND_PROTOCOL
 from agentarena.integrations.mcp.private_folder import PrivateFolder
 from agentarena.protocols.base import protocol_class
 from agentarena.records.reading import read_record
+from agentarena.records.summary import TrialSummary
 from agentarena.running.entrants import Entrant
 from agentarena.running.suite.plan import Plan, Planner
 from agentarena.running.suite.progress import SuiteReport
 from agentarena.running.suite.stages import Suite
-from agentarena.storage.summary import TrialSummary
 from agentarena.system.stopping import Halt
 from agentarena.tasks.setup import has_named_opponents, require_single_model_task
 

@@ -10,10 +10,10 @@ import anyio.to_thread
 import msgspec
 from msgspec import Struct
 
-from agentarena.analysis.moves.centipawns import centipawns
 from agentarena.analysis.moves.rationales import rationale_for
 from agentarena.config.schema import Config
 from agentarena.core.cases import Case
+from agentarena.core.centipawns import centipawns
 from agentarena.core.commands import Command, Verb
 from agentarena.core.digest import digest
 from agentarena.core.engine import Line, PositionRefusedError

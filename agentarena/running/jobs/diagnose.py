@@ -20,7 +20,7 @@ from agentarena.core.proof import ProverFor
 from agentarena.engine_pool.cache import AnswerCache
 from agentarena.engine_pool.choosing import SOLVER, find_engine
 from agentarena.engine_pool.solver import with_provers
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.summary import TrialSummary
 from agentarena.system.log import progress_logger
 
 # Raise it when `search_trial` would answer differently from the same proofs.

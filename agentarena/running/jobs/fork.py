@@ -28,11 +28,11 @@ from agentarena.core.settings import OLDEST_PLAYABLE_EDITION
 from agentarena.core.text import counted, one_line
 from agentarena.records.reading import read_record
 from agentarena.records.record import Record
+from agentarena.records.summary import TrialSummary
 from agentarena.running.jobs.diagnose import diagnose_within
 from agentarena.running.suite.plan import Continuation
 from agentarena.storage.folders import stored_under
 from agentarena.storage.journal import Journal
-from agentarena.storage.summary import TrialSummary
 from agentarena.system.log import log
 from agentarena.tasks.base import CaseSet
 

@@ -9,8 +9,8 @@ from typing import Self, TypeVar
 
 import anyio
 
-from agentarena.analysis.moves.centipawns import centipawns, final_score
 from agentarena.config.match_schema import JudgeConfig
+from agentarena.core.centipawns import centipawns, final_score
 from agentarena.core.engine import Answer, Line
 from agentarena.core.errors import EngineError, UserError
 from agentarena.core.game import Board, Game, Position
@@ -19,8 +19,8 @@ from agentarena.engine_pool.choosing import SOLVER, find_engine
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.searcher import PooledEngine
 from agentarena.engine_pool.top_lines import top_lines
+from agentarena.records.judgement import Judgement, game_digest
 from agentarena.records.record import FORMAT
-from agentarena.storage.judgements import Judgement, game_digest
 from agentarena.system.concurrency import map_in_order
 from agentarena.system.log import log
 

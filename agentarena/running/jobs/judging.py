@@ -20,10 +20,11 @@ from agentarena.core.scoresheets import Scoresheet
 from agentarena.core.settings import Settings
 from agentarena.engine_pool.executors import open_pool
 from agentarena.engine_pool.pool import EnginePool
+from agentarena.records.judgement import Judgement, game_digest
 from agentarena.records.reading import read_head
 from agentarena.records.record import FORMAT
 from agentarena.running.jobs.judge import Judge, JudgingProgress
-from agentarena.storage.judgements import Judgement, Judgements, game_digest, write_judgement
+from agentarena.storage.judgements import Judgements, write_judgement
 from agentarena.system.concurrency import map_in_order
 from agentarena.system.log import log
 from agentarena.system.stopping import Halt, HaltedError, run_blocking

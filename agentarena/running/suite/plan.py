@@ -25,6 +25,7 @@ from agentarena.engine_pool.choosing import AUTO
 from agentarena.engine_pool.defender import Defender
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.solver import provers_on
+from agentarena.records.judgement import judge_key
 from agentarena.records.layout import record_path
 from agentarena.running.case_choice import choose_cases
 from agentarena.running.entrants import Entrant
@@ -42,7 +43,6 @@ from agentarena.running.suite.memory import FolderMemory, binding_settings, with
 from agentarena.running.trial_runner import TrialRunner
 from agentarena.storage.builds import Behaviours
 from agentarena.storage.journal import Stop
-from agentarena.storage.judgements import judge_key
 from agentarena.storage.summary import Summaries
 from agentarena.system.log import log
 from agentarena.tasks.base import Acpls, CaseSet, task_of

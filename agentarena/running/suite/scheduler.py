@@ -14,6 +14,7 @@ from agentarena.config.schema import RunConfig
 from agentarena.core.errors import DisagreementError, EngineError, UserError
 from agentarena.core.game import DRAW
 from agentarena.core.text import one_line
+from agentarena.records.summary import TrialSummary
 from agentarena.running.calls.cap import Cap, CapReachedError
 from agentarena.running.calls.empty_replies import InDoubtError
 from agentarena.running.calls.ledger import Ledger
@@ -27,7 +28,7 @@ from agentarena.running.suite.plan import Batch, Job, Plan
 from agentarena.running.suite.progress import Counts, Progress, SuiteReport, Unscored
 from agentarena.running.trial_runner import TrialRunner
 from agentarena.storage.journal import DamagedJournalError
-from agentarena.storage.summary import TrialSummary, summarize
+from agentarena.storage.summary import summarize
 from agentarena.system import machine
 from agentarena.system.log import log
 from agentarena.system.stopping import Halt, HaltedError

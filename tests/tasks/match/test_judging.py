@@ -8,8 +8,8 @@ import chess.engine
 import pytest
 
 from agentarena import UserError, arun_suite, run_suite, score
-from agentarena.analysis.moves.centipawns import acpl, losses
 from agentarena.config.match_schema import JudgeConfig
+from agentarena.core.centipawns import acpl, losses
 from agentarena.core.errors import EngineError
 from agentarena.core.game import Position
 from agentarena.core.scoresheets import Score

@@ -4,11 +4,12 @@ import msgspec
 import pytest
 
 from agentarena import run_suite, score
-from agentarena.analysis.moves.centipawns import acpl_undecided
 from agentarena.cli.display.leaderboard import render
 from agentarena.cli.options import ScoreFormat
+from agentarena.core.centipawns import acpl_undecided
 from agentarena.core.scoresheets import Score
-from agentarena.storage.judgements import Judgement, write_judgement
+from agentarena.records.judgement import Judgement
+from agentarena.storage.judgements import write_judgement
 from tests.tasks.match.helpers import judge, match_config
 
 

@@ -18,7 +18,7 @@ from agentarena.cli.display.model_lines import Series
 from agentarena.cli.display.score_tables import notes_of
 from agentarena.core.cases import Case
 from agentarena.core.plugins import load_game
-from agentarena.storage.summary import TrialSummary
+from agentarena.records.summary import TrialSummary
 
 _SHADES = LinearSegmentedColormap.from_list("wins", ["#e4e4e4", "#6baed6", "#08306b"])
 _RATING_BAND = 200
