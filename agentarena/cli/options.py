@@ -95,6 +95,7 @@ EarliestTrials = Annotated[
 Published = Annotated[bool, _option("Show the paper's published rows too.", "--published")]
 NoSearch = Annotated[bool, _option("Do not search for turning points.", "--no-search")]
 SearchSeconds = Annotated[int, _option("Search this long at most. The next time goes on.", min=1)]
+OnlyTask = Annotated[str | None, _option("Take only this task's records.")]
 OnlyModes = Annotated[list[str] | None, _option("Take only this mode. Repeat it for more.")]
 Nodes = Annotated[
     int | None, _option("Search this many nodes of each position. The default is 20,000.", min=1)

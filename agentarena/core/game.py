@@ -17,6 +17,10 @@ from agentarena.core.scoresheets import GameFiles
 DRAW = "draw"
 
 
+def points_of(side: str, winner: str | None) -> float:
+    return 0.5 if winner == DRAW else float(winner == side)
+
+
 class Outcome(Struct, frozen=True):
     """How a game ended. `winner` is a side, `DRAW`, or None if it was stopped undecided."""
 

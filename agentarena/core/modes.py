@@ -1,5 +1,8 @@
 """What an agent is shown, what it may ask for, and how often."""
 
+from functools import cache
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from agentarena.core.errors import UserError, unknown_name
@@ -42,6 +45,29 @@ def get_mode(name: str) -> Mode:
         return _SPELLINGS[name.strip().lower()]
     except KeyError:
         raise UserError(unknown_name("mode", name, (mode.name for mode in MODES))) from None
+
+
+class Setting(NamedTuple):
+    """A protocol and a mode, which folders and JSON write as one word, such as `repl-blind`."""
+
+    protocol: str
+    mode: str
+
+    @staticmethod
+    @cache
+    def of(word: str) -> "Setting":
+        """Another program's record may have a mode of its own."""
+        protocol, _, label = word.partition("-")
+        return Setting(protocol, next((m.name for m in MODES if m.label == label), label or word))
+
+    @property
+    def place(self) -> int:
+        """Return where the mode comes in a table."""
+        return next((n for n, mode in enumerate(MODES) if mode.name == self.mode), len(MODES))
+
+    @property
+    def title(self) -> str:
+        return self.mode[:1].upper() + self.mode[1:]
 
 
 class Budgets(Struct, frozen=True):

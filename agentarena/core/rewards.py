@@ -23,6 +23,11 @@ class Weights(Struct, frozen=True):
         """Return each weight under the name of its part."""
         return {f"{part}_reward": getattr(self, part) for part in PARTS}
 
+    def most(self) -> dict[str, float]:
+        """Return the most that a trial can earn. Improvement is 3 where a loss becomes a win."""
+        parts = dict.fromkeys(self.by_part(), 1.0) | {"improvement_reward": 3.0}
+        return {"reward": sum(parts[name] * w for name, w in self.by_part().items()), **parts}
+
 
 class Mark(Struct, frozen=True):
     """A judge's evaluation of one of the agent's moves. Scores are the mover's, in centipawns."""

@@ -140,3 +140,11 @@ def _without_surrogates(data: Any) -> Any:
     if isinstance(data, list | tuple):
         return [_without_surrogates(item) for item in data]
     return encodable(data) if isinstance(data, str) else data
+
+
+def convert_stored(name: str, data: object, kind: type[_T]) -> _T:
+    """Return a stored field as `kind`. Raises `DamagedFileError` if it has another shape."""
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        raise DamagedFileError(f"its {name} is not valid: {error}") from None

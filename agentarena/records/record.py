@@ -112,6 +112,10 @@ class EngineIdentity(Struct, frozen=True, omit_defaults=True):
     behaviour: str | None = None
     """A hash of its name, its network and its searches of fixed positions."""
 
+    @property
+    def depth(self) -> int:
+        return int(self.options.get("depth", 0))
+
 
 class Opponent(Struct, frozen=True):
     engine: EngineIdentity | None

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.forks import Fork
 from agentarena.core.registry import is_published
-from agentarena.core.results import Conduct
+from agentarena.core.results import GIVING_UP, Conduct
 from agentarena.core.settings import Settings
+from agentarena.records.judgement import Judgement
 from agentarena.records.layout import JOURNAL_SUFFIXES
 from agentarena.records.reading import read_head
 from agentarena.records.record import Totals
@@ -21,7 +22,10 @@ class GameFacts(Struct, frozen=True):
     digest: str
     """Equal for games with the same start and moves."""
     conduct: Conduct
-    rival_totals: Totals | None
+    rival_totals: Totals | None = None
+    rival_side: str | None = None
+    rival_conduct: Conduct | None = None
+    """The `rival_` fields are set where the opponent is an agent."""
 
 
 class TrialSummary(Struct, frozen=True):
@@ -59,10 +63,35 @@ class TrialSummary(Struct, frozen=True):
     game_digest: str | None = None
     """The digest that a judgement of its moves must have, if its rewards have weights."""
     behaviours: dict[str, str] = {}
+    judgement: Judgement | None = None
+    """In a row of scores, what that row's judge has stored of the trial."""
 
     @property
     def passed(self) -> bool:
         return self.status == "pass"
+
+    @property
+    def gave_up(self) -> bool:
+        """Tell whether the agent resigned or forfeited."""
+        return self.reason in GIVING_UP and not self.passed
+
+    @property
+    def facts(self) -> GameFacts:
+        assert self.match, "only a whole game has them"
+        return self.match
+
+    def for_opponent(self) -> "TrialSummary":
+        """Return a game between two agents as it went for the second."""
+        ours = self.facts
+        if not (ours.rival_side and ours.rival_conduct):
+            raise ValueError("its opponent is no agent")
+        theirs = GameFacts(
+            ours.rival_side, self.model, ours.digest, ours.rival_conduct, self.totals
+        )
+        status: Any = "pass" if self.winner == theirs.side else "fail"
+        return replace(
+            self, model=ours.opponent, status=status, totals=ours.rival_totals, match=theirs
+        )
 
     @property
     def is_unfinished(self) -> bool:

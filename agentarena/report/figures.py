@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agentarena.analysis.diagnosis.rows import Diagnosis
-from agentarena.analysis.scores.benchmarks import is_diagnosed
-from agentarena.analysis.scores.rows import ScoredRow
+from agentarena.analysis.scores.rows import Row
+from agentarena.analysis.scores.selection import is_diagnosed
 from agentarena.running.jobs.diagnose import diagnose_within
 
 _SCORED_BY_DEFAULT = 3
@@ -26,7 +26,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class RowFigures:
-    scored: ScoredRow
+    scored: Row
     diagnosis: Diagnosis | None = None
     unsearched_losses: int = 0
     replayed: frozenset[str] = frozenset()
@@ -38,11 +38,9 @@ class RowFigures:
         return not found or not found.n_trials or "proven_first_move" in found.counts
 
 
-def diagnosed(rows: Sequence[ScoredRow], limits: Limits) -> list[RowFigures]:
+def diagnosed(rows: Sequence[Row], limits: Limits) -> list[RowFigures]:
     """Return the rows in their order, each with its diagnosis if its task has one."""
-    groups = {
-        n: row.group for n, row in enumerate(rows) if row.group and is_diagnosed(row.row.task)
-    }
+    groups = {n: row.group for n, row in enumerate(rows) if is_diagnosed(row.task)}
     found = diagnose_within(
         limits.search_seconds,
         list(groups.values()),
@@ -54,10 +52,10 @@ def diagnosed(rows: Sequence[ScoredRow], limits: Limits) -> list[RowFigures]:
     return [_join(row, diagnoses.get(n), limits.trials) for n, row in enumerate(rows)]
 
 
-def _join(scored: ScoredRow, diagnosis: Diagnosis | None, per_case: int | None) -> RowFigures:
+def _join(scored: Row, diagnosis: Diagnosis | None, per_case: int | None) -> RowFigures:
     if diagnosis is None:
         return RowFigures(scored)
-    counted = (trial for trials in scored.by_case for trial in trials[:per_case])
+    counted = scored.group.earliest(per_case).trials
     replayed = [trial for trial in counted if trial.path not in diagnosis.not_replayed]
     unsearched = sum(not trial.passed for trial in replayed) - len(diagnosis.losses)
     return RowFigures(scored, diagnosis, unsearched, frozenset(t.path for t in replayed))

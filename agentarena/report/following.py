@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from agentarena.analysis.scores.leaderboard import score_loaded
-from agentarena.analysis.scores.rows import ScoredRow
+from agentarena.analysis.scores.rows import Row
 from agentarena.analysis.scores.unfinished import UnfinishedTrial, unfinished_trials
 from agentarena.analysis.status import Status, statuses
 from agentarena.core.errors import UserError
@@ -65,7 +65,7 @@ class LiveProgress(Struct, frozen=True):
 @dataclass(frozen=True)
 class _Snapshot:
     stamps: _Stamps
-    scored: list[ScoredRow]
+    scored: list[Row]
     indexer: Indexer
     contents: bytes
     progress: LiveProgress
@@ -111,7 +111,7 @@ class Follower:
         rows = self._snapshot().scored
         if (paths := _paths_in(rows)) != self._diagnosed:
             found = diagnosed(rows, self._limits)
-            self._diagnoses = {_identity(each.scored): each for each in found}
+            self._diagnoses = {each.scored.identity: each for each in found}
             is_done = not self._limits.search_seconds or all(r.is_fully_searched for r in found)
             self._diagnosed, self._is_stale = paths if is_done else None, True
 
@@ -149,12 +149,11 @@ class Follower:
         named = set(map(str, self._named))
         files = (path for path in stamps if path.lower().endswith(_TRIAL_FILES) or path in named)
         records = Summaries.of_files(files, summary_of)
-        scores, scored = score_loaded(
-            records, self._limits.scored_trials, published=self._published
-        )
+        scores = score_loaded(records, self._limits.scored_trials, published=self._published)
+        scored = scores.rows
         # A row keeps its last diagnosis until the next is ready.
         rows = [
-            replace(self._diagnoses.get(_identity(row), RowFigures(row)), scored=row)
+            replace(self._diagnoses.get(row.identity, RowFigures(row)), scored=row)
             for row in scored
         ]
         indexer = Indexer(records, ShortPaths(self._named))
@@ -171,13 +170,8 @@ class Follower:
         return _Snapshot(stamps, scored, indexer, contents, progress, begun)
 
 
-def _paths_in(rows: Sequence[ScoredRow]) -> set[str]:
-    return {trial.path for row in rows for trial in row.trials}
-
-
-def _identity(scored: ScoredRow) -> tuple[object, ...]:
-    row = scored.row
-    return row.task, row.game, row.setting, row.label, row.settings_digest
+def _paths_in(rows: Sequence[Row]) -> set[str]:
+    return {trial.path for row in rows for trial in (*row.group.trials, *row.group.uncounted)}
 
 
 def _line(key: str, begun: UnfinishedTrial, stamps: _Stamps) -> UnderWay:

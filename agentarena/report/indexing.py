@@ -1,8 +1,8 @@
 """The index that the page opens first: each row with its diagnosis, and a line for each trial."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,17 +13,14 @@ from msgspec.structs import replace
 from agentarena.analysis.diagnosis.forks import RescueRow, rescue_rows
 from agentarena.analysis.diagnosis.losses import Cause, Loss, TurningPoint
 from agentarena.analysis.diagnosis.rows import Diagnosis
-from agentarena.analysis.scores.benchmarks import built_in_cases
 from agentarena.analysis.scores.defenders import Defenders
 from agentarena.analysis.scores.leaderboard import Scores
-from agentarena.analysis.scores.match import acpls_by_judge
 from agentarena.analysis.scores.published import PublishedScores
-from agentarena.analysis.scores.rows import BaseRow
-from agentarena.core.cases import Case
 from agentarena.core.digest import digest
-from agentarena.core.errors import DamagedFileError, UserError
-from agentarena.core.plugins import load_game
+from agentarena.core.errors import DamagedFileError
 from agentarena.core.text import encodable
+from agentarena.metrics.benchmarks import full_case, position_of
+from agentarena.records.judgement import judge_key
 from agentarena.records.summary import TrialSummary
 from agentarena.report.boards import GameLook
 from agentarena.report.figures import RowFigures
@@ -31,6 +28,7 @@ from agentarena.report.page import PackWriter
 from agentarena.report.replays import Replay, read_replay
 from agentarena.storage.summary import Summaries
 from agentarena.tasks.base import task_class
+from agentarena.tasks.scoring.matches import ACPL
 
 _FORKS = "fork"
 """The page that forks have, in place of their task's."""
@@ -41,7 +39,7 @@ class RowEntry(Struct, frozen=True):
 
     key: str
     label: str
-    score: BaseRow | dict[str, Any]
+    score: dict[str, Any]
     trials: list[int]
     """A game is in the row of each of its judges, or of each of its two entrants."""
     diagnosis: Diagnosis | None
@@ -138,6 +136,7 @@ class Indexer:
         on_trial: Callable[[int], None] = lambda done: None,
     ) -> None:
         self._records = records
+        self._stored = {trial.path: trial for trial in records.trials}
         self._by_key: dict[str, tuple[TrialSummary, TurningPoint | None, bool]] = {}
         self.rows: list[RowEntry] = []
         self.cases: list[CaseEntry] = []
@@ -187,14 +186,17 @@ class Indexer:
         self.rows.append(RowEntry(key, row.label, score, places, None, 0))
 
     def _add(self, figures: RowFigures) -> None:
-        row, diagnosis, places = figures.scored.row, figures.diagnosis, []
-        left_out = figures.scored.uncounted
+        row, diagnosis, places = figures.scored, figures.diagnosis, []
+        left_out = {trial.path for trial in row.group.uncounted}
         losses = {loss.path: loss for loss in diagnosis.losses} if diagnosis else {}
-        for trials in figures.scored.by_case:
+        by_case = defaultdict(list)
+        for each in (*row.group.trials, *row.group.uncounted):
+            by_case[each.case_id].append(self._stored[each.path])
+        for trials in by_case.values():
             for number, trial in enumerate(trials, start=1):
                 if trial.path not in self._trial_places:
                     self._trial_places[trial.path] = len(self.trials)
-                    scored = number <= getattr(row, "trials_per_case", 1)
+                    scored = trial.path not in left_out
                     loss, replays = losses.get(trial.path), trial.path in figures.replayed
                     self._add_trial(trial, number, loss, scored=scored, known_to_replay=replays)
                 places.append(self._trial_places[trial.path])
@@ -219,26 +221,26 @@ class Indexer:
         scored: bool,
         known_to_replay: bool,
     ) -> None:
-        case, place, game = trial.case, None, None
+        place, game = None, None
         key, fork = trial_key(trial.id, trial.model, trial.case_id, trial.trial), trial.fork
         self._by_key[key] = trial, loss.turning_point if loss else None, known_to_replay
         try:
             if self._packs:
                 if (replay := self.replay(key)).mismatch:
                     self.not_replayed[trial.path] = replay.mismatch
-                case, place = replay.case, self._packs.add(replay)
+                place = self._packs.add(replay)
         except DamagedFileError as error:
             self.not_replayed[trial.path] = str(error)
         if facts := trial.match:
             is_shared = task_class(trial.task).shares_a_folder  # Then no one ACPL is the game's.
-            judged = {} if is_shared else acpls_by_judge([trial], self._judgements)
-            acpl = {judge: both.acpl for judge, both in judged.items()}
+            judged = (each for each in self._judgements.of(trial) if each.scores and not is_shared)
+            acpl = {judge_key(j.judge): ACPL.of(replace(trial, judgement=j)) for j in judged}
             case_round = trial.case.extra.get("round")
             game = GameEntry(trial.model, facts.side, facts.opponent, case_round, acpl)
         self.trials.append(
             TrialEntry(
                 key=key,
-                case=self._case_place(trial, case),
+                case=self._case_place(trial),
                 number=trial.trial or number,
                 scored=scored,
                 passed=trial.passed,
@@ -255,17 +257,9 @@ class Indexer:
         )
         self._on_trial(len(self.trials))
 
-    def _case_place(self, trial: TrialSummary, case: Case) -> int:
+    def _case_place(self, trial: TrialSummary) -> int:
         """Return a case's index. A mirrored case shares its original's, so the map joins them."""
-        fen = case.fen
-        if trial.mirrored:
-            with suppress(UserError):
-                fen = load_game(trial.game).mirror_fen(fen)
-        # A record may lack its case's title, and its position too.
-        built_in = built_in_cases(trial.game).get(case.id)
-        if built_in and fen in ("", built_in.fen):
-            case, fen = built_in, built_in.fen
-        identity = trial.task, trial.game, case.id, fen.partition(" ")[0]
+        case, identity = full_case(trial), (trial.task, trial.game, *position_of(trial))
         if identity not in self._case_places:
             self._case_places[identity] = len(self.cases)
             facts = case.title, case.mate_plies, case.rating, case.themes

@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentarena.analysis.diagnosis.losses import TurningPoint
-from agentarena.analysis.scores.rewards import marks_by_judge, most_complete, trial_rewards
 from agentarena.core.cases import Case
 from agentarena.core.centipawns import centipawns, losses
 from agentarena.core.errors import ArenaError
@@ -26,6 +25,7 @@ from agentarena.storage.journal import Journal
 from agentarena.storage.judgements import Judgements
 from agentarena.storage.replay import verified
 from agentarena.storage.transcript import journal_transcript
+from agentarena.tasks.rewards import judged_rewards
 
 
 class NamedMove(Struct, frozen=True):
@@ -149,10 +149,10 @@ def _brief(case: Case) -> Case:
 
 def _add_marks(replay: Replay, trial: TrialSummary, judgements: Judgements, game: Game) -> None:
     """Add the rewards that take a judge, and the best move if the trial's only move was not."""
-    judgement = most_complete(marks_by_judge([trial], judgements)).get(trial.path)
-    if not judgement:
+    marked = (each for each in judgements.of(trial) if each.k)
+    if not (judgement := max(marked, key=lambda each: each.judge.depth, default=None)):
         return
-    replay.rewards = trial_rewards(trial, judgement)
+    replay.rewards = judged_rewards(trial, judgement)
     if (
         trial.plies == len(judgement.marks) == 1
         and not replay.missed

@@ -40,8 +40,8 @@ def write_report(
     artwork, trials = Artwork(), [*records.trials, *records.forks]
     for game in sorted({trial.game for trial in trials}.intersection(game_names())):
         artwork.add(load_game(game))
-    scores, scored = score_loaded(records, limits.scored_trials, published=published)
-    rows = diagnosed(scored, limits)
+    scores = score_loaded(records, limits.scored_trials, published=published)
+    rows = diagnosed(scores.rows, limits)
     with tempfile.TemporaryFile(dir=Path(file.name).parent) as opened:
         spool: Any = opened  # On Windows it is a wrapper, which is not typed as a file.
         packs, progress = PackWriter(spool), progress_logger("trials packed")

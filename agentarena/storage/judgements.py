@@ -18,6 +18,7 @@ from agentarena.records.judgement import Judgement, JudgementHead, judge_key
 from agentarena.records.layout import JOURNAL_SUFFIX
 from agentarena.records.reading import NOT_JSON, decode_stored
 from agentarena.records.record import EngineIdentity
+from agentarena.records.summary import TrialSummary
 from agentarena.storage.builds import Builds, are_alike
 
 SUFFIX = ".judgement"
@@ -86,9 +87,17 @@ class Judgements:
         """Return a judgement for each judge that has scored the game with this digest."""
         return [each for each in self._one_per_judge(record, game) if each.scores]
 
-    def with_marks(self, record: Path, game: str, k: int) -> list[Judgement]:
-        """Return a judgement for each judge that has ranked the agent's moves among `k`."""
-        return [each for each in self._one_per_judge(record, game) if each.k == k]
+    def of(self, trial: TrialSummary) -> Iterator[Judgement]:
+        """Yield what each judge has that counts: a game's scores, and the marks for its rewards."""
+        game, weights = (
+            trial.match.digest if trial.match else trial.game_digest,
+            trial.settings.rewards,
+        )
+        for each in self._one_per_judge(Path(trial.path), game) if game else ():
+            if weights and each.k == weights.k:
+                yield each
+            elif trial.match and each.scores:
+                yield replace(each, k=None, marks=[])
 
     def by(self, judge: EngineIdentity, record: Path, game: str) -> Judgement | None:
         """Return all that a judge, or a like build, has stored of a game."""

@@ -36,9 +36,15 @@ def game_facts(record: RecordHead) -> GameFacts | None:
         return None
     if not (record.conduct and case.opponent):
         raise DamagedFileError("it is a game, but lacks its conduct or its opponent")
-    rival_totals = record.seats[-1].totals if record.seats else None
-    game = game_digest(case.fen, record.moves)
-    return GameFacts(record.side, case.opponent, game, record.conduct, rival_totals)
+    facts = GameFacts(
+        record.side, case.opponent, game_digest(case.fen, record.moves), record.conduct
+    )
+    if not record.seats:
+        return facts
+    rival = record.seats[-1]
+    return replace(
+        facts, rival_totals=rival.totals, rival_side=rival.side, rival_conduct=rival.conduct
+    )
 
 
 def summarize(record: RecordHead, path: str) -> TrialSummary:

@@ -27,6 +27,8 @@ from agentarena.core.registry import is_published
 from agentarena.core.results import Reason
 from agentarena.core.rewards import Weights
 from agentarena.core.settings import Settings
+from agentarena.metrics import PassRates, Scoring
+from agentarena.metrics.row import Fields
 from agentarena.tasks.schedule import EveryCase, Schedule
 
 if TYPE_CHECKING:
@@ -102,27 +104,11 @@ class Play:
         return self.outcome is not None and self.outcome.winner == self.side
 
 
-@dataclass(frozen=True)
-class Acpls:
-    """A model's ACPL by the challenge's formula, and over undecided positions alone."""
-
-    acpl: float | None
-    undecided: float | None
-
-    def is_flattered_beside(self, other: Acpls) -> bool:
-        """Tell whether this model beats another by ACPL, and not over undecided positions."""
-        if self.acpl is None or other.acpl is None:
-            return False
-        if self.undecided is None or other.undecided is None:
-            return False
-        return self.acpl < other.acpl and self.undecided > other.undecided
-
-
 class EarlierStages(Protocol):
     """What a run can tell a task that is choosing its next stage."""
 
-    def acpl(self, mode: str) -> Mapping[str, Acpls]:
-        """Return each model's ACPLs in the judged stage that has just ended."""
+    def rows(self, mode: str) -> Mapping[str, Fields]:
+        """Return each model's row of scores in the judged stage that has just ended."""
 
     def stored_settings(self, config: Config, mode: str) -> Settings | None:
         """Return the settings of the trials that have begun in a stage's shared folder."""
@@ -136,6 +122,8 @@ class Task(ABC):
     """Values for the config's shared keys, such as `game` and `protocol`."""
     sections: ClassVar[Mapping[str, type[Section]]] = {}
     """The config sections that it reads, by key, with its own last."""
+    scoring: ClassVar[Scoring] = PassRates()
+    """Its metrics, by which its trials are scored, compared, exported, plotted and shown."""
     outcome_at_cap: ClassVar[Outcome | None] = Outcome(None, Reason.TURN_CAP)
     """How a trial ends at `budgets.max_turns`. With None there is no cap, and prompts name none."""
     is_diagnosed: ClassVar[bool] = False

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -15,19 +15,19 @@ from agentarena.config.sections import ConfigKeyError, FilePath, Section, as_lis
 from agentarena.core.cases import MAIN_SPLIT, Case
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError, unknown_name
-from agentarena.core.game import DRAW, Game, Outcome, Position
+from agentarena.core.game import DRAW, Game, Outcome, Position, points_of
 from agentarena.core.modes import Budgets, Mode, get_mode
 from agentarena.core.referee import SeatRules
 from agentarena.core.results import Reason
 from agentarena.core.settings import Settings
 from agentarena.core.text import counted
 from agentarena.protocols.base import protocol_class
+from agentarena.records.reading import convert_stored
 from agentarena.sources.openings import Opening, read_openings
 from agentarena.tasks.base import CaseSet, Play, Task
 from agentarena.tasks.ladder import openings, starting_positions
 from agentarena.tasks.schedule import EveryCase, Schedule
-
-_T = TypeVar("_T")
+from agentarena.tasks.scoring.matches import MatchScoring, score_departures
 
 _GAMES = 50
 _FULL_SKILL = 20
@@ -189,6 +189,7 @@ class WholeGames(Task):
 class Match(WholeGames):
     name = "match"
     sections = {"match": MatchConfig}
+    scoring = MatchScoring()
 
     def cases(self, game: Game, config: Config) -> CaseSet:
         """Opponents take turns and colours alternate, so that a cut run is a fair sample."""
@@ -262,10 +263,6 @@ class Match(WholeGames):
             raise DamagedFileError("its opponent is not among its match's")
 
 
-def points_of(side: str, winner: str | None) -> float:
-    return 0.5 if winner == DRAW else float(winner == side)
-
-
 def _plays_by_chance(opponent: OpponentConfig) -> bool:
     """Tell whether an opponent is the random baseline, or an engine that is weakened by chance."""
     if opponent.model and opponent.model.traits.stands_in_for_engine:
@@ -284,24 +281,6 @@ def _alternating(cases: Sequence[Case], opponents: list[str]) -> tuple[Case, ...
     return tuple(sorted(cases, key=turn))
 
 
-def score_departures(
-    game: Game, planned: int, by_opponent: Sequence[int], judge: Mapping[str, Any] | None
-) -> list[str]:
-    """Return what makes the score of so many games non-standard, whatever each game is.
-
-    `judge` is in a config's keys, or None while there is no judgement.
-    """
-    games = [keys["games"] for keys in game.standard_match.get("opponents", ())]
-    standard = game.standard_match.get("judge", {})
-    found = {
-        "number of games": planned != sum(games)
-        or max(by_opponent, default=0) > max(games, default=0),
-        "match.judge": judge is not None
-        and (not standard or judge.get("nnue") or not standard.items() <= judge.items()),
-    }
-    return [key for key, departs in found.items() if departs]
-
-
 def _as_configured(engine: dict[str, Any]) -> dict[str, Any]:
     """Return an opponent's stored settings under the config's keys, less those at their default."""
     keys = {"backend": "engine", "options.Skill Level": "skill"}
@@ -313,11 +292,3 @@ def _as_configured(engine: dict[str, Any]) -> dict[str, Any]:
         for key, value in engine.items()
         if key != "sha256" and defaults.get(key) != value
     }
-
-
-def convert_stored(name: str, data: object, kind: type[_T]) -> _T:
-    """Return a stored field as `kind`. Raises `DamagedFileError` if it has another shape."""
-    try:
-        return msgspec.convert(data, kind)
-    except msgspec.ValidationError as error:
-        raise DamagedFileError(f"its {name} is not valid: {error}") from None

@@ -2,8 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations, groupby
+from typing import Literal
 
 from msgspec import Struct
+
+from agentarena.core.cases import Case
+from agentarena.core.settings import Settings
+from agentarena.records.reading import convert_stored
 
 _FIRST, _SECOND = 1, -1
 # Scores are compared as whole thousandths, since the matching is exact only with integers.
@@ -36,6 +41,34 @@ class _Player(Struct, frozen=True):
             if not self.may_have(-colour):
                 return 3 * colour
         return -2 * sum(self.colours) or -self.colours[-1]
+
+
+class TournamentSettings(Struct, frozen=True):
+    system: Literal["swiss", "round-robin"]
+    games_per_pairing: int
+    seeding: tuple[str, ...]
+    entrants: dict[str, str]
+    """A digest of each one's own settings."""
+
+    @property
+    def bye_points(self) -> float:
+        """The points for a bye: a Swiss gives a win for each game missed, a round-robin none."""
+        return float(self.games_per_pairing) if self.system == "swiss" else 0.0
+
+
+class RoundFacts(Struct, frozen=True):
+    """A tournament game's `case.extra`."""
+
+    round: int
+    rounds: int
+    pairs: tuple[tuple[str, str], ...]
+    bye: str | None
+
+
+def stored_round(settings: Settings, case: Case) -> tuple[TournamentSettings, RoundFacts]:
+    """Return what a game's record says of its tournament. Raises `DamagedFileError`."""
+    rules = convert_stored("settings.tournament", settings.tournament, TournamentSettings)
+    return rules, convert_stored("case.extra", case.extra, RoundFacts)
 
 
 def most_rounds(entrants: int) -> int:

@@ -21,6 +21,7 @@ from agentarena.core.rewards import Weights
 from agentarena.core.settings import Settings, differences
 from agentarena.sources.splits import ALL, TRAIN_FIRST
 from agentarena.tasks.base import CaseSet, Play, Task
+from agentarena.tasks.scoring.positions import PositionScoring
 from agentarena.tasks.stored_draws import DrawRequest, remembered_draw, split_asked
 
 BUILT_IN = "built-in"
@@ -58,6 +59,7 @@ class PositionTask(Task):
     name = "position"
     defaults = {"game": "chess", "protocol": "tags", "budgets": _BUDGETS, "run": {"trials": 1}}
     sections = {"positions": PositionsConfig}
+    scoring = PositionScoring()
     outcome_at_cap = None
 
     def cases(self, game: Game, config: Config) -> CaseSet:

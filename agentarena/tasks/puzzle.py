@@ -16,9 +16,8 @@ from agentarena.core.settings import Settings, differences
 from agentarena.sources.splits import TRAIN_FIRST
 from agentarena.tasks.base import CaseSet, Play, Task
 from agentarena.tasks.puzzle_draws import BUILT_IN, PuzzlesConfig, choose_puzzles, describe_draw
+from agentarena.tasks.scoring.puzzles import REWARD_WEIGHTS, PuzzleScoring
 from agentarena.tasks.stored_draws import remembered_draw
-
-REWARD_WEIGHTS = {"correct_move_reward": 1.0, "legal_move_reward": 0.5, "completion_reward": 2.0}
 
 # The first illegal or missing move is the last.
 _BUDGETS = {"max_invalid_actions_per_turn": 1, "max_no_command_per_turn": 1}
@@ -28,6 +27,7 @@ class Puzzle(Task):
     name = "puzzle"
     defaults = {"game": "chess", "protocol": "plain", "budgets": _BUDGETS}
     sections = {"puzzles": PuzzlesConfig}
+    scoring = PuzzleScoring()
     outcome_at_cap = None
 
     def implied_by(self, config: Config) -> str | None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, to_builtins
+from msgspec import to_builtins
 from msgspec.structs import replace
 from pydantic import Field, PositiveFloat, PositiveInt
 
@@ -13,16 +13,23 @@ from agentarena.config.schema import Config
 from agentarena.config.sections import FilePath, Name, Section
 from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.digest import digest
-from agentarena.core.errors import DamagedFileError, UserError
-from agentarena.core.game import Game
+from agentarena.core.errors import UserError
+from agentarena.core.game import Game, points_of
 from agentarena.core.limits import MOST_GAMES
 from agentarena.core.settings import Settings
 from agentarena.tasks.base import CaseSet
 from agentarena.tasks.ladder import Rung, openings
-from agentarena.tasks.match import Match, MatchConfig, WholeGames, convert_stored, points_of
+from agentarena.tasks.match import Match, MatchConfig, WholeGames
 from agentarena.tasks.rating_fit import POINTS_PER_LOGIT, Z_95
-from agentarena.tasks.rating_search import Search
+from agentarena.tasks.rating_search import (
+    RatingSettings,
+    Search,
+    Target,
+    stored_rating,
+    stored_target,
+)
 from agentarena.tasks.schedule import PlannedTrial, Schedule, Stored, StoredTrial, TrialKey
+from agentarena.tasks.scoring.ratings import RatingScoring
 
 
 class RatingConfig(Section):
@@ -40,45 +47,12 @@ class RatingConfig(Section):
         return LadderConfig(**keys, seed=seed)
 
 
-class RatingSettings(Struct, frozen=True):
-    """What a folder remembers, as `task_settings.rating`."""
-
-    scale: str
-    rungs: Annotated[tuple[Rung, ...], Meta(min_length=2)]
-    pairs_at_once: Annotated[int, Meta(ge=1)]
-    seed: int
-
-    def rung(self, name: str | None) -> Rung:
-        """Return the rung of this name. Raises `DamagedFileError` if there is none."""
-        for rung in self.rungs:
-            if rung.name == name:
-                return rung
-        raise DamagedFileError("its opponent is not on its ladder")
-
-
-class Target(Struct, frozen=True):
-    """A game's `case.extra`. It is no setting, since a closer target only adds further games."""
-
-    margin: Annotated[float, Meta(gt=0)]
-
-
-def stored_rating(settings: Settings) -> RatingSettings:
-    """Return the ladder that a game was played on. Raises `DamagedFileError`."""
-    return convert_stored(
-        "settings.task_settings", settings.task_settings.get("rating"), RatingSettings
-    )
-
-
-def stored_target(case: Case) -> Target:
-    """Return what the run that planned a game was aiming at. Raises `DamagedFileError`."""
-    return convert_stored("case.extra", case.extra, Target)
-
-
 class Rating(WholeGames):
     name = "rating"
     # Unlike `tags`, `plain` can be played blindfold.
     defaults = {"game": "chess", "protocol": "plain"}
     sections = {"match": MatchConfig, "rating": RatingConfig}
+    scoring = RatingScoring()
     single_model_task = Match.name
 
     def check(self, config: Config, *, has_given_cases: bool, has_given_agent: bool) -> None:

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from agentarena.metrics.intervals import LEVEL, z_score
+
 POINTS_PER_LOGIT = 400 / math.log(10)
-Z_95 = 1.959963984540054
+Z_95 = z_score(LEVEL)
 
 _PRIOR_DEVIATION = 1000
 # Two even, decisive games are counted beside the real ones, so that a few draws cannot pass for
@@ -16,11 +18,11 @@ _LONGEST_STEP = 300
 _TOLERANCE = 0.01
 
 
-class Estimate(NamedTuple):
+class FittedRating(NamedTuple):
     rating: float
     low: float
     high: float
-    """With `low`, the 95% interval."""
+    """With `low`, the interval."""
 
     @property
     def margin(self) -> float:
@@ -46,7 +48,7 @@ class Results:
                 reach = abs(step) / 2
         return rating
 
-    def estimate(self) -> Estimate:
+    def estimate(self, level: float = LEVEL) -> FittedRating:
         """Return the rating, and an interval as wide as the results' own scatter calls for.
 
         Draws scatter less than wins and losses, and results that ignore the opponent's strength
@@ -57,10 +59,12 @@ class Results:
         for count, points, chance in self._chances(best):
             seen += count * (points - chance) ** 2
             expected += count * chance * (1 - chance)
-        rise = seen / expected * Z_95**2 / 2
+        rise = seen / expected * z_score(level) ** 2 / 2
         reach = math.sqrt(2 * rise / self._derivatives(best)[1])
         limit = self._loss(best) + rise
-        return Estimate(best, self._bound(best - reach, limit), self._bound(best + reach, limit))
+        return FittedRating(
+            best, self._bound(best - reach, limit), self._bound(best + reach, limit)
+        )
 
     def _chances(self, rating: float) -> Iterator[tuple[int, float, float]]:
         for (opponent, points), count in self._counts:

@@ -2,8 +2,14 @@
 
 from collections.abc import Sequence
 from statistics import NormalDist
-from typing import Literal
+from typing import Annotated, Literal
 
+from msgspec import Meta, Struct
+
+from agentarena.core.cases import Case
+from agentarena.core.errors import DamagedFileError
+from agentarena.core.settings import Settings
+from agentarena.records.reading import convert_stored
 from agentarena.tasks.ladder import Rung
 from agentarena.tasks.rating_fit import Z_95, Results
 
@@ -14,6 +20,40 @@ _SURELY_OFF_THE_LADDER = 100
 _MOST_CREDIT_FOR_DRAWS = 200
 
 
+class RatingSettings(Struct, frozen=True):
+    """What a folder remembers, as `task_settings.rating`."""
+
+    scale: str
+    rungs: Annotated[tuple[Rung, ...], Meta(min_length=2)]
+    pairs_at_once: Annotated[int, Meta(ge=1)]
+    seed: int
+
+    def rung(self, name: str | None) -> Rung:
+        """Return the rung of this name. Raises `DamagedFileError` if there is none."""
+        for rung in self.rungs:
+            if rung.name == name:
+                return rung
+        raise DamagedFileError("its opponent is not on its ladder")
+
+
+class Target(Struct, frozen=True):
+    """A game's `case.extra`. It is no setting, since a closer target only adds further games."""
+
+    margin: Annotated[float, Meta(gt=0)]
+
+
+def stored_rating(settings: Settings) -> RatingSettings:
+    """Return the ladder that a game was played on. Raises `DamagedFileError`."""
+    return convert_stored(
+        "settings.task_settings", settings.task_settings.get("rating"), RatingSettings
+    )
+
+
+def stored_target(case: Case) -> Target:
+    """Return what the run that planned a game was aiming at. Raises `DamagedFileError`."""
+    return convert_stored("case.extra", case.extra, Target)
+
+
 class Search:
     """Where a player stands after some games, each a rung and the points taken from it."""
 
@@ -22,7 +62,8 @@ class Search:
         self._foot, self._top = rungs[0].rating, rungs[-1].rating
         self._middle = (self._foot + self._top) / 2
         results = ((rung.rating, points) for rung, points in games)
-        self.estimate = Results(results, self._middle).estimate()
+        self.results = Results(results, self._middle)
+        self.estimate = self.results.estimate()
 
     @property
     def off_ladder(self) -> Literal["below", "above"] | None:

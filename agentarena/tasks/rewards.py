@@ -10,9 +10,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from agentarena.core import events
+from agentarena.core.plugins import load_game
 from agentarena.core.results import GIVING_UP
 from agentarena.core.rewards import Mark, Weights
-from agentarena.tasks.base import Play
+from agentarena.records.judgement import Judgement
+from agentarena.records.summary import TrialSummary
+from agentarena.tasks.base import Play, stored_task
 
 _CENTIPAWNS_A_POINT = 1000
 
@@ -62,6 +65,19 @@ def with_total(weights: Weights, parts: Mapping[str, float]) -> dict[str, float]
     if any(weight and name not in known for name, weight in by_part.items()):
         return known
     return {"reward": math.fsum(by_part[name] * known[name] for name in known), **known}
+
+
+def judged_rewards(trial: TrialSummary, judgement: Judgement | None) -> dict[str, float]:
+    """Return what a stored trial would have earned as an episode, less what needs missing marks."""
+    settings, weights, parts = trial.settings, trial.settings.rewards, trial.rewards
+    if weights and judgement and judgement.k:
+        turns = stored_task(settings).most_turns(
+            load_game(trial.game), trial.case, settings.budgets
+        )
+        parts = parts | parts_by_the_judge(
+            judgement.marks, weights.k, turns, has_won=trial.passed, ending=trial.reason
+        )
+    return with_total(weights, parts) if weights else parts
 
 
 def _share(by_turn: Sequence[float], turns: int, *, has_won: bool) -> float:

@@ -6,7 +6,6 @@ from itertools import chain, permutations, product
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 from pydantic import BeforeValidator, PositiveInt
 
@@ -16,14 +15,26 @@ from agentarena.config.sections import GameCount, Section, lower
 from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError, unknown_name
-from agentarena.core.game import Game
+from agentarena.core.game import Game, points_of
 from agentarena.core.settings import Settings
 from agentarena.core.text import counted
+from agentarena.metrics.row import Fields
+from agentarena.records.reading import convert_stored
 from agentarena.system.log import log
-from agentarena.tasks.base import Acpls, CaseSet, EarlierStages
-from agentarena.tasks.match import Book, Match, MatchConfig, WholeGames, convert_stored, points_of
-from agentarena.tasks.pairing import Round, most_rounds, round_robin_round, swiss_round
+from agentarena.tasks.base import CaseSet, EarlierStages
+from agentarena.tasks.match import Book, Match, MatchConfig, WholeGames
+from agentarena.tasks.pairing import (
+    Round,
+    RoundFacts,
+    TournamentSettings,
+    most_rounds,
+    round_robin_round,
+    stored_round,
+    swiss_round,
+)
 from agentarena.tasks.schedule import PlannedTrial, Schedule, Stored, StoredTrial, TrialKey
+from agentarena.tasks.scoring.matches import ACPL, is_flattered
+from agentarena.tasks.scoring.tournaments import TournamentScoring
 
 _MOST_NAMED = 12
 
@@ -39,39 +50,12 @@ class TournamentConfig(Section):
     baseline: str | None = None
 
 
-class TournamentSettings(Struct, frozen=True):
-    system: Literal["swiss", "round-robin"]
-    games_per_pairing: int
-    seeding: tuple[str, ...]
-    entrants: dict[str, str]
-    """A digest of each one's own settings."""
-
-    @property
-    def bye_points(self) -> float:
-        """The points for a bye: a Swiss gives a win for each game missed, a round-robin none."""
-        return float(self.games_per_pairing) if self.system == "swiss" else 0.0
-
-
-class RoundFacts(Struct, frozen=True):
-    """A tournament game's `case.extra`."""
-
-    round: int
-    rounds: int
-    pairs: tuple[tuple[str, str], ...]
-    bye: str | None
-
-
-def stored_round(settings: Settings, case: Case) -> tuple[TournamentSettings, RoundFacts]:
-    """Return what a game's record says of its tournament. Raises `DamagedFileError`."""
-    rules = convert_stored("settings.tournament", settings.tournament, TournamentSettings)
-    return rules, convert_stored("case.extra", case.extra, RoundFacts)
-
-
 class Tournament(WholeGames):
     """A stage's config has one mode, and its entrants as `models`, in seeding order."""
 
     name = "tournament"
     sections = {"match": MatchConfig, "tournament": TournamentConfig}
+    scoring = TournamentScoring()
     shares_a_folder = True
     single_model_task = Match.name
 
@@ -120,7 +104,7 @@ class Tournament(WholeGames):
             names = [name for name in models if name != baseline]
             if baseline and earlier:
                 begun = earlier.stored_settings(config, mode)
-                names = _qualifiers(earlier.acpl(mode), baseline, begun)
+                names = _qualifiers(earlier.rows(mode), baseline, begun)
             if names:
                 field = [models[name] for name in names]
                 stage.append(config.model_copy(update={"mode": [mode], "models": field}))
@@ -174,19 +158,29 @@ class Tournament(WholeGames):
             raise DamagedFileError("its round's pairings do not match its entrants")
 
 
-def _qualifiers(both: Mapping[str, Acpls], baseline: str, begun: Settings | None) -> list[str]:
-    """Return the models whose ACPL is below the baseline's, best first; none unless two are."""
-    acpl = {name: figures.acpl or 0 for name, figures in both.items()}
-    through = sorted((name for name in acpl if acpl[name] < acpl[baseline]), key=acpl.__getitem__)
-    log.info(
-        "qualified, with an ACPL below {baseline}'s {acpl:.1f}: {models}",
-        baseline=baseline,
-        acpl=acpl[baseline],
-        models=", ".join(f"{name} ({acpl[name]:.1f})" for name in through) or "nobody",
+def _qualifiers(rows: Mapping[str, Fields], baseline: str, begun: Settings | None) -> list[str]:
+    """Return the models that rank above the baseline, best first; none unless two do."""
+    metrics = Match.scoring.ranked_by(list(rows.values()))
+    if is_by_acpl := metrics[0] is ACPL:
+        metrics = [ACPL]  # The challenge's cut has no tie-break.
+    merit = {name: [metric.merit(row) for metric in metrics] for name, row in rows.items()}
+    through = sorted(
+        (name for name in rows if merit[name] < merit[baseline]), key=merit.__getitem__
     )
-    _warn_of_reversals(both, baseline, through)
+
+    def named(name: str) -> str:
+        figures = (f"{each.heading} {each.written(rows[name][each.name])}" for each in metrics)
+        return f"{name} ({', '.join(figures)})"
+
+    log.info(
+        "qualified, above {baseline}: {models}",
+        baseline=named(baseline),
+        models=", ".join(map(named, through)) or "nobody",
+    )
+    if is_by_acpl:
+        _warn_of_reversals(rows, baseline, through)
     seeding = begun.tournament.get("seeding") if begun else None
-    if seeding and seeding != through and acpl.keys() >= set(seeding):
+    if seeding and seeding != through and rows.keys() >= set(seeding):
         log.warning(
             "the tournament has begun, so it keeps its entrants: {models}",
             models=", ".join(seeding),
@@ -198,19 +192,19 @@ def _qualifiers(both: Mapping[str, Acpls], baseline: str, begun: Settings | None
     return through
 
 
-def _warn_of_reversals(both: Mapping[str, Acpls], baseline: str, through: Sequence[str]) -> None:
+def _warn_of_reversals(rows: Mapping[str, Fields], baseline: str, through: Sequence[str]) -> None:
     """Warn wherever `acpl_undecided` would have cut or seeded otherwise."""
-    for pair in permutations(both, 2):
+    for pair in permutations(rows, 2):
         better, worse = pair
         matters = baseline in pair or (better in through and worse in through)
-        if matters and both[better].is_flattered_beside(both[worse]):
+        if matters and is_flattered(rows[better], rows[worse]):
             log.warning(
                 "the cut ranks {better} above {worse} by ACPL, but acpl_undecided reverses that "
                 "({ours:.1f} against {theirs:.1f}); moves in a decided game cost almost nothing",
                 better=better,
                 worse=worse,
-                ours=both[better].undecided,
-                theirs=both[worse].undecided,
+                ours=rows[better].acpl_undecided,
+                theirs=rows[worse].acpl_undecided,
             )
 
 

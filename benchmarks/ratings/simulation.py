@@ -9,8 +9,8 @@ from agentarena.core.game import DRAW
 from agentarena.core.results import Result
 from agentarena.tasks.base import CaseSet
 from agentarena.tasks.ladder import Rung
-from agentarena.tasks.rating import LadderGames, RatingSettings
-from agentarena.tasks.rating_search import Search
+from agentarena.tasks.rating import LadderGames
+from agentarena.tasks.rating_search import RatingSettings, Search
 from agentarena.tasks.schedule import StoredTrial
 
 Player = Callable[[Rung], float]

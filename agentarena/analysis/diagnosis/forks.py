@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from agentarena.analysis.scores.namesakes import Subject, label, tell_apart
 from agentarena.analysis.scores.rows import reply_fields
-from agentarena.analysis.scores.statistics import Interval, clustered_mean
 from agentarena.analysis.scores.unfinished import unfinished_trials
 from agentarena.core.cases import Case
 from agentarena.core.events import UNASKED, Moved
@@ -18,6 +17,7 @@ from agentarena.core.forks import Change, Fork
 from agentarena.core.game import Position
 from agentarena.core.messages import Message, Usage
 from agentarena.core.plugins import load_game
+from agentarena.metrics.intervals import RATE, Interval, Tally, mean_of
 from agentarena.records.record import Record
 from agentarena.records.summary import TrialSummary
 from agentarena.storage.summary import Summaries
@@ -83,7 +83,7 @@ class RescueRow(Struct, frozen=True, rename={"change": "with"}):
     losses_at_start: int
     """Losses whose turning point is their first move, so that there is no history to change."""
     rescued: int
-    rescue_rate: float
+    rescue_rate: float | None
     rescue_rate_95ci: Interval
     paired_losses: int
     """Losses that have a control too."""
@@ -139,8 +139,9 @@ def _row(
     control = {} if change == Change.NOTHING else _rates(pool.get(Change.NOTHING, {}))
     gains = {loss: rate - control[loss] for loss, rate in rates.items() if loss in control}
     trials = [trial for each in pool[change].values() for trial in each]
-    rate, interval = clustered_mean(_by_case(rates), (0, 1))
-    gain, around = clustered_mean(_by_case(gains), (-1, 1)) if gains else (None, (None, None))
+    units = {loss: own[0].case.parent_case or loss[0] for loss, own in pool[change].items()}
+    rate, interval, _ = mean_of(_by_unit(rates, units), RATE)
+    gain, around, _ = mean_of(_by_unit(gains, units), (-1, 1))
     return RescueRow(
         game=trials[0].game,
         model=trials[0].model,
@@ -157,7 +158,7 @@ def _row(
         difference=gain,
         difference_95ci=around,
         unfinished_forks=unfinished,
-        cost=reply_fields([trial.totals for trial in trials]).get("cost"),
+        cost=reply_fields(trials)["cost"],
     )
 
 
@@ -165,8 +166,8 @@ def _rates(by_loss: _ByLoss) -> dict[_Loss, float]:
     return {loss: fmean(trial.passed for trial in trials) for loss, trials in by_loss.items()}
 
 
-def _by_case(values: dict[_Loss, float]) -> Sequence[Sequence[float]]:
-    by_case = defaultdict(list)
-    for (case_id, _, _), value in sorted(values.items()):
-        by_case[case_id].append(value)
-    return list(by_case.values())
+def _by_unit(values: dict[_Loss, float], units: dict[_Loss, str]) -> Sequence[Tally]:
+    by_unit = defaultdict(list)
+    for loss, value in sorted(values.items()):
+        by_unit[units[loss]].append(value)
+    return [(sum(own), len(own)) for own in by_unit.values()]

@@ -1,6 +1,6 @@
 """The paper's four gaps, and the cause of every loss, for each model and setting."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +11,11 @@ from agentarena.analysis.diagnosis import gaps
 from agentarena.analysis.diagnosis.gaps import ReplayedTrial, Tally
 from agentarena.analysis.diagnosis.losses import Cause, Loss, TrialFindings, explain_loss
 from agentarena.analysis.scores.defenders import DefenderName, defender_of
-from agentarena.analysis.scores.grouping import Group
-from agentarena.analysis.scores.namesakes import label, tell_apart
-from agentarena.analysis.scores.pass_rates import pass_rate_row
-from agentarena.analysis.scores.statistics import Interval, ratio_with_interval
+from agentarena.analysis.scores.namesakes import Subject, label, tell_apart
 from agentarena.core.errors import ArenaError
+from agentarena.metrics.groups import Group
+from agentarena.metrics.intervals import RATE, Interval, mean_of
+from agentarena.metrics.pass_rates import pass_rate
 from agentarena.records.summary import TrialSummary
 from agentarena.system.concurrency import map_in_order
 
@@ -28,9 +28,9 @@ class Consistency(Struct, frozen=True):
     """pass@k against pass^k, exactly as `score` gives them."""
 
     k: int
-    pass_at_k: float
+    pass_at_k: float | None
     pass_at_k_95ci: Interval
-    pass_hat_k: float
+    pass_hat_k: float | None
     pass_hat_k_95ci: Interval
     incomplete_cases: int
 
@@ -106,7 +106,8 @@ async def diagnose(
     A failed trial that was not searched is not among `losses`, and a row with any trial that was
     not searched has no proven rates.
     """
-    counted = [trial for group in groups for trial in _counted(group, per_case)]
+    groups = [group.earliest(per_case) for group in groups]
+    counted = [trial for group in groups for trial in group.trials]
     examined: dict[str, _Examined] = {}
     failures: dict[str, str] = {}
 
@@ -121,12 +122,8 @@ async def diagnose(
 
     # If the time runs out, the losses are what a reader most wants explained.
     await map_in_order(examine, sorted(counted, key=lambda trial: trial.passed), searches.at_once)
-    named = zip(groups, tell_apart([group.subject for group in groups]), strict=True)
+    named = zip(groups, tell_apart(list(map(Subject.of, groups))), strict=True)
     return [_row(group, own, per_case, examined, failures, searches) for group, own in named]
-
-
-def _counted(group: Group, per_case: int | None) -> list[TrialSummary]:
-    return [trial for trials in group.by_case.values() for trial in trials[:per_case]]
 
 
 def _examine(trial: ReplayedTrial, found: TrialFindings | None) -> _Examined:
@@ -145,22 +142,22 @@ def _row(
     failures: dict[str, str],
     searches: Searches,
 ) -> Diagnosis:
-    cases = [
-        found
-        for trials in group.by_case.values()
-        if (found := [examined[t.path] for t in trials[:per_case] if t.path in examined])
-    ]
+    trials = [trial for trial in group.trials if trial.path in examined]
+    found = [examined[trial.path] for trial in trials]
+    by_unit: dict[object, list[_Examined]] = defaultdict(list)
+    for trial in trials:
+        by_unit[group.units[trial.case_id]].append(examined[trial.path])
     rates: dict[str, Any] = {}
     counts = {}
-    for name in cases[0][0].tallies if cases else ():
-        if not all(name in trial.tallies for case in cases for trial in case):
+    for name in found[0].tallies if found else ():
+        if not all(name in trial.tallies for trial in found):
             continue
-        by_case = [Tally.sum(trial.tallies[name] for trial in case) for case in cases]
-        rates[f"{name}_rate"], rates[f"{name}_rate_95ci"] = ratio_with_interval(by_case)
-        counts[name] = Tally.sum(by_case)._asdict()
-    losses = [trial.loss for case in cases for trial in case if trial.loss]
+        units = [Tally.sum(trial.tallies[name] for trial in own) for own in by_unit.values()]
+        rates[f"{name}_rate"], rates[f"{name}_rate_95ci"], _ = mean_of(units, RATE)
+        counts[name] = Tally.sum(units)._asdict()
+    losses = [trial.loss for trial in found if trial.loss]
     causes = Counter(loss.cause for loss in losses)
-    first, paths = group.first, [trial.path for trial in _counted(group, per_case)]
+    first, paths = group.first, [trial.path for trial in group.trials]
     return Diagnosis(
         game=first.game,
         model=first.model,
@@ -170,8 +167,8 @@ def _row(
         settings_digest=first.settings_digest[:12],
         settings=settings,
         defender=defender_of(group.trials),
-        n_cases=len(cases),
-        n_trials=sum(map(len, cases)),
+        n_cases=len({trial.case_id for trial in trials}),
+        n_trials=len(trials),
         **rates,
         counts=counts,
         consistency=_consistency(group, per_case or _PAPERS_TRIALS),
@@ -187,12 +184,7 @@ def _consistency(group: Group, per_case: int) -> Consistency | None:
     k = min(per_case, max(map(len, group.by_case.values())))
     if k < 2:
         return None
-    row = pass_rate_row(group, k)
-    return Consistency(
-        k,
-        row.pass_at_k[str(k)],
-        row.pass_at_k_95ci[str(k)],
-        row.pass_hat_k[str(k)],
-        row.pass_hat_k_95ci[str(k)],
-        len(row.incomplete_cases),
-    )
+    rates = (pass_rate(kind, k, as_the_paper=group.is_whole_split) for kind in ("at", "hat"))
+    some, every = (rate.estimate(group.earliest(k)) for rate in rates)
+    short = sum(len(trials) < k for trials in group.by_case.values())
+    return Consistency(k, some.value, some.interval, every.value, every.interval, short)

@@ -5,13 +5,13 @@ from itertools import pairwise
 from pathlib import Path
 
 from agentarena.analysis.moves.recorded_games import messages_of, moving_replies
-from agentarena.analysis.scores.benchmarks import benchmark_of
 from agentarena.core.cases import TEST_SPLIT
 from agentarena.core.digest import digest
 from agentarena.core.errors import ArenaError
 from agentarena.core.game import DRAW
 from agentarena.core.messages import Chat, Message, as_chat, images_in
 from agentarena.core.results import Reason
+from agentarena.metrics.benchmarks import benchmark_of
 from agentarena.protocols.base import Protocol
 from agentarena.protocols.images import draw
 from agentarena.records.reading import read_record

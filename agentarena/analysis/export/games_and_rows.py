@@ -21,7 +21,7 @@ from agentarena.records.record import Totals
 from agentarena.records.summary import TrialSummary
 from agentarena.sources.game_files import files_of
 from agentarena.storage.judgements import Judgements
-from agentarena.tasks.puzzle import REWARD_WEIGHTS
+from agentarena.tasks.scoring.puzzles import REWARD_WEIGHTS
 
 _T = TypeVar("_T")
 

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from agentarena.analysis.diagnosis.losses import Loss
-from agentarena.analysis.scores.benchmarks import full_case
 from agentarena.analysis.scores.defenders import defender_of
-from agentarena.analysis.scores.grouping import group_trials, mode_name
-from agentarena.analysis.scores.namesakes import format_settings, tell_apart
+from agentarena.analysis.scores.namesakes import Subject, format_settings, tell_apart
+from agentarena.core.modes import Setting
 from agentarena.core.plugins import load_game
+from agentarena.metrics.benchmarks import full_case
+from agentarena.metrics.groups import group_trials
 from agentarena.records.reading import read_head
 from agentarena.records.summary import TrialSummary
 
@@ -20,8 +21,7 @@ def model_columns(setting: str, model: Mapping[str, Any]) -> dict[str, object]:
     """Return how a model was asked. A sampling setting is None where the endpoint chose it."""
     extra = model.get("extra_body")
     return {
-        "protocol": setting.partition("-")[0],
-        "mode": mode_name(setting),
+        **Setting.of(setting)._asdict(),
         "provider": model.get("provider"),
         "model_id": model.get("model"),
         **{name: model.get(name) for name in _SAMPLING},
@@ -34,7 +34,7 @@ class GroupingColumns:
         self._losses = {loss.path: loss for loss in losses}
         self._shared: dict[str, dict[str, object]] = {}
         groups = list(group_trials(trials))
-        subjects = [group.subject for group in groups]
+        subjects = list(map(Subject.of, groups))
         for group, subject, settings in zip(groups, subjects, tell_apart(subjects), strict=True):
             first, defender = group.first, defender_of(group.trials)
             shared = model_columns(first.setting, subject.stored.get("model", {})) | {

@@ -19,7 +19,7 @@ from agentarena.protocols.tags import rationale
 from agentarena.records.games import moves_played, opponent_name
 from agentarena.records.judgement import Judgement, game_digest
 from agentarena.records.reading import read_record
-from agentarena.records.record import EngineIdentity, Record
+from agentarena.records.record import Record
 from agentarena.records.summary import TrialSummary
 from agentarena.storage.judgements import Judgements
 
@@ -34,10 +34,6 @@ class JudgeChoice:
 
     depth: int | None = None
     hash_mb: int | None = None
-
-
-def _depth(judge: EngineIdentity) -> int:
-    return int(judge.options.get("depth", 0))
 
 
 def recorded_game(trial: TrialSummary) -> Scoresheet:
@@ -108,7 +104,7 @@ def with_judgement(sheet: Scoresheet, judgement: Judgement) -> Scoresheet:
     judge, unjudged = judgement.judge, [None] * sheet.opening_plies
     return replace(
         sheet,
-        tags=sheet.tags | {JUDGE_TAG: f"{judge.name}, depth {_depth(judge)}"},
+        tags=sheet.tags | {JUDGE_TAG: f"{judge.name}, depth {judge.depth}"},
         start_score=judgement.scores[0],
         scores=(*unjudged, *judgement.scores[1:]),
         best_moves=(*unjudged, *judgement.best_moves[:-1]),
@@ -124,8 +120,8 @@ def with_stored_scores(
     fitting = [
         found
         for found in stored.with_scores(Path(trial.path), game)
-        if choice.depth in (None, _depth(found.judge))
+        if choice.depth in (None, found.judge.depth)
         and choice.hash_mb in (None, found.judge.options.get("hash_mb"))
     ]
-    deepest = max(fitting, key=lambda found: _depth(found.judge), default=None)
+    deepest = max(fitting, key=lambda found: found.judge.depth, default=None)
     return with_judgement(sheet, deepest) if deepest else sheet

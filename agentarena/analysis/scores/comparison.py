@@ -1,83 +1,71 @@
-"""The paired difference between models, modes, protocols, observations or mirror images."""
+"""The difference in a metric between models, modes, protocols, observations or mirror images."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import asdict
 
-from agentarena.analysis.scores.defenders import DefenderName, defender_of
-from agentarena.analysis.scores.grouping import Group, group_trials, mode_label, select
-from agentarena.analysis.scores.namesakes import (
-    format_settings,
-    label,
-    pick,
-    split_name,
-    tell_apart,
-)
-from agentarena.analysis.scores.statistics import Interval, mean_with_interval
+from agentarena.analysis.scores.namesakes import format_settings, label, pick, split_name
+from agentarena.analysis.scores.notes import notes_beside
+from agentarena.analysis.scores.rows import Row
+from agentarena.analysis.scores.selection import require_modes
 from agentarena.config.observation_schema import ObservationConfig
-from agentarena.core.errors import UserError
+from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.modes import get_mode
-from agentarena.core.plugins import load_game
 from agentarena.core.settings import differences
+from agentarena.core.text import counted
+from agentarena.metrics.benchmarks import position_of
+from agentarena.metrics.groups import Group
+from agentarena.metrics.intervals import joint_level
+from agentarena.metrics.metric import BaseMetric, MeanMetric, metric_name
+from agentarena.metrics.pass_rates import PASS_AT_1
+from agentarena.metrics.row import Fields
 from agentarena.records.summary import TrialSummary
 
-_Named = tuple[Group, dict[str, Any]]
-"""A row's trials, and the settings that tell it from its namesakes."""
+_OF_A_ROW = ("model", "setting", "mirrored", "standard", "settings_digest", "settings", "defender")
+_SHUFFLED = "legal_moves=shuffled,seed=0"
+_HELD_EQUAL = {
+    "model": "the same mode",
+    "mode": "the same model",
+    "protocol": "the same model, mode and observation",
+    "observation": "the same model, mode and protocol",
+    "mirror": "the same model and mode",
+}
 
 
-class Side(Struct, frozen=True):
-    """One of the two rows that are compared, on their common cases alone."""
-
-    model: str
-    setting: str
-    mirrored: bool
-    standard: bool
-    settings_digest: str
-    n_trials: int
-    pass_at_1: float
-    solved: int
-    only_solved: list[str]
-    """The cases in which it has a pass and the other has none."""
-    unpaired_cases: int
-    """Cases that only this side played. They count for nothing."""
-    settings: dict[str, Any]
-    """The values that tell this row from others of its model's name."""
-    defender: DefenderName | None
-    observation: dict[str, Any]
-    """The keys of that section that are not at their default."""
-
-    @property
-    def label(self) -> str:
-        return label(self.model, self.settings)
+@dataclass(frozen=True)
+class Comparison:
+    a: Row
+    b: Row
+    metric: BaseMetric
+    is_of_the_first: bool
+    """Whether `a` is a row of the first of the names that were given."""
+    fields: Fields
+    """Its JSON, as `docs/comparing.md` has it."""
 
 
-class Comparison(Struct, frozen=True):
-    game: str
-    a: Side
-    b: Side
-    n_cases: int
-    trials_per_case: int
-    difference: float
-    """`a`'s pass@1 less `b`'s."""
-    difference_95ci: Interval
-    other_differences: list[str]
-    """Settings that differ too, and so may explain the difference."""
+@dataclass(frozen=True)
+class _Pair:
+    a: Row
+    b: Row
+    metric: BaseMetric
+    groups: tuple[Group, Group]
+    """The trials of each that are compared."""
 
 
 def compare(
-    trials: Sequence[TrialSummary],
+    rows: Sequence[Row],
     *,
-    models: Sequence[str] | None = None,
-    modes: Sequence[str] | None = None,
-    protocols: Sequence[str] | None = None,
+    models: Sequence[str] = (),
+    modes: Sequence[str] = (),
+    protocols: Sequence[str] = (),
     observations: bool = False,
     mirror: bool = False,
-    per_case: int = 3,
+    metric: str | None = None,
 ) -> list[Comparison]:
-    """Return a comparison for each pair of `score`'s rows that differ as asked and share a case.
+    """Return a comparison for each pair of rows that differ as asked, and played the same.
 
     Each of the names is set against each later one, and a single model's namesakes against each
     other. Raises `UserError` if one of them is in no pair.
@@ -89,35 +77,59 @@ def compare(
             "say what to compare: one of --models A B, --modes A B, --protocols A B, "
             "--observations and --mirror"
         )
-    if trials and all(trial.match for trial in trials):
-        raise UserError("compare takes endgames and puzzles; `arena score` has a match's intervals")
-    trials = [trial for trial in trials if not trial.match]
-    groups = list(group_trials(select(trials, (), modes or ())))
-    axis, subjects = axes[0], [group.subject for group in groups]
+    require_modes(modes, [row.mode for row in rows], ())
+    metric = metric and _metric_named(metric, rows)
+    axis, rows = axes[0], [row for row in rows if not metric or metric in row.metrics]
     if models:
-        asked, picked = models, [pick(model, subjects) for model in models]
+        asked, picked = models, [pick(model, [row.subject for row in rows]) for model in models]
     else:
-        values = [_AXES[axis](group.first) for group in groups]
-        asked, wanted = _wanted(axis, modes or protocols or (), values)
+        values = list(map(_AXES[axis], rows))
+        asked, wanted = _wanted(axis, modes or protocols, values)
         picked = [[n for n, value in enumerate(values) if value == each] for each in wanted]
-    named = list(zip(groups, tell_apart(subjects), strict=True))
-    found: list[Comparison] = []
-    paired: set[int] = set()
-    # Two models may have been named apart just for their protocols.
-    for free in ({axis, "observation"}, {axis, "observation", "protocol"}) if models else ({axis},):
-        for first, second in () if found else _pairs(picked, axis):
-            a, b = groups[first], groups[second]
-            if _agree_apart_from(free, a.first, b.first) and (common := list(_common_cases(a, b))):
-                found.append(_compare(named[first], named[second], common, per_case, axis))
-                paired |= {first, second}
-    if not found:
+    candidates = [(rows[first], rows[second]) for first, second in _places(picked, axis)]
+    pairs = _pairs(candidates, {axis, "observation"} if models else {axis}, metric)
+    if models and not pairs:  # Two models may have been named apart just for their protocols.
+        pairs = _pairs(candidates, {axis, "observation", "protocol"}, metric)
+    if not pairs:
         raise UserError(
             f"nothing to compare: no case was played both ways with {_HELD_EQUAL[axis]}"
         )
+    paired = {row.identity for pair in pairs for row in (pair.a, pair.b)}
     for name, places in zip(asked, picked, strict=True):
-        if paired.isdisjoint(places) and not observations:
+        if paired.isdisjoint(rows[place].identity for place in places) and not observations:
             raise UserError(f"{name} shares no case with the others with {_HELD_EQUAL[axis]}")
-    return sorted(found, key=lambda p: (p.game, p.a.setting if models else p.a.label))
+    pairs.sort(key=lambda p: (p.a.task, p.a.game, p.a.block if models else p.a.label))
+    firsts = {rows[place].identity for place in picked[0]}
+    level = joint_level(len(pairs))
+    return [
+        Comparison(p.a, p.b, p.metric, p.a.identity in firsts, _fields(p, level, axis))
+        for p in pairs
+    ]
+
+
+def failures(comparisons: Sequence[Comparison], without_a_row: Sequence[Fields]) -> list[str]:
+    """Return why a gate fails: the first is worse, or a broken run could be hiding that it is."""
+    found = []
+    for each in (each for each in comparisons if each.is_of_the_first):
+        a, b, where = each.a, each.b, f"in {each.a.game} {each.a.task}, {each.a.setting}"
+        if each.fields.better == "b":
+            found.append(f"{a.label} is worse than {b.label} by {each.metric.name} {where}.")
+        elif each.fields.difference_95ci == (None, None) or not each.fields.units:
+            found.append(f"{a.label} and {b.label} have no {each.metric.name} to compare {where}.")
+        elif a.unfinished_trials or b.unfinished_trials:
+            found.append(f"{a.label} or {b.label} has unfinished trials {where}.")
+    models = {each.a.model for each in comparisons if each.is_of_the_first}
+    begun = (each for each in without_a_row if each.model in models)
+    return found + [
+        f"{e.model} has finished no trial in {e.game} {e.task}, {e.setting}." for e in begun
+    ]
+
+
+def _metric_named(name: str, rows: Sequence[Row]) -> str:
+    known = dict.fromkeys(each for row in rows for each in row.metrics)
+    if (name := metric_name(name)) not in known:
+        raise UserError(f"--metric: in these records, {unknown_name('metric', name, known)}")
+    return name
 
 
 def _wanted(
@@ -127,7 +139,7 @@ def _wanted(
     if axis == "mirror":
         return ["the cases", "their mirror images"], [False, True]
     if axis == "mode":
-        return names, [get_mode(mode).label for mode in names]
+        return names, [get_mode(mode).name for mode in names]
     if axis == "protocol":
         return names, [name.lower() for name in names]
     # The default observation comes first, so that each difference is taken from it.
@@ -137,7 +149,7 @@ def _wanted(
     return kinds, kinds
 
 
-def _pairs(picked: Sequence[Sequence[int]], axis: str) -> list[tuple[int, int]]:
+def _places(picked: Sequence[Sequence[int]], axis: str) -> list[tuple[int, int]]:
     """Return each pair of rows once, given the rows that each name means."""
     if len(picked) == 1 and axis == "model":
         picked = [[place] for place in picked[0]]
@@ -147,101 +159,112 @@ def _pairs(picked: Sequence[Sequence[int]], axis: str) -> list[tuple[int, int]]:
     for firsts, seconds in combinations(picked, 2):
         for a, b in product(firsts, seconds):
             pairs.setdefault(frozenset((a, b)), (a, b))
-    return [(a, b) for a, b in pairs.values() if a != b]
+    return list(pairs.values())
 
 
-_AXES: dict[str, Callable[[TrialSummary], object]] = {
-    "task": lambda trial: trial.task,
-    "game": lambda trial: trial.game,
-    "protocol": lambda trial: trial.setting.partition("-")[0],
-    "observation": lambda trial: format_settings(_observation(trial)),
-    "model": lambda trial: _without_interface(trial.model),
-    "mode": lambda trial: mode_label(trial.setting),
-    "mirror": lambda trial: trial.mirrored,
-}
-_SHUFFLED = "legal_moves=shuffled,seed=0"
-_HELD_EQUAL = {
-    "model": "the same mode",
-    "mode": "the same model",
-    "protocol": "the same model, mode and observation",
-    "observation": "the same model, mode and protocol",
-    "mirror": "the same model and mode",
-}
+def _observation(row: Row) -> dict[str, Any]:
+    return dict(sorted(row.group.first.settings.observation.items()))
 
 
-def _observation(trial: TrialSummary) -> dict[str, Any]:
-    return dict(sorted(trial.settings.observation.items()))
-
-
-def _without_interface(model: str) -> str:
+def _without_interface(row: Row) -> str:
     """Return a sweep's name less its protocol and observation, which leave it the same model."""
-    name, values = split_name(model)
+    name, values = split_name(row.model)
     swept = {"protocol", "observation", *ObservationConfig.model_fields}
     return label(name, {key: value for key, value in values.items() if key not in swept})
 
 
-def _agree_apart_from(free: set[str], a: TrialSummary, b: TrialSummary) -> bool:
-    return all(read(a) == read(b) for name, read in _AXES.items() if name not in free)
+_AXES: dict[str, Callable[[Row], object]] = {
+    "task": lambda row: (row.task, row.game),
+    "protocol": lambda row: row.protocol,
+    "observation": lambda row: format_settings(_observation(row)),
+    "model": _without_interface,
+    "mode": lambda row: row.mode,
+    "mirror": lambda row: row.mirrored,
+}
 
 
-def _common_cases(a: Group, b: Group) -> Iterator[str]:
-    """Yield the ids of the cases that both played, sorted. One id may name two positions."""
-    for case_id in sorted(a.by_case.keys() & b.by_case.keys()):
-        ours, theirs = a.by_case[case_id][0], b.by_case[case_id][0]
-        fens = [ours.case_fen, theirs.case_fen]
-        if theirs.mirrored and not ours.mirrored:
-            fens[1] = load_game(theirs.game).mirror_fen(fens[1])
-        # A record may name its case without giving the position.
-        if not all(fens) or fens[0].split()[:2] == fens[1].split()[:2]:
-            yield case_id
+def _pairs(candidates: Sequence[tuple[Row, Row]], free: set[str], name: str | None) -> list[_Pair]:
+    """Return the pairs that differ only in the `free` axes, each under its best common judge."""
+    by_trials: dict[frozenset[object], list[_Pair]] = {}
+    for a, b in candidates:
+        agree = all(read(a) == read(b) for axis, read in _AXES.items() if axis not in free)
+        if agree and a.identity != b.identity:
+            metric = a.metrics[name or a.scoring.ranked_by([a, b])[0].name]
+            if groups := _comparable(a, b, metric):
+                pair = _Pair(a, b, metric, groups)
+                by_trials.setdefault(frozenset((a.identity, b.identity)), []).append(pair)
+
+    def lacks(pair: _Pair) -> tuple[bool, bool]:
+        is_unknown = any(row.get(pair.metric.name) is None for row in (pair.a, pair.b))
+        return pair.a.judged_by != pair.b.judged_by, is_unknown
+
+    return [min(pairs, key=lacks) for pairs in by_trials.values()]
 
 
-def _compare(
-    named_a: _Named, named_b: _Named, common: list[str], per_case: int, axis: str
-) -> Comparison:
-    a, b = named_a[0], named_b[0]
+def _comparable(a: Row, b: Row, metric: BaseMetric) -> tuple[Group, Group] | None:
+    """Return the trials of the cases that both played. One judge's figures are not another's."""
+    ours, theirs = (a.group, b.group) if a.judged_by == b.judged_by else (a.played, b.played)
+    if not a.scoring.pairs_cases:
+        return (ours, theirs) if a.case_set == b.case_set else None
+    common = {
+        name
+        for name in ours.by_case.keys() & theirs.by_case.keys()
+        if position_of(ours.by_case[name][0]) == position_of(theirs.by_case[name][0])
+    }
+    if isinstance(metric, MeanMetric):  # A case may give one side no value, as with too few trials.
+        valued = {n for n in common if all(metric.tally(g.by_case[n])[1] for g in (ours, theirs))}
+        common = valued or common
+    return (ours.only(common), theirs.only(common)) if common else None
 
-    def pass_rates(group: Group) -> list[float]:
-        cases = (group.by_case[case_id][:per_case] for case_id in common)
-        return [sum(trial.passed for trial in trials) / len(trials) for trials in cases]
 
-    def side(named: _Named, own: list[float], other: list[float]) -> Side:
-        group, settings = named
-        first = group.first
-        return Side(
-            model=first.model,
-            setting=first.setting,
-            mirrored=first.mirrored,
-            standard=first.standard,
-            settings_digest=first.settings_digest[:12],
-            n_trials=sum(len(group.by_case[case_id][:per_case]) for case_id in common),
-            pass_at_1=sum(own) / len(own),
-            solved=sum(rate > 0 for rate in own),
-            only_solved=[c for c, x, y in zip(common, own, other, strict=True) if x and not y],
-            unpaired_cases=len(group.by_case) - len(common),
-            settings=settings,
-            defender=defender_of(group.trials),
-            observation=_observation(first),
+def _fields(pair: _Pair, level: float, axis: str) -> Fields:
+    a, b, metric, groups = pair.a, pair.b, pair.metric, pair.groups
+    is_paired = a.scoring.pairs_cases
+    difference, (low, high), units = metric.difference(*groups, level, paired=is_paired)
+    higher = "a" if low is not None and low > 0 else "b" if high is not None and high < 0 else None
+    solved = [{t.case_id for t in group.trials if t.passed and is_paired} for group in groups]
+
+    def side(row: Row, group: Group, own: set[str], other: set[str], notes: list[str]) -> Fields:
+        value, interval, _ = metric.estimate(group)
+        if unpaired := len(row.group.by_case) - len(group.by_case):
+            notes.append(f"{counted(unpaired, 'unpaired case')} left out")
+        return Fields(
+            {key: row[key] for key in _OF_A_ROW},
+            observation=_observation(row),
+            value=value,
+            value_95ci=interval,
+            n_trials=len(group.trials),
+            pass_at_1=PASS_AT_1.estimate(group).value,
+            solved=len(own),
+            only_solved=sorted(own - other),
+            unpaired_cases=unpaired,
+            notes=notes,
         )
 
-    rates_a, rates_b = pass_rates(a), pass_rates(b)
-    by_case = [x - y for x, y in zip(rates_a, rates_b, strict=True)]
-    difference, interval = mean_with_interval(by_case)
-    return Comparison(
-        game=a.first.game,
-        a=side(named_a, rates_a, rates_b),
-        b=side(named_b, rates_b, rates_a),
-        n_cases=len(common),
-        trials_per_case=per_case,
+    sides = map(side, (a, b), groups, solved, solved[::-1], notes_beside([a, b]))
+    return Fields(
+        task=a.task,
+        game=a.game,
+        metric=metric.name,
+        **dict(zip("ab", sides, strict=True)),
+        n_cases=len(groups[0].by_case) if is_paired else None,
+        units=units,
+        trials_per_case=a.get("trials_per_case", 1),
         difference=difference,
-        difference_95ci=interval,
-        other_differences=_other_differences(a.first, b.first, axis),
+        difference_95ci=(low, high),
+        better={"a": "b", "b": "a"}[higher] if higher and metric.lower_is_better else higher,
+        other_differences=list(_other_differences(a, b, axis)),
     )
 
 
-def _other_differences(a: TrialSummary, b: TrialSummary, axis: str) -> list[str]:
-    if a.settings_digest == b.settings_digest:
-        return []
+def _other_differences(a: Row, b: Row, axis: str) -> Iterator[str]:
+    if a.judged_by != b.judged_by:
+        yield "judge"
+    if a.settings_digest != b.settings_digest:
+        yield from _other_settings(a.group.first, b.group.first, axis)
+
+
+def _other_settings(a: TrialSummary, b: TrialSummary, axis: str) -> list[str]:
     if a.is_converted != b.is_converted:
         return ["record format"]
     ours, theirs = asdict(a.settings), asdict(b.settings)

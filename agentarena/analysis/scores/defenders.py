@@ -7,11 +7,11 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from agentarena.analysis.scores.benchmarks import benchmark_of
 from agentarena.analysis.scores.namesakes import differing_values, format_settings
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError
 from agentarena.core.plugins import engine_class
+from agentarena.metrics.benchmarks import benchmark_of
 from agentarena.records.reading import read_record
 from agentarena.records.summary import TrialSummary
 

@@ -1,48 +1,39 @@
 """The leaderboard."""
 
-import dataclasses
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from agentarena.analysis.scores.defenders import defender_of
-from agentarena.analysis.scores.grouping import check_has_splits, mode_label, mode_place
 from agentarena.analysis.scores.namesakes import pick, split_name, tell_apart
-from agentarena.analysis.scores.pass_rates import pass_rate_rows
+from agentarena.analysis.scores.notes import notes_beside
 from agentarena.analysis.scores.published import PublishedScores, published_beside
-from agentarena.analysis.scores.rewards import with_rewards
-from agentarena.analysis.scores.rows import ScoredRow, Scorer, Scoring
-from agentarena.analysis.scores.unfinished import WithoutARow, unfinished_trials, with_unfinished
-from agentarena.core.errors import UserError
+from agentarena.analysis.scores.rows import Row, rows_of
+from agentarena.analysis.scores.unfinished import add_unfinished, unfinished_trials
+from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.limits import MOST_TRIALS_A_CASE
-from agentarena.core.modes import get_mode
-from agentarena.core.registry import resolve
+from agentarena.core.modes import Setting, get_mode
+from agentarena.metrics.benchmarks import benchmark_of
+from agentarena.metrics.row import Fields
 from agentarena.records.files import Paths
 from agentarena.records.summary import TrialSummary
+from agentarena.storage.judgements import Judgements
 from agentarena.storage.summary import Summaries
-
-SCORERS = {
-    "puzzle": "agentarena.analysis.scores.puzzle:puzzle_rows",
-    "position": "agentarena.analysis.scores.position:position_rows",
-    "match": "agentarena.analysis.scores.match:match_rows",
-    "tournament": "agentarena.analysis.scores.tournament:tournament_rows",
-    "rating": "agentarena.analysis.scores.ladder_ratings:rating_rows",
-}
-"""Any other task is scored by its pass rates."""
+from agentarena.tasks.base import task_or_base
 
 
 class Scores(Struct, frozen=True):
     excluded_records: int
     """How many records are damaged, or have no verdict."""
-    rows: list[Any]
-    """Each row is a `BaseRow`, with the further fields of its task."""
+    rows: list[Row]
     duplicate_records: int
     damaged: dict[str, str]
     """What is wrong with each damaged file, by path."""
-    without_a_row: list[WithoutARow] = []
+    without_a_row: list[Fields] = []
+    """Each model and setting in which trials have begun, and none has finished."""
     published: PublishedScores | None = None
     """A paper's figures, where they were asked for."""
     forks: int = 0
@@ -61,76 +52,94 @@ def score(
     trials: int = 3,
     models: Iterable[str] = (),
     published: bool = False,
+    task: str | None = None,
 ) -> Scores:
     """Score the records in files and folders, on the earliest `trials` trials of each case.
 
-    With `split`, rows cover that whole split, and its unplayed cases count 0. `settings` and
-    `models` keep only those modes and models, and `published` adds a paper's figures.
+    With `split`, rows cover that whole split, and its unplayed cases count 0. `settings`, `models`
+    and `task` keep only those modes, models and that task, and `published` adds a paper's figures.
     """
-    if not 1 <= trials <= MOST_TRIALS_A_CASE:
-        raise UserError(f"trials must be at least 1, and {MOST_TRIALS_A_CASE:,} at most")
-    settings, models = ([one] if isinstance(one, str) else one for one in (settings, models))
-    labels = {get_mode(name).label for name in settings}
+    modes, names = ([one] if isinstance(one, str) else list(one) for one in (settings, models))
     loaded = Summaries.load(paths)
-    return score_loaded(loaded, trials, split, labels, list(models), published=published)[0]
+    return score_loaded(loaded, trials, split, modes, names, task=task, published=published)
 
 
 def score_loaded(
     loaded: Summaries,
     trials: int,
     split: str | None = None,
-    labels: Collection[str] = (),
+    modes: Sequence[str] = (),
     models: Sequence[str] = (),
     *,
+    task: str | None = None,
     published: bool = False,
-) -> tuple[Scores, list[ScoredRow]]:
-    """Return the leaderboard, and each of its rows with its trials."""
-    by_task: dict[str, list[TrialSummary]] = defaultdict(list)
-    for trial in loaded.trials:
-        if not labels or mode_label(trial.setting) in labels:
-            by_task[trial.task].append(trial)
-    if split:
-        check_has_splits((t for own in by_task.values() for t in own if not t.match), split)
-    scoring = Scoring(trials, split, loaded.judgements())
-    scored = sorted(
-        (row for task, own in by_task.items() for row in scorer_of(task)(own, scoring)), key=_place
-    )
-    scored = [with_rewards(row, scoring) for row in scored]
-    excluded = loaded.without_verdict + len(loaded.damaged)
-    damaged = loaded.damaged | scoring.judgements.damaged
+) -> Scores:
+    if not 1 <= trials <= MOST_TRIALS_A_CASE:
+        raise UserError(f"trials must be at least 1, and {MOST_TRIALS_A_CASE:,} at most")
+    wanted, task = {get_mode(name).name for name in modes}, task and task.lower()
+
+    def is_wanted(its_task: str, setting: str) -> bool:
+        return task in (None, its_task) and (not wanted or Setting.of(setting).mode in wanted)
+
+    chosen = [trial for trial in loaded.trials if is_wanted(trial.task, trial.setting)]
+    games = {trial.game for trial in chosen if not trial.match}
+    if split and games and not any(map(benchmark_of, games)):
+        raise UserError(f"--split {split}: these records' game has no built-in splits")
+    judgements = loaded.judgements()
+    rows = list(make_rows(chosen, trials, split, judgements))
+    damaged = loaded.damaged | judgements.damaged
     begun = [each for each in unfinished_trials(loaded, damaged) if not each.header.case.fork]
-    begun = [t for t in begun if not labels or mode_label(t.header.settings.setting) in labels]
-    scored, rowless = with_unfinished(scored, begun, is_of_a_split=bool(split))
-    scored = _with_settings(scored)
+    present = {t.task for t in loaded.trials} | {each.header.settings.task for each in begun}
+    if task and task not in present:
+        raise UserError(f"in these records, {unknown_name('task', task, sorted(present))}")
+    begun = [t for t in begun if is_wanted(t.header.settings.task, t.header.settings.setting)]
+    rowless = add_unfinished(rows, begun)
+    for row, settings in zip(rows, tell_apart([row.subject for row in rows]), strict=True):
+        row["settings"] = settings
+    rows = [row for block in _blocks(rows) for row in _ranked(block)]
     if models:  # Only now, since a tournament's row depends on the games of all the others.
-        scored, rowless = _of_models(models, scored, rowless)
-    rows = [each.row for each in scored]
+        rows, rowless = _of_models(models, rows, rowless)
+    for block in _blocks(rows):
+        for row, notes in zip(block, notes_beside(block), strict=True):
+            row["notes"] = notes
+    excluded = loaded.without_verdict + len(loaded.damaged)
     beside = published_beside(rows) if published and rows else None
-    return Scores(
-        excluded, rows, loaded.copies, damaged, rowless, beside, len(loaded.forks)
-    ), scored
+    return Scores(excluded, rows, loaded.copies, damaged, rowless, beside, len(loaded.forks))
 
 
-def _with_settings(scored: Sequence[ScoredRow]) -> list[ScoredRow]:
-    subjects, filled = [each.subject for each in scored], []
-    for each, subject, settings in zip(scored, subjects, tell_apart(subjects), strict=True):
-        row = msgspec.structs.replace(
-            each.row,
-            settings=settings,
-            model_settings=subject.stored.get("model", {}),
-            defender=defender_of(each.trials),
-        )
-        filled.append(dataclasses.replace(each, row=row))
-    return filled
+def make_rows(
+    trials: Iterable[TrialSummary], n: int, split: str | None, judgements: Judgements
+) -> Iterator[Row]:
+    """Yield the rows of some trials, as yet without what depends on other rows."""
+    by_task = defaultdict(list)
+    for trial in trials:
+        by_task[trial.task].append(trial)
+    for task, own in by_task.items():
+        scoring = task_or_base(task).scoring
+        for group in scoring.groups(own, n, split):
+            yield from rows_of(scoring, group, n, judgements)
+
+
+def _blocks(rows: Sequence[Row]) -> list[list[Row]]:
+    ordered = sorted(rows, key=lambda row: row.block)
+    return [list(block) for _, block in groupby(ordered, lambda row: row.block)]
+
+
+def _ranked(block: list[Row]) -> list[Row]:
+    scoring = block[0].scoring
+    metrics = scoring.ranked_by(block)
+    for row in block:
+        row.update(scoring.fields_beside(row, block), headline=metrics[0].name)
+    return sorted(block, key=lambda r: (scoring.place(r), *(m.merit(r) for m in metrics), r.label))
 
 
 def _of_models(
-    models: Sequence[str], scored: Sequence[ScoredRow], rowless: Sequence[WithoutARow]
-) -> tuple[list[ScoredRow], list[WithoutARow]]:
-    def names(each: WithoutARow) -> set[str]:
+    models: Sequence[str], rows: Sequence[Row], rowless: Sequence[Fields]
+) -> tuple[list[Row], list[Fields]]:
+    def names(each: Fields) -> set[str]:
         return {each.model, split_name(each.model)[0]}
 
-    subjects, places = [each.subject for each in scored], set()
+    subjects, places = [row.subject for row in rows], set()
     for model in models:
         try:
             places.update(pick(model, subjects))
@@ -138,13 +147,4 @@ def _of_models(
             if not any(model in names(each) for each in rowless):
                 raise
     begun = [each for each in rowless if names(each).intersection(models)]
-    return [scored[place] for place in sorted(places)], begun
-
-
-def scorer_of(task: str) -> Scorer:
-    return resolve(SCORERS, "task", task) if task in SCORERS else pass_rate_rows
-
-
-def _place(scored: ScoredRow) -> tuple[object, ...]:
-    row = scored.row
-    return row.task, row.game, mode_place(row.setting), row.setting, scored.order
+    return [rows[place] for place in sorted(places)], begun

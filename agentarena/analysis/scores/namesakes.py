@@ -12,14 +12,16 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from agentarena.analysis.scores.benchmarks import benchmark_of, kind_of_cases
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError, unknown_name
+from agentarena.core.modes import Setting
 from agentarena.core.settings import differences
+from agentarena.metrics.benchmarks import benchmark_of, kind_of_cases
+from agentarena.metrics.groups import Group
 from agentarena.records.reading import read_record
 from agentarena.records.summary import TrialSummary
 
-_UNSET, _FOLDER, _WORDING = "default", "folder", "wording"
+_UNSET, _FOLDER, _CASE_SET, _WORDING = "default", "folder", "case_set", "wording"
 _MOVE_ORDER = "observation.legal_moves"
 _IN_THE_TITLE = ("task", "game", "protocol", "mode")
 _WITH_VALUES = re.compile(r"(.+?)\[([\w.-]+\s*=.*)\]", re.DOTALL)
@@ -67,6 +69,11 @@ class Subject:
 
     model: str
     trial: TrialSummary
+    case_set: str = ""
+
+    @classmethod
+    def of(cls, group: Group) -> "Subject":
+        return cls(group.model, group.first, group.case_set)
 
     @cached_property
     def stored(self) -> dict[str, Any]:
@@ -114,7 +121,7 @@ def tell_apart(subjects: Sequence[Subject]) -> list[dict[str, Any]]:
     namesakes = defaultdict(list)
     for place, each in enumerate(subjects):
         trial, name = each.trial, split_name(each.model)[0]
-        namesakes[trial.task, trial.game, trial.setting.partition("-")[0], name].append(place)
+        namesakes[trial.task, trial.game, Setting.of(trial.setting).protocol, name].append(place)
     found: list[dict[str, Any]] = [{} for _ in subjects]
     for places in namesakes.values():
         for ours, theirs in permutations(places, 2):
@@ -128,9 +135,6 @@ def _differing(ours: Subject, theirs: Subject) -> dict[str, Any]:
     keys = [key for key in a | b if a.get(key) != b.get(key)]
     if "records" in keys:  # The two formats have few keys in common.
         return {"records": a.get("records", "agentarena")}
-    if "mirror" in keys and {a["cases"], b["cases"]} == {"built-in", "own"}:
-        # A mirrored case is never a built-in one.
-        keys = [key for key in keys if key != "cases"]
     if _MOVE_ORDER in keys:  # Only a shuffle has a seed.
         keys = [key for key in keys if key != "observation.seed"]
     # Two engines differ in every option, and their names say enough.
@@ -144,8 +148,13 @@ def _differing(ours: Subject, theirs: Subject) -> dict[str, Any]:
         return {key: _short(a.get(key)) for key in chosen}
     if not is_one_mode or ours.trial.path == theirs.trial.path:
         return {}
-    paths = [Path(os.path.abspath(each.trial.path)).parts for each in (ours, theirs)]  # noqa: PTH100
-    return {_FOLDER: next(own for own, other in zip(*paths, strict=False) if own != other)}
+    folders = zip(_folders(ours), _folders(theirs), strict=False)
+    folder = next((own for own, other in folders if own != other), None)
+    return {_FOLDER: folder} if folder else {_CASE_SET: ours.case_set}
+
+
+def _folders(subject: Subject) -> tuple[str, ...]:
+    return Path(os.path.abspath(subject.trial.path)).parent.parts  # noqa: PTH100
 
 
 def differing_values(own: Mapping[str, Any], others: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
@@ -189,8 +198,8 @@ def _value(subject: Subject, key: str) -> object:
 
 
 def _has(subject: Subject, key: str, text: str) -> bool:
-    if key == _FOLDER:
-        return text in Path(os.path.abspath(subject.trial.path)).parts  # noqa: PTH100
+    if key in (_FOLDER, _CASE_SET):
+        return text in (*_folders(subject), subject.case_set)
     value = _value(subject, key)
     if text == _text(value) or (text and _is_digest(value) and str(value).startswith(text)):
         return True

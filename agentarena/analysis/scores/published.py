@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import replace
 
 from msgspec import Struct
 
-from agentarena.analysis.scores.benchmarks import benchmark_of, is_diagnosed
-from agentarena.analysis.scores.grouping import mode_name
-from agentarena.analysis.scores.rows import BaseRow
+from agentarena.analysis.scores.rows import Row
+from agentarena.analysis.scores.selection import is_diagnosed
+from agentarena.analysis.scores.tables import Table
 from agentarena.core.cases import MAIN_SPLIT, Benchmark, PublishedRow
 from agentarena.core.errors import UserError
 from agentarena.core.text import counted
+from agentarena.metrics.benchmarks import benchmark_of
+from agentarena.metrics.metric import metric_name, percent
 
 _MOST_NAMED = 3
 
@@ -33,11 +35,30 @@ class PublishedScores(Struct, frozen=True):
     def heading(self) -> str:
         return f"Published in {self.benchmark} ({self.source})"
 
-    def stands_beside(self, row: BaseRow) -> bool:
-        is_of_a_mode = mode_name(row.setting) in self.modes
+    def stands_beside(self, row: Row) -> bool:
+        is_of_a_mode = row.mode in self.modes
         return row.game == self.game and is_diagnosed(row.task) and is_of_a_mode
 
-    def caveats_for(self, rows: Sequence[BaseRow]) -> list[str]:
+    def lines(self, columns: Sequence[tuple[str, str]]) -> list[list[str]]:
+        """Return a line for each model, given each column's title and mode."""
+        names = [(metric_name(title.partition(" ")[0]), mode) for title, mode in columns]
+        return [
+            [row.model, *(percent(row.modes.get(mode, {}).get(name)) for name, mode in names)]
+            for row in self.rows
+        ]
+
+    def added_to(self, table: Table, rows: Sequence[Row]) -> Table:
+        """Return the table of some rows with the published ones below, if they belong there."""
+        if not self.stands_beside(rows[0]):
+            return table
+        return replace(
+            table,
+            lines=table.lines + self.lines([(title, rows[0].mode) for title in table.header[1:]]),
+            sections={len(table.lines): self.heading},
+            footnotes=table.footnotes + self.caveats_for(rows),
+        )
+
+    def caveats_for(self, rows: Sequence[Row]) -> list[str]:
         """Return a sentence for each reason, which names its rows unless it holds for all."""
         beside = [row for row in rows if self.stands_beside(row)]
         by_reason = defaultdict(list)
@@ -49,7 +70,7 @@ class PublishedScores(Struct, frozen=True):
             for reason, own in by_reason.items()
         ]
 
-    def _reasons(self, row: Any) -> Iterator[str]:
+    def _reasons(self, row: Row) -> Iterator[str]:
         if not row.paper_exact:
             yield "did not follow the paper's protocol with its standard settings"
         is_whole = row.n_cases == self.n_cases and not row.partial and not row.incomplete_cases
@@ -60,7 +81,7 @@ class PublishedScores(Struct, frozen=True):
             yield "faced another build or network of the paper's engine"
 
 
-def _subject(rows: Sequence[BaseRow], among: Sequence[BaseRow]) -> str:
+def _subject(rows: Sequence[Row], among: Sequence[Row]) -> str:
     if len(rows) == len(among):
         return "the measured rows" if len(rows) > 1 else "the measured row"
     if len(rows) > _MOST_NAMED:
@@ -68,7 +89,7 @@ def _subject(rows: Sequence[BaseRow], among: Sequence[BaseRow]) -> str:
     return " and ".join(f"{row.label} in {row.setting}" for row in rows)
 
 
-def published_beside(rows: Sequence[BaseRow]) -> PublishedScores:
+def published_beside(rows: Sequence[Row]) -> PublishedScores:
     """Return the published results for some rows. Raises `UserError` if there are none."""
     for game in sorted({row.game for row in rows}):
         found = _published(game, benchmark_of(game))

@@ -1,148 +1,154 @@
-"""What the rows of every task share."""
+"""Makes a row from a group of trials, in the same way for every task."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import fsum
 from typing import Any
 
-from msgspec import Struct
+import msgspec
 
-from agentarena.analysis.scores.defenders import DefenderName
-from agentarena.analysis.scores.grouping import Group
+from agentarena.analysis.scores.defenders import DefenderName, defender_of
 from agentarena.analysis.scores.namesakes import Subject, label
-from agentarena.records.record import Totals
-from agentarena.records.summary import GameFacts, TrialSummary
+from agentarena.core.modes import Setting
+from agentarena.metrics.groups import Group
+from agentarena.metrics.metric import COST, BaseMetric
+from agentarena.metrics.row import Fields
+from agentarena.metrics.scoring import Scoring, figures_of, reward_metric
+from agentarena.records.judgement import Judgement, judge_key
+from agentarena.records.record import EngineIdentity, Totals
+from agentarena.records.summary import TrialSummary
 from agentarena.storage.judgements import Judgements
+from agentarena.tasks.rewards import judged_rewards
+
+_TOKENS = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
 
 
-class _ReplyFields(Struct, frozen=True, kw_only=True):
-    """A row's calls. A figure is null where it is not known for every reply."""
+class Row(Fields):
+    """One model's results in one setting. Its items are its JSON, as `docs/scores.md` has it."""
 
-    truncated_rate: float | None = None
-    refused_rate: float | None = None
-    guessed_rate: float | None = None
-    """The share of the moves in replies that were not marked, but taken from prose."""
-    input_tokens: int | None = None
-    cached_tokens: int | None = None
-    output_tokens: int | None = None
-    reasoning_tokens: int | None = None
-    cost: float | None = None
-    served_by: tuple[str, ...] = ()
-    mixed_serving: bool = False
-    """More than one model or provider served the replies."""
-    failed_calls_cost: float = 0.0
-    """Beside `cost`: tries that gave no reply, but were or may have been billed."""
-    unfinished_trials: int = 0
-    """Trials with a journal and no record. Only an overflow puts one in the other figures."""
-    unfinished_losses: int = 0
-    """Unfinished trials that outgrew the context. Each counts as a loss until it is finished."""
-    unfinished_cost: float | None = 0.0
-    unfinished_reasons: dict[str, int] = {}
-    rewards: dict[str, float] = {}
-    """Under weights: the mean of `reward` and of each part, as far as every trial is judged."""
-
-
-class _SettingsFields(_ReplyFields, frozen=True, kw_only=True):
-    """What a row was measured under. The leaderboard fills it in, for every task."""
-
-    settings: dict[str, Any] = {}
-    """The values that tell it from the other rows of its model's name."""
-    model_settings: dict[str, Any] = {}
-    """The model's provider and id, and the sampling settings that were given."""
-    defender: DefenderName | None = None
-
-
-class BaseRow(_SettingsFields, frozen=True):
     task: str
     game: str
     model: str
     setting: str
-    standard: bool
-    partial: bool
-    """Some of its cases or games have no scored trial."""
+    protocol: str
+    mode: str
     settings_digest: str
-    """Tells apart the rows of a model whose settings differ. A tournament's rows share one."""
-    edition: int | None
-    """Null for records in the `xiangqibench` format."""
+    case_set: str
+    headline: str
+    notes: list[str]
+    defender: DefenderName | None
+
+    def __init__(self, scoring: Scoring, played: Group, judged: dict[str, Judgement]) -> None:
+        """`judged` holds one judge's judgements, by the path of the record."""
+        super().__init__()
+        self.scoring, self.played = scoring, played
+        self.judged_by = next((judgement.judge for judgement in judged.values()), None)
+        self.group = _with_judgements(played, judged)
+        """The trials of `played`, each with its judgement and the rewards that come of it."""
+        self.subject = Subject.of(played)
+        self.metrics: dict[str, BaseMetric] = {}
 
     @property
     def label(self) -> str:
         """Return the model's name, with any `settings` in brackets."""
         return label(self.model, self.settings)
 
-
-@dataclass(frozen=True)
-class ScoredRow:
-    """A row, and the trials that it was made of."""
-
-    row: BaseRow
-    by_case: list[list[TrialSummary]]
-    """Each case's trials, from the earliest. A game is a case of its own."""
-    order: tuple[Any, ...]
-    """The row's sort key among the rows of its task and setting."""
-    group: Group | None = None
-    """The pooled trials, if the row's figures are pass rates."""
-    shared_trial: TrialSummary | None = None
-    """A trial with the row's shared settings, for an entrant that has had only a bye."""
-    uncounted: frozenset[str] = frozenset()
-    """The paths of games that the row's figures leave out."""
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """Return what only the same trials' rows under other judges share."""
+        return self.task, self.game, self.setting, self.case_set, self.model, self.settings_digest
 
     @property
-    def trials(self) -> list[TrialSummary]:
-        return [trial for trials in self.by_case for trial in trials]
-
-    @property
-    def subject(self) -> Subject:
-        return Subject(self.row.model, self.shared_trial or self.trials[0])
-
-
-@dataclass(frozen=True)
-class Scoring:
-    """What a scorer is asked for."""
-
-    trials_per_case: int
-    split: str | None
-    judgements: Judgements
+    def block(self) -> tuple[Any, ...]:
+        """Return a key that is equal for rows that are ranked together, and orders their tables."""
+        judge, place = self.get("judge"), Setting(self.protocol, self.mode).place
+        depth = (0, -(judge.depth or 0), judge.key) if judge else (1,)
+        return self.task, self.game, place, self.setting, self.case_set, depth
 
 
-Scorer = Callable[[Sequence[TrialSummary], Scoring], Iterable[ScoredRow]]
-"""A function that makes the rows of one task's trials."""
+def rows_of(scoring: Scoring, group: Group, n: int, stored: Judgements) -> Iterator[Row]:
+    """Yield a group's row for each judge, or else for the judge that has judged most of it."""
+    by_judge: dict[str, dict[str, Judgement]] = defaultdict(dict)
+    for trial in (
+        group.trials if scoring.has_a_row_per_judge or group.first.settings.rewards else ()
+    ):
+        for judgement in stored.of(trial):
+            by_judge[judge_key(judgement.judge)][trial.path] = judgement
+    judges = sorted(by_judge.values(), key=_extent, reverse=True)
+    for judged in (judges if scoring.has_a_row_per_judge else judges[:1]) or [{}]:
+        row = Row(scoring, replace(group, unit=scoring.unit), judged)
+        _fill(row, n)
+        yield row
 
 
-def identity_fields(first: TrialSummary) -> dict[str, Any]:
-    """Return the fields that name a row, given any one of its trials."""
+def _extent(judged: dict[str, Judgement]) -> tuple[int, int]:
+    return len(judged), next(iter(judged.values())).judge.depth
+
+
+def _with_judgements(group: Group, judged: dict[str, Judgement]) -> Group:
+    def join(trial: TrialSummary) -> TrialSummary:
+        found = judged.get(trial.path)
+        return msgspec.structs.replace(trial, judgement=found, rewards=judged_rewards(trial, found))
+
+    if not (judged or group.first.settings.rewards):
+        return group
+    return replace(
+        group, by_case={name: list(map(join, own)) for name, own in group.by_case.items()}
+    )
+
+
+def _fill(row: Row, n: int) -> None:
+    scoring, group, first = row.scoring, row.group, row.group.first
+    most = scoring.most_rewards(group)
+    rewards = dict.fromkeys(["reward", *most, *(name for t in group.trials for name in t.rewards)])
+    metrics = [*scoring.metrics(group, n), *(reward_metric(r, most.get(r)) for r in rewards)]
+    row.metrics = {metric.name: metric for metric in (*metrics, COST)}
+    figures = figures_of(metrics, group)
+    row.update(
+        task=first.task,
+        game=first.game,
+        model=group.model,
+        setting=first.setting,
+        **Setting.of(first.setting)._asdict(),
+        standard=first.standard,
+        mirrored=first.mirrored,
+        settings_digest=first.settings_digest[:12],
+        case_set=group.case_set,
+        edition=first.edition,
+        model_settings=row.subject.stored.get("model", {}),
+        defender=defender_of(group.trials),
+    )
+    if scoring.has_a_row_per_judge:
+        row["judge"] = row.judged_by and _judge_fields(row.judged_by)
+    row.update(figures | scoring.fields(group, n, figures))
+    row.update({breakdown.name: breakdown.of(group) for breakdown in scoring.breakdowns})
+    row.update(
+        rewards={name: row[name] for name in rewards if row[name] is not None},
+        endings=dict(sorted(Counter(trial.reason for trial in group.trials).items())),
+        **reply_fields(group.trials),
+        failed_calls_cost=fsum(t.failed_calls_cost.get(group.model, 0) for t in group.trials),
+        uncounted_cost=fsum(t.totals.cost for t in group.uncounted if t.totals),
+    )
+
+
+def _judge_fields(judge: EngineIdentity) -> Fields:
+    limits = {key: int(judge.options.get(key, 0)) or None for key in ("depth", "hash_mb")}
+    return Fields(key=judge_key(judge), engine=judge.backend, name=judge.name, **limits)
+
+
+def reply_fields(trials: Sequence[TrialSummary]) -> dict[str, Any]:
+    """Return the fields that sum up replies. Each is null unless it is known for every reply."""
+    parts = [trial.totals for trial in trials if trial.totals]
+    totals = Totals.sum(parts if len(parts) == len(trials) else ())
+    marked, guessed, replies = totals.marked_moves or 0, totals.guessed_moves or 0, totals.replies
+    usage = totals.usage if replies and not totals.without_usage else None
     return {
-        "task": first.task,
-        "game": first.game,
-        "model": first.model,
-        "setting": first.setting,
-        "settings_digest": first.settings_digest[:12],
-        "edition": first.edition,
-    }
-
-
-def count_endings(trials: Iterable[TrialSummary]) -> dict[str, int]:
-    return dict(sorted(Counter(trial.reason for trial in trials).items()))
-
-
-def first_try_legal_rate(games: Sequence[GameFacts]) -> float | None:
-    turns = sum(game.conduct.turns for game in games)
-    return sum(game.conduct.legal_at_first_try for game in games) / turns if turns else None
-
-
-def reply_fields(parts: Sequence[Totals | None]) -> dict[str, Any]:
-    """Return the fields that sum up a row's replies, or none if some were not counted."""
-    totals = Totals.sum(part for part in parts if part)
-    if None in parts or not totals.replies:
-        return {}
-    tokens = ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
-    marked, guessed = totals.marked_moves or 0, totals.guessed_moves or 0
-    return {
-        "truncated_rate": totals.truncated / totals.replies,
-        "refused_rate": totals.refused / totals.replies,
+        "truncated_rate": totals.truncated / replies if replies else None,
+        "refused_rate": totals.refused / replies if replies else None,
         "guessed_rate": guessed / (marked + guessed) if marked + guessed else None,
-        **{name: getattr(totals.usage, name) for name in tokens if not totals.without_usage},
-        "cost": None if totals.without_cost else totals.cost,
+        **{name: getattr(usage, name, None) for name in _TOKENS},
+        "cost": totals.cost if replies and not totals.without_cost else None,
         "served_by": totals.served_by,
         "mixed_serving": len(totals.served_by) > 1,
     }

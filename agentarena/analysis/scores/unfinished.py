@@ -2,31 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import fsum
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from agentarena.analysis.scores.rows import ScoredRow
+from agentarena.analysis.scores.rows import Row
+from agentarena.metrics.row import Fields
 from agentarena.records.record import TrialHeader, cost_by_model
-from agentarena.records.summary import TrialSummary
 from agentarena.storage.journal import DamagedJournalError, Journal, Stop
 from agentarena.storage.summary import Summaries
 from agentarena.tasks.base import task_or_base
-
-
-class WithoutARow(msgspec.Struct, frozen=True):
-    """A model and setting in which trials have begun, and none has finished."""
-
-    task: str
-    game: str
-    model: str
-    setting: str
-    unfinished_trials: int
-    unfinished_cost: float | None
-    unfinished_reasons: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -83,42 +69,30 @@ def _parts(journal: Journal, header: TrialHeader, settings: str) -> Iterator[Unf
         yield UnfinishedTrial(*about, cost, stop, error, theirs, len(costs))
 
 
-def with_unfinished(
-    rows: Sequence[ScoredRow], unfinished: Sequence[UnfinishedTrial], *, is_of_a_split: bool
-) -> tuple[list[ScoredRow], list[WithoutARow]]:
-    """Return the rows with what they leave out filled in, and the trials that no row has."""
-    filled, placed = [], set()
-    for scored in rows:
-        model, trials = scored.row.model, [t for case in scored.by_case for t in case]
-        failed = fsum(t.failed_calls_cost.get(model, 0) for t in trials if t.failed_calls_cost)
-        own = [each for each in unfinished if each.model == model]
-        if own:
-            # A tournament's games have the settings of whoever moves first, but share a folder.
-            folders, digests = (
-                {Path(t.path).parent for t in trials},
-                {t.settings_digest for t in trials},
-            )
-            own = [u for u in own if u.settings_digest in digests or u.path.parent in folders]
-            placed |= set(map(id, own))
-        if is_of_a_split and scored.group:
-            own = [each for each in own if each.header.case.id in scored.group.by_case]
-        row = msgspec.structs.replace(
-            scored.row,
-            failed_calls_cost=failed,
-            unfinished_losses=sum(t.is_unfinished and _is_lost_by(t, model) for t in trials),
-            **_figures(own),
-        )
-        filled.append(replace(scored, row=row))
-    rowless = defaultdict(list)
+def add_unfinished(rows: Sequence[Row], unfinished: Sequence[UnfinishedTrial]) -> list[Fields]:
+    """Fill in what each row leaves out, and return the figures of the trials that no row has."""
+    places: dict[tuple[str, object], set[int]] = defaultdict(set)
+    for place, row in enumerate(rows if unfinished else ()):
+        for trial in (*row.group.trials, *row.group.uncounted):
+            places[row.model, Path(trial.path).parent].add(place)
+            places[row.model, trial.settings_digest].add(place)
+    by_row, rowless = defaultdict(list), defaultdict(list)
     for each in unfinished:
-        if id(each) not in placed:
+        found = places[each.model, each.path.parent] or places[each.model, each.settings_digest]
+        for place in found:
+            group = rows[place].group
+            if not group.is_whole_split or each.header.case.id in group.by_case:
+                by_row[place].append(each)
+        if not found:
             settings = each.header.settings
             rowless[settings.task, settings.game, each.model, settings.setting].append(each)
-    return filled, [WithoutARow(*key, **_figures(own)) for key, own in sorted(rowless.items())]
-
-
-def _is_lost_by(trial: TrialSummary, model: str) -> bool:
-    return trial.passed != (trial.model == model)
+    for place, row in enumerate(rows):
+        lost = sum(trial.is_unfinished and not trial.passed for trial in row.group.trials)
+        row.update(_figures(by_row[place]), unfinished_losses=lost)
+    return [
+        Fields(zip(("task", "game", "model", "setting"), key, strict=True), **_figures(own))
+        for key, own in sorted(rowless.items())
+    ]
 
 
 def _figures(trials: Sequence[UnfinishedTrial]) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from typer.core import TyperCommand
 
 from agentarena.cli import options
 from agentarena.cli.options import ScoreFormat
-from agentarena.cli.output import show_or_write
+from agentarena.cli.output import UNFINISHED, name_damaged, show_or_write, tell
+from agentarena.core.errors import UserError
 
 _LISTS = ("--models", "--modes", "--protocols")
 
@@ -71,25 +72,44 @@ def compare(
     ] = False,
     model: options.OnlyModels = None,
     setting: options.OnlyModes = None,
-    trials: Annotated[int, typer.Option(min=1, help="Count this many trials of a case.")] = 3,
+    task: options.OnlyTask = None,
+    trials: options.ScoredTrials = 3,
+    metric: Annotated[
+        str | None, typer.Option(help="Compare by this, such as cost, and not by the headline.")
+    ] = None,
+    fail_if_worse: Annotated[
+        bool, typer.Option("--fail-if-worse", help="Exit 1 if the first is surely the worse.")
+    ] = False,
     out: options.OutFile = None,
     form: options.ScoresAs = ScoreFormat.TABLE,
     verbose: options.Verbose = False,
 ) -> None:
     """Compare models or settings in pairs, on the same cases."""
     from agentarena.analysis.scores import comparison
-    from agentarena.analysis.scores.grouping import select
+    from agentarena.analysis.scores.leaderboard import score_loaded
+    from agentarena.analysis.scores.selection import require_modes
     from agentarena.cli.display import comparison_tables
-    from agentarena.cli.display.leaderboard import scored_trials
+    from agentarena.cli.display.leaderboard import load_records
 
-    chosen = select(scored_trials(paths), model or (), setting or ())
+    if fail_if_worse and len(_names(ctx, "--models", models)) == 1:
+        raise UserError("--fail-if-worse needs two names: the model to test, and then its baseline")
+    loaded = load_records(paths)
+    scores = score_loaded(loaded, trials, None, setting or (), model or (), task=task)
+    name_damaged({path: why for path, why in scores.damaged.items() if path not in loaded.damaged})
+    require_modes(setting or (), [row.mode for row in scores.rows], model or ())
+    if not scores.rows:
+        raise UserError("these records hold no scored trial")
     pairs = comparison.compare(
-        chosen,
+        scores.rows,
         models=_names(ctx, "--models", models),
         modes=_names(ctx, "--modes", modes),
         protocols=_names(ctx, "--protocols", protocols),
         observations=observations,
         mirror=mirror,
-        per_case=trials,
+        metric=metric,
     )
     show_or_write(comparison_tables.render(pairs, form), out)
+    if fail_if_worse and (failures := comparison.failures(pairs, scores.without_a_row)):
+        for failure in failures:
+            tell(failure)
+        raise typer.Exit(UNFINISHED)

@@ -23,12 +23,12 @@ def diagnose(
     verbose: options.Verbose = False,
 ) -> None:
     """Measure the four gaps, and find where each failed trial was lost."""
-    from agentarena.analysis.scores.grouping import select
+    from agentarena.analysis.scores.selection import select
     from agentarena.cli.display import diagnosis_tables
-    from agentarena.cli.display.leaderboard import scored_trials
+    from agentarena.cli.display.leaderboard import load_records
     from agentarena.running.jobs.diagnose import diagnose_trials
 
-    chosen = select(scored_trials(paths), model or (), setting or (), to_diagnose=True)
+    chosen = select(load_records(paths).trials, model or (), setting or ())
     rows = diagnose_trials(chosen, per_case=trials, nodes=nodes, case_nodes=case_nodes)
     for row in rows:
         for path, cause in row.not_replayed.items():

@@ -62,14 +62,14 @@ def export(
     from agentarena.analysis.export.games_and_rows import Export
     from agentarena.analysis.moves.game_sources import is_file_of_games
     from agentarena.analysis.moves.recorded_games import JudgeChoice
-    from agentarena.cli.display.leaderboard import scored_trials
+    from agentarena.cli.display.leaderboard import load_records
 
     of_games = [path for path in paths if is_file_of_games(user_path(path))]
     if len(of_games) == len(paths):
         raise UserError(f"{paths[0]} is PGN, and export takes records; `arena analyze` reads PGN")
     for games in of_games:
         tell(f"{games} is left out: it is PGN, not a record")
-    trials, output = scored_trials([p for p in paths if p not in of_games]), user_path(output)
+    trials, output = load_records([p for p in paths if p not in of_games]).trials, user_path(output)
     if output.is_file() and any(output.samefile(trial.path) for trial in trials):
         raise UserError(f"{output} is one of the records, and was left as it is")
     if game and game.lower() not in (names := sorted({trial.game for trial in trials})):

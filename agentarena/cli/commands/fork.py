@@ -51,7 +51,7 @@ def fork(
     """Play lost trials on from their turning points, with one thing changed."""
     from agentarena.cli.display import run_outcome
     from agentarena.cli.display.fork_tables import show_rescues
-    from agentarena.cli.display.leaderboard import scored_trials
+    from agentarena.cli.display.leaderboard import load_records
     from agentarena.cli.display.progress import showing
     from agentarena.running.jobs.fork import ForkRequest, plan_forks
     from agentarena.running.suite.forecast import forecast
@@ -64,7 +64,7 @@ def fork(
     flags |= options.endpoint_keys(model_id, provider, base_url, api_key_env)
     config = options.config_from(config_file, flags, assignments, model)
     wanted = ForkRequest(changes, trials, modes or (), case or (), limit, nodes, case_nodes)
-    runs = plan_forks(scored_trials(paths), config, wanted)
+    runs = plan_forks(load_records(paths).trials, config, wanted)
     if not runs:
         tell("These records hold no lost trial to fork.")
     if dry_run or len(runs) > 1:  # A mistake in a later run is found before the first is paid for.

@@ -15,7 +15,7 @@ from agentarena.core.text import counted
 
 if TYPE_CHECKING:
     from agentarena.analysis.scores.published import PublishedScores
-    from agentarena.analysis.scores.rows import ScoredRow
+    from agentarena.analysis.scores.rows import Row
 
 _FORMATS = ("pdf", "svg", "png")
 
@@ -34,7 +34,7 @@ def plot(
     kind: Annotated[
         Kind, typer.Option(case_sensitive=False, help="Draw this figure.")
     ] = Kind.LEADERBOARD,
-    task: Annotated[str | None, typer.Option(help="Take only this task's records.")] = None,
+    task: options.OnlyTask = None,
     game: Annotated[str | None, typer.Option(help="Take only this game's records.")] = None,
     split: options.WholeSplit = None,
     model: options.OnlyModels = None,
@@ -49,7 +49,6 @@ def plot(
     """Draw a figure of some records, for a paper."""
     from agentarena.analysis.scores.leaderboard import score_loaded
     from agentarena.analysis.scores.published import published_beside
-    from agentarena.core.modes import get_mode
     from agentarena.storage.summary import Summaries
     from agentarena.system.extras import require
 
@@ -60,15 +59,14 @@ def plot(
     require("matplotlib", "plot")
     from agentarena.cli.display.figures.canvas import draw
 
-    labels = {get_mode(name).label for name in setting or ()}
-    scores, scored = score_loaded(Summaries.load(paths), trials, split, labels, model or ())
+    scores = score_loaded(Summaries.load(paths), trials, split, setting or (), model or ())
     name_damaged(scores.damaged)
-    if not scored:
+    if not scores.rows:
         tell(f"These records hold no such scored trial, so {output} was not written.")
         raise typer.Exit(UNFINISHED)
-    scored = _of_one_task(scored, task, game)
-    beside = published_beside([each.row for each in scored]) if published else None
-    drawn = draw(_maker(kind, scored, beside, trials), form, width)
+    rows = _of_one_task(scores.rows, task, game)
+    beside = published_beside(rows) if published else None
+    drawn = draw(_maker(kind, rows, beside), form, width)
     with output_file(output) as file:
         file.write(drawn.data)
     if drawn.spelled_out:
@@ -78,47 +76,45 @@ def plot(
         )
     for caveat in beside.caveats if beside else ():
         tell(caveat)
-    tell(f"Wrote a figure of {counted(len(scored), 'row')} to {output}.")
+    tell(f"Wrote a figure of {counted(len(rows), 'row')} to {output}.")
 
 
-def _of_one_task(
-    scored: Sequence["ScoredRow"], task: str | None, game: str | None
-) -> list["ScoredRow"]:
-    def flags(each: "ScoredRow") -> str:
-        return f"--task {each.row.task} --game {each.row.game}"
+def _of_one_task(rows: Sequence["Row"], task: str | None, game: str | None) -> list["Row"]:
+    def flags(each: "Row") -> str:
+        return f"--task {each.task} --game {each.game}"
 
     chosen = [
         each
-        for each in scored
-        if (task or each.row.task).lower() == each.row.task
-        and (game or each.row.game).lower() == each.row.game
+        for each in rows
+        if (task or each.task).lower() == each.task and (game or each.game).lower() == each.game
     ]
     if len(set(map(flags, chosen))) != 1:
-        choices = ", or ".join(dict.fromkeys(map(flags, chosen or scored)))
+        choices = ", or ".join(dict.fromkeys(map(flags, chosen or rows)))
         raise UserError(f"a figure shows one task and game of these records; choose {choices}")
     return chosen
 
 
 def _maker(
-    kind: Kind, scored: Sequence["ScoredRow"], published: "PublishedScores | None", trials: int
+    kind: Kind, rows: Sequence["Row"], published: "PublishedScores | None"
 ) -> Callable[[Any], None]:
     """Return the function that draws a kind of figure. Raises `UserError` if the task has none."""
-    from agentarena.analysis.scores.benchmarks import is_diagnosed
+    from agentarena.analysis.scores.selection import is_diagnosed
     from agentarena.cli.display.figures import gaps, scores, win_map
     from agentarena.running.jobs.diagnose import diagnose_within
 
-    rows, groups = [each.row for each in scored], [each.group for each in scored if each.group]
     if kind == Kind.LEADERBOARD:
         return partial(scores.leaderboard, rows=rows, published=published)
     if kind == Kind.COST:
         return partial(scores.against_cost, rows=rows)
-    if not groups or (kind == Kind.GAPS and not is_diagnosed(rows[0].task)):
+    if "pass_at_1" not in rows[0] or (kind == Kind.GAPS and not is_diagnosed(rows[0].task)):
         raise UserError(f"the {rows[0].task} task has no figure of the kind {kind}")
     if kind == Kind.CONSISTENCY:
         return partial(scores.consistency, rows=rows)
     if kind == Kind.MAP:
-        return partial(win_map.win_map, scored=scored)
-    diagnoses = diagnose_within(0, groups, per_case=trials)  # These four need no search.
+        return partial(win_map.win_map, rows=rows)
+    diagnoses = diagnose_within(
+        0, [row.group for row in rows], per_case=rows[0].trials_per_case
+    )  # These four need no search.
     for row in diagnoses:
         for path, cause in row.not_replayed.items():
             tell(f"{path} does not replay, and is not diagnosed: {cause}")

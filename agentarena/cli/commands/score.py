@@ -17,7 +17,11 @@ def score(
     split: options.WholeSplit = None,
     model: options.OnlyModels = None,
     setting: options.OnlyModes = None,
+    task: options.OnlyTask = None,
     trials: options.ScoredTrials = 3,
+    card: Annotated[
+        bool, typer.Option("--card", help="Give each model one line, with every task's headline.")
+    ] = False,
     side_by_side: Annotated[
         bool, typer.Option("--side-by-side", help="Put each model's modes on one line.")
     ] = False,
@@ -43,6 +47,8 @@ def score(
             f"--format {form} has every figure, in a row for each mode; "
             "--side-by-side and --columns take --format table, md or latex"
         )
+    if card and (is_wide or published):
+        raise UserError("--card does not go with --side-by-side, --columns or --published")
     scores = scoring.score(
         paths,
         split=split,
@@ -50,10 +56,14 @@ def score(
         trials=trials,
         models=model or (),
         published=published,
+        task=task,
     )
     gc.freeze()  # Or Python would search all that was imported for garbage on its way out.
     name_damaged(scores.damaged, "not scored")
-    show_or_write(leaderboard.render(scores, form, names if is_wide else None), out)
+    if card:
+        show_or_write(leaderboard.render_card(scores, form), out)
+    else:
+        show_or_write(leaderboard.render(scores, form, names if is_wide else None), out)
     if scores.published and (out or form in (ScoreFormat.JSON, ScoreFormat.CSV)):
         for caveat in scores.published.caveats:
             tell(caveat)

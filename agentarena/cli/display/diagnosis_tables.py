@@ -8,13 +8,13 @@ from msgspec.structs import asdict
 from agentarena.analysis.diagnosis.losses import Cause, Loss
 from agentarena.analysis.diagnosis.rows import Diagnosis
 from agentarena.analysis.scores.defenders import Defenders
-from agentarena.analysis.scores.grouping import mode_place
+from agentarena.analysis.scores.tables import Table
 from agentarena.cli.display.formats import flat_fields, format_tables
-from agentarena.cli.display.score_tables import percent
-from agentarena.cli.display.tables import Table
 from agentarena.cli.options import ScoreFormat
 from agentarena.cli.output import as_csv, as_json, as_table
+from agentarena.core.modes import Setting
 from agentarena.core.text import counted, one_line
+from agentarena.metrics.metric import percent
 
 _FIGURES = {
     "first_move": "First move is the reference move",
@@ -33,7 +33,7 @@ def render(rows: Sequence[Diagnosis], form: ScoreFormat) -> str:
     if form == ScoreFormat.CSV:
         return as_csv([dict(_flat(row)) for row in rows])
     if form != ScoreFormat.TABLE:
-        ordered = sorted(rows, key=lambda row: (row.game, mode_place(row.setting)))
+        ordered = sorted(rows, key=lambda row: (row.game, Setting.of(row.setting).place))
         by_game = (list(own) for _, own in groupby(ordered, lambda row: row.game))
         return "\n\n".join(
             format_tables((table for own in by_game for table in _tables(own)), form)

@@ -7,13 +7,13 @@ from pathlib import Path
 import msgspec
 
 from agentarena.analysis.diagnosis.forks import RescueRow, rescue_rows
+from agentarena.analysis.scores.tables import Table, cost
 from agentarena.cli.display.formats import flat_fields, format_tables
-from agentarena.cli.display.score_tables import cost, percent
-from agentarena.cli.display.tables import Table
 from agentarena.cli.options import ScoreFormat
 from agentarena.cli.output import as_csv, as_json, name_damaged, show
 from agentarena.core.forks import Change
 from agentarena.core.text import counted
+from agentarena.metrics.metric import percent
 from agentarena.records.files import records_under
 from agentarena.storage.summary import Summaries
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from agentarena.analysis.scores.defenders import DefenderName
 from agentarena.analysis.scores.namesakes import format_settings
+from agentarena.analysis.scores.tables import Table
 from agentarena.cli.display.latex import as_latex
-from agentarena.cli.display.tables import Table, as_markdown_table, as_text
+from agentarena.cli.display.tables import as_markdown_table, as_text
 from agentarena.cli.options import ScoreFormat
 
 _FORMATTERS = {ScoreFormat.LATEX: as_latex, ScoreFormat.MD: as_markdown_table}

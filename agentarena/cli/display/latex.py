@@ -4,7 +4,8 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from agentarena.cli.display.tables import Footnotes, Table
+from agentarena.analysis.scores.tables import Table
+from agentarena.cli.display.tables import Footnotes
 from agentarena.core.text import one_line
 
 _ESCAPES = str.maketrans(

@@ -1,21 +1,19 @@
 """Scores as a table, Markdown, LaTeX, CSV or JSON."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import msgspec
-
-from agentarena.analysis.scores.grouping import mode_name
+from agentarena.analysis.scores.card import card, card_table
 from agentarena.analysis.scores.leaderboard import Scores
+from agentarena.analysis.scores.notes import unfinished_note
 from agentarena.analysis.scores.published import PublishedScores
-from agentarena.analysis.scores.rows import BaseRow
+from agentarena.analysis.scores.rows import Row
+from agentarena.analysis.scores.tables import Table, blocks, tables_of
 from agentarena.cli.display.formats import flat_fields, format_tables
-from agentarena.cli.display.score_tables import count_trials, tables, unfinished_note
 from agentarena.cli.display.side_by_side import side_by_side
 from agentarena.cli.options import ScoreFormat
 from agentarena.cli.output import as_csv, as_json, markdown_text, name_damaged, tell
 from agentarena.core.text import counted, one_line
-from agentarena.records.summary import TrialSummary
 from agentarena.storage.summary import Summaries
 
 
@@ -25,15 +23,39 @@ def render(scores: Scores, form: ScoreFormat, columns: Sequence[str] | None = No
         return as_json(scores)
     if form == ScoreFormat.CSV:
         return _scores_csv(scores)
-    wide, rest = ([], scores.rows) if columns is None else side_by_side(scores, columns)
+    tables, rest = ([], scores.rows) if columns is None else side_by_side(scores, columns)
+    for title, rows in blocks(rest):
+        first, *others = tables_of(title, rows)
+        tables += scores.published.added_to(first, rows) if scores.published else first, *others
+    return _with_footer(tables, scores, form)
+
+
+def render_card(scores: Scores, form: ScoreFormat) -> str:
+    if form == ScoreFormat.JSON:
+        return as_json(card(scores.rows))
+    if form != ScoreFormat.CSV:
+        return _with_footer([card_table(scores.rows)] if scores.rows else [], scores, form)
+    lines = []
+    for model in card(scores.rows):
+        lines.append(line := {"model": model.model, "cost": model.cost})
+        for task in model.tasks:
+            name = f"{task.table}: {task.metric}"
+            figure = {name: task.value, f"{name}_95ci": task.value_95ci}
+            line.update(flat_fields(figure | {f"{task.table}: notes": task.notes}))
+    return as_csv(lines)
+
+
+def _with_footer(tables: Sequence[Table], scores: Scores, form: ScoreFormat) -> str:
     footer = ("% " if form == ScoreFormat.LATEX else "") + _footer(scores)
     footer = markdown_text(footer) if form == ScoreFormat.MD else footer
-    return "\n\n".join([*format_tables([*wide, *tables(rest, scores.published)], form), footer])
+    return "\n\n".join([*format_tables(tables, form), footer])
 
 
 def _footer(scores: Scores) -> str:
-    parts = [counted(count_trials(scores.rows), "scored trial")]
-    if lost := sum(row.unfinished_losses for row in _once_each(scores.rows)):
+    # A game may be in the row of each of its judges, or of each of its two entrants.
+    trials = {trial.path: trial for row in scores.rows for trial in row.group.trials}
+    parts = [counted(len(trials), "scored trial")]
+    if lost := sum({row.identity: row.unfinished_losses for row in scores.rows}.values()):
         parts.append(f"{counted(lost, 'context overflow')} counted as lost until finished")
     if scores.excluded_records:
         parts.append(counted(scores.excluded_records, "excluded record"))
@@ -48,11 +70,6 @@ def _footer(scores: Scores) -> str:
     return f"{'; '.join(parts)}."
 
 
-def _once_each(rows: Sequence[BaseRow]) -> Iterable[BaseRow]:
-    """Return the rows without those that repeat the same trials for another judge."""
-    return {(r.task, r.game, r.setting, r.label, r.settings_digest): r for r in rows}.values()
-
-
 def _scores_csv(scores: Scores) -> str:
     rows = [dict(_flat(row)) for row in scores.rows]
     if published := scores.published:
@@ -61,20 +78,18 @@ def _scores_csv(scores: Scores) -> str:
     return as_csv(rows)
 
 
-def _flat(row: BaseRow) -> Iterator[tuple[str, object]]:
+def _flat(row: Row) -> Iterator[tuple[str, object]]:
     from agentarena.analysis.export.grouping_columns import model_columns  # It is slow to import.
 
-    for name, value in msgspec.structs.asdict(row).items():
-        if name.endswith("_k"):
-            for k, mean in value.items():
-                column = name.removesuffix("k") + k
-                low, high = getattr(row, f"{name}_95ci")[k]
-                yield from ((column, mean), (f"{column}_low", low), (f"{column}_high", high))
+    for name, value in row.items():
+        if name.endswith("_k_bootstrap_95ci"):
+            yield from flat_fields({name.replace("_k_", f"_{k}_"): value[k] for k in value})
         elif name == "unfinished_reasons":
             yield name, "; ".join(f"{reason}={count}" for reason, count in value.items())
         elif name == "judge":
-            for key in ("name", "depth", "hash_mb"):
-                yield f"judge_{key}", value and getattr(value, key)
+            yield from (
+                (f"judge_{key}", value and value[key]) for key in ("name", "depth", "hash_mb")
+            )
         elif name == "by_mate_plies":
             yield from ((f"pass_rate_at_{n}_plies", at.pass_rate) for n, at in value.items())
         elif name == "incomplete_cases":
@@ -86,9 +101,9 @@ def _flat(row: BaseRow) -> Iterator[tuple[str, object]]:
 
 
 def _flat_published(
-    published: PublishedScores, beside: Sequence[BaseRow]
+    published: PublishedScores, beside: Sequence[Row]
 ) -> Iterator[dict[str, object]]:
-    measured = {mode_name(r.setting): r.task for r in beside if published.stands_beside(r)}
+    measured = {row.mode: row.task for row in beside if published.stands_beside(row)}
     for mode, task in measured.items():
         about = {"task": task, "game": published.game, "mode": mode, "n_cases": published.n_cases}
         for row in published.rows:
@@ -96,8 +111,8 @@ def _flat_published(
             yield {**about, "model": row.model, **row.modes[mode], **credit}
 
 
-def scored_trials(paths: Sequence[Path]) -> list[TrialSummary]:
-    """Return the scored trials under some paths, and say on stderr what is left out."""
+def load_records(paths: Sequence[Path]) -> Summaries:
+    """Return the trials under some paths, and say on stderr what is left out."""
     loaded = Summaries.load(paths)
     name_damaged(loaded.damaged)
     if loaded.without_verdict:
@@ -108,4 +123,4 @@ def scored_trials(paths: Sequence[Path]) -> list[TrialSummary]:
         tell(f"left out: {counted(loaded.copies, 'duplicate')}")
     if loaded.forks:
         tell(f"left out: {counted(len(loaded.forks), 'fork')}")
-    return loaded.trials
+    return loaded

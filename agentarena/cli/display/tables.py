@@ -1,28 +1,15 @@
-"""A table of text, and how it is formatted for a terminal or as Markdown."""
+"""Formats a table for a terminal, or as Markdown."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count, product
 
+from agentarena.analysis.scores.tables import Table
 from agentarena.cli.output import as_markdown, as_table, markdown_text
 from agentarena.core.text import one_line
 
 LETTERS = "abcdefghijklmnoprstuvwxyz"
 """The letters of footnotes. Few fonts have a raised q."""
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: list[str]
-    lines: list[list[str]]
-    notes: list[list[str]] = field(default_factory=list)
-    """What a reader must know about each of the measured lines, which come first."""
-    spans: list[tuple[str, int]] = field(default_factory=list)
-    """Headings above the header, each with its number of columns."""
-    sections: dict[int, str] = field(default_factory=dict)
-    """Headings among the lines, by the place of the line that each comes before."""
-    footnotes: list[str] = field(default_factory=list)
 
 
 def as_text(table: Table) -> str:

@@ -8,7 +8,8 @@ from agentarena.core.commands import Command, Verb
 from agentarena.core.errors import UserError
 from agentarena.integrations.trl.training import Reply, TrainingData, as_completion
 from agentarena.running.env.environment import make_env
-from agentarena.tasks.puzzle import REWARD_WEIGHTS, Puzzle
+from agentarena.tasks.puzzle import Puzzle
+from agentarena.tasks.scoring.puzzles import REWARD_WEIGHTS
 from agentarena.tasks.setup import TrialSetup
 
 _REMEMBERED_REPLIES = 4096

@@ -11,8 +11,7 @@ from agentarena.analysis.diagnosis.gaps import ReplayedTrial
 from agentarena.analysis.diagnosis.losses import Loss, TrialFindings, WinFinder, search_trial
 from agentarena.analysis.diagnosis.rows import Diagnosis, Searches
 from agentarena.analysis.proofs import reports
-from agentarena.analysis.scores.benchmarks import is_diagnosed
-from agentarena.analysis.scores.grouping import Group, group_trials
+from agentarena.analysis.scores.selection import is_diagnosed
 from agentarena.core.digest import digest
 from agentarena.core.engine import EngineOptions
 from agentarena.core.plugins import game_names, load_game
@@ -20,6 +19,7 @@ from agentarena.core.proof import ProverFor
 from agentarena.engine_pool.cache import AnswerCache
 from agentarena.engine_pool.choosing import SOLVER, find_engine
 from agentarena.engine_pool.solver import with_provers
+from agentarena.metrics.groups import Group, group_trials
 from agentarena.records.summary import TrialSummary
 from agentarena.system.log import progress_logger
 

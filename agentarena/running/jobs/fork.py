@@ -9,8 +9,8 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from agentarena.analysis.diagnosis.forks import fork_cases
-from agentarena.analysis.scores.grouping import group_trials, select
 from agentarena.analysis.scores.namesakes import split_name
+from agentarena.analysis.scores.selection import select
 from agentarena.config.loading import load_config
 from agentarena.config.match_schema import DefenderConfig, JudgeConfig
 from agentarena.config.model_schema import ModelConfig
@@ -26,6 +26,7 @@ from agentarena.core.forks import Change, Fork
 from agentarena.core.modes import get_mode
 from agentarena.core.settings import OLDEST_PLAYABLE_EDITION
 from agentarena.core.text import counted, one_line
+from agentarena.metrics.groups import group_trials
 from agentarena.records.reading import read_record
 from agentarena.records.record import Record
 from agentarena.records.summary import TrialSummary
@@ -102,7 +103,7 @@ def _lost(
     trials: Sequence[TrialSummary], config: Config, wanted: ForkRequest
 ) -> dict[tuple[str, ...], list[TrialSummary]]:
     """Return the losses by the folder that their forks will share, each case's first ones first."""
-    chosen = select(trials, (), wanted.modes, to_diagnose=True)
+    chosen = select(trials, (), wanted.modes)
     if foreign := sum(trial.is_converted for trial in chosen):
         _leave_out(foreign, "record", "in the xiangqibench format, which cannot be played on")
     chosen = [trial for trial in chosen if not (trial.is_converted or trial.is_unfinished)]

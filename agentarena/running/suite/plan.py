@@ -12,7 +12,7 @@ import anyio.from_thread
 import anyio.to_thread
 from msgspec.structs import replace
 
-from agentarena.analysis.scores.match import acpls_by_judge
+from agentarena.analysis.scores.leaderboard import make_rows
 from agentarena.config.schema import Config
 from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.errors import StorageError, UserError
@@ -25,7 +25,7 @@ from agentarena.engine_pool.choosing import AUTO
 from agentarena.engine_pool.defender import Defender
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.solver import provers_on
-from agentarena.records.judgement import judge_key
+from agentarena.metrics.row import Fields
 from agentarena.records.layout import record_path
 from agentarena.running.case_choice import choose_cases
 from agentarena.running.entrants import Entrant
@@ -45,7 +45,7 @@ from agentarena.storage.builds import Behaviours
 from agentarena.storage.journal import Stop
 from agentarena.storage.summary import Summaries
 from agentarena.system.log import log
-from agentarena.tasks.base import Acpls, CaseSet, task_of
+from agentarena.tasks.base import CaseSet, task_of
 from agentarena.tasks.schedule import PlannedTrial, Schedule
 
 _T = TypeVar("_T")
@@ -280,7 +280,7 @@ class Planner:
 
     # What a task may ask of `EarlierStages`.
 
-    def acpl(self, mode: str) -> Mapping[str, Acpls]:
+    def rows(self, mode: str) -> Mapping[str, Fields]:
         plan, found = self._judged, {}
         if not (plan and plan.judge):
             raise RuntimeError("no stage has been judged")
@@ -290,11 +290,11 @@ class Planner:
             folder = plan.folders[name, mode].path
             loaded = Summaries.load(folder)
             games, stored = [t for t in loaded.trials if t.case_id in ids], loaded.judgements()
-            judge = judge_key(stored.first_alike(plan.judge.identity))
-            figure = acpls_by_judge(games, stored).get(judge)
-            if figure is None or figure.acpl is None:
+            judge, rows = stored.first_alike(plan.judge.identity), make_rows(games, 1, None, stored)
+            row = next((row for row in rows if row.judged_by == judge), None)
+            if row is None or row.acpl is None:
                 raise StorageError(f"{folder} gives {name} no ACPL to qualify by")
-            found[name] = figure
+            found[name] = row
         return found
 
     def stored_settings(self, config: Config, mode: str) -> Settings | None:

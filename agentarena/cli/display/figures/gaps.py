@@ -6,7 +6,6 @@ from matplotlib.figure import Figure
 
 from agentarena.analysis.diagnosis.rows import Diagnosis
 from agentarena.analysis.scores.defenders import Defenders
-from agentarena.analysis.scores.statistics import Interval
 from agentarena.cli.display.diagnosis_tables import notes_beside_others
 from agentarena.cli.display.figures.canvas import (
     MUTED,
@@ -19,6 +18,7 @@ from agentarena.cli.display.figures.names import NameAxis, with_footnotes
 from agentarena.cli.display.figures.scores import point
 from agentarena.cli.display.model_lines import Series
 from agentarena.core.errors import UserError
+from agentarena.metrics.intervals import Interval
 
 _Rate = tuple[float | None, Interval]
 _APART = 0.09

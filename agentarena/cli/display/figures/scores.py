@@ -7,9 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from agentarena.analysis.scores.grouping import mode_name
 from agentarena.analysis.scores.published import PublishedScores
-from agentarena.analysis.scores.statistics import Interval
+from agentarena.analysis.scores.rows import Row
 from agentarena.cli.display.figures.canvas import (
     MUTED,
     NARROW,
@@ -19,17 +18,33 @@ from agentarena.cli.display.figures.canvas import (
 )
 from agentarena.cli.display.figures.names import NameAxis, with_footnotes, wrapped
 from agentarena.cli.display.model_lines import ModelLines, Series, lines_of
-from agentarena.cli.display.score_tables import tables_of
 from agentarena.core.errors import UserError
+from agentarena.metrics.intervals import Interval
+from agentarena.metrics.pass_rates import largest_k
 
 _INTERVALS = "Bars are 95% intervals."
 _STEP = 0.1
 """Inches between the points of one line."""
 
 
-def point(axes: Axes, value: float, interval: Interval, y: float, **style: Any) -> None:
+class _Headline:
+    """The figure by which some rows are ranked, in the unit of its axis."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self._metric = metric = rows[0].scoring.ranked_by(rows)[0]
+        self.is_percent = metric.unit == "%"
+        remarks = {"%": self.is_percent, "lower is better": metric.lower_is_better}
+        self.name = metric.title + "".join(f" ({each})" for each in remarks if remarks[each])
+
+    def of(self, row: Row) -> tuple[Any, Interval]:
+        figures = row[self._metric.name], *row[f"{self._metric.name}_95ci"]
+        value, low, high = (100 * n if n and self.is_percent else n for n in figures)
+        return value, (low, high)
+
+
+def point(axes: Axes, value: float, interval: Sequence[Any], y: float, **style: Any) -> None:
     """Draw a value with its interval, across."""
-    if interval[0] is not None:
+    if None not in interval:
         axes.plot(interval, [y, y], color=style["color"], solid_capstyle="butt")
     axes.plot([value], [y], clip_on=False, zorder=3, **style)
 
@@ -48,15 +63,15 @@ def _labels_and_notes(measured: ModelLines) -> tuple[list[str], list[str]]:
     )
 
 
-def leaderboard(figure: Figure, rows: Sequence[Any], published: PublishedScores | None) -> None:
-    task, series = tables_of(rows[0].task), Series(rows)
-    if all(task.headline(row)[0] is None for row in rows):
-        raise UserError(f"no row has a figure for {task.headline_name} yet; see `arena score`")
+def leaderboard(figure: Figure, rows: Sequence[Row], published: PublishedScores | None) -> None:
+    headline, series = _Headline(rows), Series(rows)
+    if all(headline.of(row)[0] is None for row in rows):
+        raise UserError(f"no row has a figure for {headline.name} yet; see `arena score`")
     measured, axes = lines_of(rows, series.name), figure.subplots()
     labels, notes = _labels_and_notes(measured)
     names = NameAxis(figure, len(labels), least=0.1 + _STEP * len(series.names))
 
-    def shift(row: Any) -> float:
+    def shift(row: Row) -> float:
         return _STEP * (series.place(row) - (len(series.names) - 1) / 2)
 
     if published:
@@ -64,7 +79,7 @@ def leaderboard(figure: Figure, rows: Sequence[Any], published: PublishedScores 
     for label, line in zip(labels, measured.lines, strict=True):
         y = names.add(label)
         for row in line.rows:
-            value, interval = task.headline(row)
+            value, interval = headline.of(row)
             if value is not None:
                 point(axes, value, interval, y + shift(row), **series_style(series.place(row)))
     keys = [legend_entry(name, **series_style(place)) for place, name in enumerate(series.names)]
@@ -74,7 +89,7 @@ def leaderboard(figure: Figure, rows: Sequence[Any], published: PublishedScores 
         names.add_heading(f"Published in {published.benchmark}")
         # Among the series of one mode, the paper's figure takes the look of its own protocol.
         beside = sorted(filter(published.stands_beside, rows), key=lambda row: row.paper_exact)
-        by_mode = {mode_name(row.setting): row for row in beside}
+        by_mode = {row.mode: row for row in beside}
         for entry in published.rows:
             y = names.add(entry.model)
             for mode, row in by_mode.items():
@@ -86,16 +101,16 @@ def leaderboard(figure: Figure, rows: Sequence[Any], published: PublishedScores 
         keys.append(legend_entry("Published", color=MUTED, marker="o", markerfacecolor="white"))
         notes += [f"Hollow marks are from {published.source}.", *published.caveats]
     names.apply(axes)
-    if task.headline_is_percent:
-        percent_axis(axes, task.headline_name)
+    if headline.is_percent:
+        percent_axis(axes, headline.name)
     else:
-        axes.set_xlabel(task.headline_name)
+        axes.set_xlabel(headline.name)
         axes.grid(axis="x")
     add_legend_and_notes(figure, names.height + 0.5, keys, notes)
 
 
-def consistency(figure: Figure, rows: Sequence[Any]) -> None:
-    k = max(min(row.trials_per_case, row.most_trials) for row in rows)
+def consistency(figure: Figure, rows: Sequence[Row]) -> None:
+    k = largest_k(rows)
     if k < 2:
         raise UserError("pass@k and pass^k differ only with two or more trials of a case")
     series, axes = Series(rows), figure.subplots()
@@ -130,9 +145,9 @@ def consistency(figure: Figure, rows: Sequence[Any]) -> None:
     add_legend_and_notes(figure, names.height + 0.5, keys, [*notes, *measured.footnotes])
 
 
-def against_cost(figure: Figure, rows: Sequence[Any]) -> None:
-    task = tables_of(rows[0].task)
-    known = [row for row in rows if row.cost is not None and task.headline(row)[0] is not None]
+def against_cost(figure: Figure, rows: Sequence[Row]) -> None:
+    headline = _Headline(rows)
+    known = [row for row in rows if row.cost is not None and headline.of(row)[0] is not None]
     if not known:
         raise UserError("no row has both a score and a cost; model.price gives a model its price")
     series = Series(known)
@@ -143,15 +158,15 @@ def against_cost(figure: Figure, rows: Sequence[Any]) -> None:
     panels = list(figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).flat)
     for place, line in enumerate(measured.lines):
         for row in line.rows:
-            (value, interval), x = task.headline(row), row.cost / task.trials(row)
+            (value, interval), x = headline.of(row), row.cost / len(row.group.trials)
             axes = panels[series.place(row)]
-            if interval[0] is not None:
+            if None not in interval:
                 axes.plot(
                     [x, x], interval, color=series_style(place)["color"], linewidth=0.8, alpha=0.6
                 )
             axes.plot([x], [value], **series_style(place), markersize=5.5, clip_on=False, zorder=3)
-    _cost_axis(panels[0], [row.cost / task.trials(row) for row in known])
-    if task.headline_is_percent:
+    _cost_axis(panels[0], [row.cost / len(row.group.trials) for row in known])
+    if headline.is_percent:
         panels[0].set_ylim(0, min(100, max(5, panels[0].get_ylim()[1])))
     scale = ", log scale" if panels[0].get_xscale() == "log" else ""
     for place, axes in enumerate(panels):
@@ -159,7 +174,7 @@ def against_cost(figure: Figure, rows: Sequence[Any]) -> None:
             axes.remove()
             continue
         axes.set(title=wrapped(series.names[place], figure), xlabel=f"Cost per trial (USD{scale})")
-        axes.set_ylabel("" if place % across else task.headline_name)
+        axes.set_ylabel("" if place % across else headline.name)
         axes.tick_params(labelbottom=True)
         axes.grid()
     if left_out := dict.fromkeys(row.label for row in rows if row not in known):

@@ -3,22 +3,20 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from agentarena.analysis.scores.benchmarks import full_case
 from agentarena.analysis.scores.defenders import Defenders
-from agentarena.analysis.scores.rows import ScoredRow
+from agentarena.analysis.scores.notes import notes_beside
+from agentarena.analysis.scores.rows import Row
 from agentarena.cli.display.figures.canvas import MUTED, add_legend_and_notes, legend_entry
 from agentarena.cli.display.figures.names import NameAxis, with_footnotes
 from agentarena.cli.display.model_lines import Series
-from agentarena.cli.display.score_tables import notes_of
 from agentarena.core.cases import Case
-from agentarena.core.plugins import load_game
-from agentarena.records.summary import TrialSummary
+from agentarena.metrics.benchmarks import full_case, position_of
+from agentarena.metrics.pass_rates import largest_k
 
 _SHADES = LinearSegmentedColormap.from_list("wins", ["#e4e4e4", "#6baed6", "#08306b"])
 _RATING_BAND = 200
@@ -29,21 +27,18 @@ _CELL = 0.15
 _Position = tuple[str, str]
 
 
-def win_map(figure: Figure, scored: Sequence[ScoredRow]) -> None:
-    rows: list[Any] = [each.row for each in scored]
+def win_map(figure: Figure, rows: Sequence[Row]) -> None:
     cases: dict[_Position, Case] = {}
-    shares: list[dict[_Position, float]] = [{} for _ in scored]
-    for each, row, own in zip(scored, rows, shares, strict=True):
-        for trials in filter(None, each.by_case):
-            position, case = _case_of(trials[0])
-            cases.setdefault(position, case)
-            own[position] = fmean(trial.passed for trial in trials[: row.trials_per_case])
+    shares: list[dict[_Position, float]] = [{} for _ in rows]
+    for row, own in zip(rows, shares, strict=True):
+        for trials in filter(None, row.group.by_case.values()):
+            cases.setdefault(position := position_of(trials[0]), full_case(trials[0]))
+            own[position] = fmean(trial.passed for trial in trials)
     is_rated = any(case.rating is not None for case in cases.values())
     bands = _bands(cases, shares, is_rated=is_rated)
 
     series, defenders = Series(rows), Defenders.of(rows)
-    all_notes = [[*notes_of(row, rows), *defenders.notes(row)] for row in rows]
-    labels, notes = with_footnotes([row.label for row in rows], all_notes)
+    labels, notes = with_footnotes([row.label for row in rows], notes_beside(rows))
     axes, names = figure.subplots(), NameAxis(figure, len(rows), least=_CELL + 0.03)
     middles = names.add_under_headings(map(series.name, rows), labels)
     left, gap, ticks = 0.0, max(0.3, len(cases) / 80), {}
@@ -65,7 +60,7 @@ def win_map(figure: Figure, scored: Sequence[ScoredRow]) -> None:
     names.apply(axes, has_guides=False)
 
     swatch = {"marker": "s", "markersize": 7}
-    k = max(min(row.trials_per_case, row.most_trials) for row in rows)
+    k = largest_k(rows)
     levels = range(k + 1) if k <= _MOST_LEVELS else (0, k // 2, k)
     shown = {f"{won} of {k} won": won / k for won in levels}
     keys = [legend_entry(name, color=_SHADES(share), **swatch) for name, share in shown.items()]
@@ -76,13 +71,6 @@ def win_map(figure: Figure, scored: Sequence[ScoredRow]) -> None:
     add_legend_and_notes(
         figure, names.height + 0.5 + (0.2 if is_rated else 0), keys, [*notes, *defenders.sentences]
     )
-
-
-def _case_of(trial: TrialSummary) -> tuple[_Position, Case]:
-    """Return a trial's column and case. A mirrored case shares the column of its original."""
-    case = full_case(trial)
-    fen = load_game(trial.game).mirror_fen(case.fen) if trial.mirrored else case.fen
-    return (case.id, fen.partition(" ")[0]), case
 
 
 def _bands(

@@ -9,7 +9,6 @@ from msgspec import Struct
 class GameResult(Struct, frozen=True):
     """One finished game. `points` are the first mover's: 1, 0.5 or 0."""
 
-    round: int
     first: str
     second: str
     points: float

@@ -4,38 +4,32 @@ from collections.abc import Sequence
 from math import log, sqrt
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
-from agentarena.analysis.scores.standings import GameResult
+from agentarena.metrics.intervals import LEVEL, Estimate, z_score
+from agentarena.tasks.scoring.standings import GameResult
 
 _MEAN_ELO = 1500
 _PRIOR_DEVIATION_ELO = 600
 # Strengths are fitted as natural log-odds.
 _ELO_PER_UNIT = 400 / log(10)
 _PRIOR_PRECISION = (_ELO_PER_UNIT / _PRIOR_DEVIATION_ELO) ** 2
-_Z_95 = 1.959963984540054
 _TOLERANCE = 1e-7
 _MOST_STEPS = 200
 
 _Array = NDArray[np.float64]
 
 
-class EloRating(Struct, frozen=True):
-    """A rating and its 95% interval, both relative to the entrants' mean of 1500."""
-
-    elo: float
-    interval: tuple[float, float]
-
-
-def ratings(entrants: Sequence[str], games: Sequence[GameResult]) -> dict[str, EloRating]:
+def ratings(
+    entrants: Sequence[str], games: Sequence[GameResult], level: float = LEVEL
+) -> dict[str, Estimate]:
     """Return the most probable ratings under a normal prior, with a draw as half a win each.
 
     The intervals come from the posterior's profile, not its curvature: a perfect score bounds a
     rating closely from below and hardly at all from above, which no symmetric interval can show.
     """
     if len(entrants) < 2:
-        return {name: EloRating(_elo(0), (_elo(0), _elo(0))) for name in entrants}
+        return {name: Estimate(_elo(0)) for name in entrants}
     # In name order, so that the arithmetic is the same however the entrants are listed.
     index = {name: i for i, name in enumerate(sorted(entrants))}
     taken = np.zeros((len(index), len(index)))
@@ -44,7 +38,11 @@ def ratings(entrants: Sequence[str], games: Sequence[GameResult]) -> dict[str, E
         taken[index[game.second], index[game.first]] += 1 - game.points
     best = _fit(taken, np.zeros(len(index)))
     return {
-        name: EloRating(_elo(best[index[name]]), _interval(taken, best, index[name]))
+        name: Estimate(
+            _elo(best[index[name]]),
+            _interval(taken, best, index[name], z_score(level)),
+            round((taken + taken.T)[index[name]].sum()),
+        )
         for name in entrants
     }
 
@@ -85,13 +83,13 @@ def _fit(taken: _Array, strengths: _Array, held: _Array | None = None) -> _Array
     raise ArithmeticError("The ratings did not converge.")
 
 
-def _interval(taken: _Array, best: _Array, entrant: int) -> tuple[float, float]:
+def _interval(taken: _Array, best: _Array, entrant: int, z: float) -> tuple[float, float]:
     """Return how far an entrant's lead over the mean can move, with the others refitted."""
     lead = np.full(len(best), -1 / len(best))
     lead[entrant] += 1
     along = np.linalg.solve(_derivatives(taken, best)[1], lead)
-    reach = along * _Z_95 / sqrt(lead @ along)
-    limit = _loss(taken, best) + _Z_95**2 / 2
+    reach = along * z / sqrt(lead @ along)
+    limit = _loss(taken, best) + z**2 / 2
     low, high = (_bound(taken, start, lead, limit) for start in (best - reach, best + reach))
     return _elo(low), _elo(high)
 

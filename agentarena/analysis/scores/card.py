@@ -1,0 +1,73 @@
+"""The card: a line for each model, with its headline in every task, and its cost."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import fsum
+
+from agentarena.analysis.scores.namesakes import differing_values, label, split_name, tell_apart
+from agentarena.analysis.scores.rows import Row
+from agentarena.analysis.scores.tables import Table, blocks, cost
+from agentarena.metrics.row import NOTHING, Fields
+
+
+def _by_model(rows: Sequence[Row]) -> dict[str, dict[str, Row]]:
+    """Return each model's row in each table, by that table's title."""
+    best: dict[tuple[str, ...], Row] = {}
+    for row in sorted(rows, key=lambda row: row[row.headline] is None):
+        best.setdefault(row.identity, row)  # Of several judges, the deepest that has finished.
+    kept = [row for row in rows if best[row.identity] is row]
+    namesakes = defaultdict(list)
+    for row in kept:
+        namesakes[split_name(row.model)[0]].append(row.model_settings)
+    found: dict[str, dict[str, Row]] = defaultdict(dict)
+    for title, block in blocks(kept):
+        for row, settings in zip(block, tell_apart([row.subject for row in block]), strict=True):
+            # A model that was asked otherwise in another task is another entry.
+            asked = differing_values(row.model_settings, namesakes[split_name(row.model)[0]])
+            found[label(row.model, asked | settings)][title] = row
+    return dict(sorted(found.items()))
+
+
+def _cost(rows: Sequence[Row]) -> float | None:
+    costs = [row.cost for row in rows if row.group.trials]
+    return None if None in costs else fsum(costs)
+
+
+def card(rows: Sequence[Row]) -> list[Fields]:
+    def entry(title: str, row: Row) -> Fields:
+        figure = {"metric": row.headline, "value": row[row.headline]}
+        about = {key: row[key] for key in ("task", "game", "setting")} | {"table": title}
+        return Fields(about | figure, value_95ci=row[f"{row.headline}_95ci"], notes=row.notes)
+
+    return [
+        Fields(model=model, cost=_cost([*own.values()]), tasks=[entry(*e) for e in own.items()])
+        for model, own in _by_model(rows).items()
+    ]
+
+
+def card_table(rows: Sequence[Row]) -> Table:
+    by_model = _by_model(rows)
+    firsts = {title: row for own in by_model.values() for title, row in own.items()}
+    titles = sorted(firsts, key=lambda title: firsts[title].block)
+    numbers = {title: f"{n}. {firsts[title].task}" for n, title in enumerate(titles, start=1)}
+
+    def cells(own: dict[str, Row]) -> Iterator[str]:
+        for row in map(own.get, titles):
+            yield row.metrics[row.headline].column().cell(row) if row else NOTHING
+
+    def notes(own: dict[str, Row]) -> Iterator[str]:
+        where = defaultdict(list)
+        for title in filter(own.__contains__, titles):
+            for note in own[title].notes:
+                where[note].append(str(titles.index(title) + 1))
+        return (f"{note} (in {', '.join(places)})" for note, places in where.items())
+
+    headings = (firsts[title].metrics[firsts[title].headline].heading for title in titles)
+    return Table(
+        "The headline of each task, with its 95% interval",
+        ["Model", *headings, "Cost"],
+        [[model, *cells(own), cost(_cost([*own.values()]))] for model, own in by_model.items()],
+        [list(notes(own)) for own in by_model.values()],
+        spans=[("", 1), *((numbers[title], 1) for title in titles), ("", 1)],
+        footnotes=[f"{n}: {title}." for n, title in enumerate(titles, start=1)],
+    )
