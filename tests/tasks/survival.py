@@ -1,15 +1,11 @@
 """A task that the package does not know: last some plies of a game without being mated."""
 
-import dataclasses
-from statistics import fmean
-
-from msgspec.structs import asdict
 from pydantic import PositiveInt
 
-from agentarena.analysis.scores.pass_rates import Row, pass_rate_rows
 from agentarena.config.sections import Section
 from agentarena.core.cases import Case
 from agentarena.core.game import Outcome
+from agentarena.metrics import Metric, PassRates
 from agentarena.tasks.base import CaseSet, Task
 from agentarena.tasks.schedule import PlannedTrial, Schedule, suite_places
 
@@ -23,6 +19,7 @@ class Survival(Task):
     name = "survival"
     defaults = {"game": "chess", "protocol": "plain"}  # noqa: RUF012
     sections = {"survival": SurvivalConfig}  # noqa: RUF012
+    scoring = PassRates(Metric("mean_plies", "Plies", lambda trial: trial.plies))
     outcome_at_cap = None
 
     @classmethod
@@ -63,13 +60,3 @@ class UntilAFailure(Schedule):
             yield [PlannedTrial(*self._seat, case, number, suite_places(self._cases)[case.id])]
             if stored(*self._seat)[case.id, number].result.status == "fail":
                 return
-
-
-class SurvivalRow(Row, frozen=True):
-    mean_plies: float = 0.0
-
-
-def survival_rows(trials, scoring):
-    for scored in pass_rate_rows(trials, scoring):
-        plies = fmean(trial.plies for own in scored.by_case for trial in own)
-        yield dataclasses.replace(scored, row=SurvivalRow(**asdict(scored.row), mean_plies=plies))

@@ -1,4 +1,4 @@
-"""A new task takes one file, and an entry point, and an entry in the table of scorers."""
+"""A new task takes one file and an entry point."""
 
 import csv
 
@@ -14,7 +14,6 @@ from agentarena import (
     run_suite,
     score,
 )
-from agentarena.analysis.scores.leaderboard import SCORERS
 from agentarena.cli import app
 from tests.engine_pool.test_third_game import register
 from tests.report.helpers import unpacked
@@ -26,7 +25,6 @@ def _entered(monkeypatch, tmp_path_factory):
     site = tmp_path_factory.mktemp("site")
     register(site, {"survival": "tests.tasks.survival:Survival"}, "tasks")
     monkeypatch.syspath_prepend(site)
-    monkeypatch.setitem(SCORERS, "survival", "tests.tasks.survival:survival_rows")
 
 
 def survival(output, trials=2, **section):

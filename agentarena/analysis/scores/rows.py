@@ -10,6 +10,7 @@ import msgspec
 
 from agentarena.analysis.scores.defenders import DefenderName, defender_of
 from agentarena.analysis.scores.namesakes import Subject, label
+from agentarena.core.errors import UserError
 from agentarena.core.modes import Setting
 from agentarena.metrics.groups import Group
 from agentarena.metrics.metric import COST, BaseMetric
@@ -105,31 +106,37 @@ def _fill(row: Row, n: int) -> None:
     metrics = [*scoring.metrics(group, n), *(reward_metric(r, most.get(r)) for r in rewards)]
     row.metrics = {metric.name: metric for metric in (*metrics, COST)}
     figures = figures_of(metrics, group)
-    row.update(
-        task=first.task,
-        game=first.game,
-        model=group.model,
-        setting=first.setting,
+    about = {
+        "task": first.task,
+        "game": first.game,
+        "model": group.model,
+        "setting": first.setting,
         **Setting.of(first.setting)._asdict(),
-        standard=first.standard,
-        mirrored=first.mirrored,
-        settings_digest=first.settings_digest[:12],
-        case_set=group.case_set,
-        edition=first.edition,
-        model_settings=row.subject.stored.get("model", {}),
-        defender=defender_of(group.trials),
-    )
+        "standard": first.standard,
+        "mirrored": first.mirrored,
+        "settings_digest": first.settings_digest[:12],
+        "case_set": group.case_set,
+        "edition": first.edition,
+        # These three depend on the other rows.
+        **dict.fromkeys(("settings", "headline", "notes")),
+        "model_settings": row.subject.stored.get("model", {}),
+        "defender": defender_of(group.trials),
+    }
     if scoring.has_a_row_per_judge:
-        row["judge"] = row.judged_by and _judge_fields(row.judged_by)
-    row.update(figures | scoring.fields(group, n, figures))
-    row.update({breakdown.name: breakdown.of(group) for breakdown in scoring.breakdowns})
-    row.update(
-        rewards={name: row[name] for name in rewards if row[name] is not None},
-        endings=dict(sorted(Counter(trial.reason for trial in group.trials).items())),
+        about["judge"] = row.judged_by and _judge_fields(row.judged_by)
+    rest = scoring.fields(group, n, figures) | {
+        **{breakdown.name: breakdown.of(group) for breakdown in scoring.breakdowns},
+        "rewards": {name: figures[name] for name in rewards if figures[name] is not None},
+        "endings": dict(sorted(Counter(trial.reason for trial in group.trials).items())),
         **reply_fields(group.trials),
-        failed_calls_cost=fsum(t.failed_calls_cost.get(group.model, 0) for t in group.trials),
-        uncounted_cost=fsum(t.totals.cost for t in group.uncounted if t.totals),
-    )
+        "failed_calls_cost": fsum(t.failed_calls_cost.get(group.model, 0) for t in group.trials),
+        "uncounted_cost": fsum(t.totals.cost for t in group.uncounted if t.totals),
+    }
+    if taken := figures.keys() & (about | rest):
+        raise UserError(
+            f"the task {first.task} has a metric named {min(taken)}, as a row's field is"
+        )
+    row.update(about | figures | rest)
 
 
 def _judge_fields(judge: EngineIdentity) -> Fields:

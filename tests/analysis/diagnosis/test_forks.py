@@ -2,9 +2,9 @@ import json
 import shutil
 
 import pytest
+from agentarena.analysis.scores.statistics import clustered_mean
 
 from agentarena import replay, run_suite, score
-from agentarena.analysis.scores.statistics import clustered_mean
 from tests.analysis.diagnosis.helpers import printed
 from tests.cli.in_process import arena
 from tests.running.paid import A_DOLLAR, DOWN, journals_in

@@ -4,8 +4,8 @@ import shutil
 
 import numpy as np
 import pytest
-
 from agentarena.analysis.scores.statistics import SEED, ratio_with_interval
+
 from tests.analysis.diagnosis.helpers import (
     BACK_RANK,
     BACK_RANK_WIN,

@@ -3,9 +3,9 @@ from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
+from agentarena.analysis.scores.horizon import horizon_fields
 
 from agentarena import Case, UserError, load_config, make_env, replay, run_suite, score
-from agentarena.analysis.scores.horizon import horizon_fields
 from agentarena.running.case_choice import choose_cases
 from tests.analysis.diagnosis.helpers import printed
 from tests.analysis.proofs.helpers import CHESS, LADDER, XIANGQI, brute_force

@@ -5,11 +5,12 @@ from statistics import mean
 
 import numpy as np
 import pytest
+from agentarena.analysis.scores.ratings import EloRating
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentarena.analysis.scores.ratings import EloRating, ratings
-from agentarena.analysis.scores.standings import GameResult
+from agentarena.tasks.scoring.elo import ratings
+from agentarena.tasks.scoring.standings import GameResult
 
 
 def match(first, second, wins=0, draws=0, losses=0):

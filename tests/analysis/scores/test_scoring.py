@@ -6,9 +6,9 @@ import shutil
 
 import numpy as np
 import pytest
+from agentarena.analysis.scores.statistics import mean_with_interval
 
 from agentarena import UserError, load_cases, run_suite, score
-from agentarena.analysis.scores.statistics import mean_with_interval
 from tests.cli.in_process import arena
 from tests.support.chat_server import chat_server
 from tests.support.running import MATE_IN_TWO, MATE_IN_TWO_LINE, Scripted, fenced, quick_config

@@ -3,8 +3,8 @@ import random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentarena.analysis.scores.standings import GameResult, Standing, standings
 from agentarena.tasks.pairing import most_rounds, round_robin_round
+from agentarena.tasks.scoring.standings import GameResult, Standing, standings
 
 
 def results(text):
