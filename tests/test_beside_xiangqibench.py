@@ -167,7 +167,8 @@ def test_the_same_records_get_the_same_scores_and_intervals(their_records, split
     by_name = {(row["model"], row["setting"]): row for row in ours["rows"]}
     assert len(by_name) == len(theirs["rows"]) == 3
     for row in theirs["rows"]:
-        assert {key: by_name[row["model"], row["setting"]][key] for key in row} == row
+        own = by_name[row["model"], row["setting"]]
+        assert {key: own[key.replace("_95ci", "_bootstrap_95ci")] for key in row} == row
 
 
 @pytest.mark.parametrize("split", ["main", "ablation-gemini-3.1-pro", "ablation-gpt-5.5"])

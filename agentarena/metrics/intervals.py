@@ -47,10 +47,12 @@ def mean_of(units: Sequence[Tally], bounds: Bounds, level: float = LEVEL) -> Est
     interval allows for what is too rare to have been seen. For units of 0 or 1 it is Clopper and
     Pearson's.
     """
+    import numpy as np
+
     if not (units := [unit for unit in units if unit[1]]):
         return Estimate()
     sums, sizes = zip(*units, strict=True)
-    mean, mirrored = math.fsum(sums) / math.fsum(sizes), [-each for each in sums]
+    mean, mirrored = float(np.sum(sums) / np.sum(sizes)), [-each for each in sums]
     low, high = -_upper(mirrored, sizes, -bounds[0], level), _upper(sums, sizes, bounds[1], level)
     return Estimate(mean, (min(low, mean) + 0.0, max(high, mean)), len(units))
 

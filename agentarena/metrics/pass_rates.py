@@ -37,7 +37,7 @@ def pass_rate(kind: str, k: int, *, as_the_paper: bool = False) -> PooledMetric:
 
     The paper counts the others too: as 1 towards pass@k if any trial passed, and otherwise as 0.
     """
-    sign, how_many, chance = _KINDS[kind]
+    (sign, how_many, _), chance = _KINDS[kind], _KINDS[kind if k > 1 else "at"][2]
 
     def of(trials: Sequence[TrialSummary]) -> Tally:
         passes = sum(trial.status == "pass" for trial in trials)

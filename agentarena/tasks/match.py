@@ -27,10 +27,9 @@ from agentarena.sources.openings import Opening, read_openings
 from agentarena.tasks.base import CaseSet, Play, Task
 from agentarena.tasks.ladder import openings, starting_positions
 from agentarena.tasks.schedule import EveryCase, Schedule
-from agentarena.tasks.scoring.matches import MatchScoring, score_departures
+from agentarena.tasks.scoring.matches import FULL_SKILL, MatchScoring, score_departures
 
 _GAMES = 50
-_FULL_SKILL = 20
 _SHORT_GAME_MOVES = 15
 _BUDGETS_SET_BY = {
     "max_turns": "max_plies",
@@ -268,7 +267,7 @@ def _plays_by_chance(opponent: OpponentConfig) -> bool:
     if opponent.model and opponent.model.traits.stands_in_for_engine:
         return True
     skill = (opponent.model or opponent).skill
-    return skill is not None and skill < _FULL_SKILL
+    return skill is not None and skill < FULL_SKILL
 
 
 def _alternating(cases: Sequence[Case], opponents: list[str]) -> tuple[Case, ...]:

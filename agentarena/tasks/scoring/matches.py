@@ -1,9 +1,10 @@
 """The metrics of a match: points and ACPL, over all its games and against each opponent."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from agentarena.config.providers import provider_entry
 from agentarena.core.centipawns import DECIDED_AT, LIMIT, acpl, acpl_undecided, losses
 from agentarena.core.digest import digest
 from agentarena.core.game import Game
@@ -21,9 +22,12 @@ from agentarena.tasks.scoring.games import (
     FIRST_TRY_LEGAL,
     RECORD,
     GameScoring,
+    distinct_games,
     points,
     record_fields,
 )
+
+FULL_SKILL = 20
 
 
 def _acpl(game: TrialSummary, *, penalty: bool = True, undecided: bool = False) -> float | None:
@@ -76,7 +80,7 @@ def _counts(group: Group) -> dict[str, int]:
     given_up = [game.reason for game in group.trials if game.gave_up]
     return record_fields(group) | {
         "unjudged_games": sum(not (t.judgement and t.judgement.scores) for t in group.trials),
-        "distinct_games": len(set(group.units.values())),
+        "distinct_games": distinct_games(group),
         "resignations": len(given_up),
         "resignations_by_retries": given_up.count(Reason.RESIGNATION_BY_RETRIES),
     }
@@ -103,6 +107,14 @@ class MatchScoring(GameScoring):
         """Only a game's first playing counts, so that a shard run twice does not weigh double."""
         found = pools(() if split else trials, lambda game: digest(game.settings.match)[:8])
         return (group_of(*each).earliest(1) for each in found)
+
+    def unit(self, trial: TrialSummary) -> Hashable:
+        """Against an opponent that plays by chance, a game is new evidence even if it repeats."""
+        stored = trial.settings.match["opponents"][trial.facts.opponent]
+        player = stored.get("model", stored)
+        is_weakened = int(player.get("options.Skill Level", FULL_SKILL)) < FULL_SKILL
+        is_random = provider_entry(player.get("provider")).stands_in_for_engine
+        return trial.case_id if is_weakened or is_random else super().unit(trial)
 
     def ranked_by(self, rows: Sequence[Fields]) -> Sequence[BaseMetric]:
         """Only the challenge's own match goes by ACPL, which a player lowers by losing early."""

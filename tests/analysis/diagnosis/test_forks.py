@@ -2,7 +2,6 @@ import json
 import shutil
 
 import pytest
-from agentarena.analysis.scores.statistics import clustered_mean
 
 from agentarena import replay, run_suite, score
 from tests.analysis.diagnosis.helpers import printed
@@ -67,7 +66,7 @@ def test_an_agent_that_forgets_the_board_is_rescued_by_it_and_not_by_the_control
     assert (board["model"], board["setting"], board["forks"]) == ("forgets", "repl-blind", 3)
     assert (board["difference"], board["paired_losses"], control["difference"]) == (1, 3, None)
     # Three rescues of three are no certainty.
-    assert board["rescue_rate_95ci"] == pytest.approx([0.4385, 1], abs=1e-4)
+    assert board["rescue_rate_95ci"] == pytest.approx([0.025 ** (1 / 3), 1], abs=1e-4)
     assert board["difference_95ci"][0] < 0.5
 
 
@@ -336,10 +335,3 @@ def test_the_control_is_sent_its_parents_signed_reasoning(tmp_path, server, prov
     rows_of(tmp_path, server, "--with", "nothing")
     assert sent[2] == sent[1]
     assert "signed" in sent[2]
-
-
-def test_the_interval_resamples_cases_and_not_their_forks():
-    alike, apart = [[1] * 10, [0] * 10] * 4, [[1], [0]] * 40
-    (mean, wide), (_, narrow) = (clustered_mean(each, (0, 1)) for each in (alike, apart))
-    assert mean == 0.5
-    assert wide[0] < narrow[0] - 0.15

@@ -2,10 +2,9 @@ import gzip
 import json
 import shutil
 
-import numpy as np
 import pytest
-from agentarena.analysis.scores.statistics import SEED, ratio_with_interval
 
+from agentarena.metrics.intervals import RATE, mean_of
 from tests.analysis.diagnosis.helpers import (
     BACK_RANK,
     BACK_RANK_WIN,
@@ -60,10 +59,9 @@ def test_the_gaps_match_figures_worked_out_on_paper(six_trials):
     }
     for name, (hits, total) in counts(row).items():
         assert row[f"{name}_rate"] == hits / total
-    # With two cases, a quarter of the resamples are all of one and a quarter all of the other.
-    assert row["first_move_rate_95ci"] == [1 / 3, 2 / 3]
-    assert row["conversion_rate_95ci"] == [1 / 2, 1]
-    assert row["opponent_mismatch_rate_95ci"] == [0, 1 / 2]
+    # The two cases are the units, and not the six trials.
+    assert row["first_move_rate_95ci"] == list(mean_of([(1, 3), (2, 3)], RATE).interval)
+    assert row["consistency"]["pass_hat_k_95ci"] == pytest.approx([0, 1 - 0.025**0.5], abs=1e-4)
     assert [row["consistency"][key] for key in ("k", "pass_at_k", "pass_hat_k")] == [3, 1, 0]
     assert (row["model"], row["setting"], row["n_trials"]) == ("scripted", "repl-sighted", 6)
 
@@ -76,7 +74,7 @@ def test_trials_keeps_the_earliest(six_trials):
 
 def test_the_table_shows_counts_and_intervals(six_trials):
     text = " ".join(arena("diagnose", six_trials).stdout.split())
-    assert "First move is the reference move 50.0 (33.3 to 66.7) 3/6" in text
+    assert "First move is the reference move 50.0 (8.2-91.8) 3/6" in text
     assert "resigned won position 3" in text
 
 
@@ -118,12 +116,3 @@ def test_the_references_records_agree_with_their_own_text():
         assert len(row["losses"]) == (endgame["winner"] != "red")
     assert rows["gemini-3.1-pro", "repl-abl-S"]["opponent_mismatch_rate"] == 1
     assert rows["gemini-3.1-pro", "repl-abl-S"]["causes"] == {"walked_into_mate": 1}
-
-
-def test_an_interval_resamples_whole_cases():
-    tallies = [(1, 4), (0, 0), (3, 3), (2, 9), (0, 1), (5, 6)]
-    counted = np.array([tally for tally in tallies if tally[1]])
-    sums = counted[np.random.default_rng(SEED).integers(0, 5, (4000, 5))].sum(axis=1)
-    rate, interval = ratio_with_interval(tallies)
-    assert rate == 11 / 23
-    assert interval == pytest.approx(np.quantile(sums[:, 0] / sums[:, 1], [0.025, 0.975]))

@@ -1,11 +1,12 @@
 import json
-from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
-from agentarena.analysis.scores.horizon import horizon_fields
 
 from agentarena import Case, UserError, load_config, make_env, replay, run_suite, score
+from agentarena.metrics.groups import Group
+from agentarena.metrics.horizon import BY_DISTANCE, HORIZON
+from agentarena.metrics.scoring import figures_of
 from agentarena.running.case_choice import choose_cases
 from tests.analysis.diagnosis.helpers import printed
 from tests.analysis.proofs.helpers import CHESS, LADDER, XIANGQI, brute_force
@@ -23,20 +24,20 @@ def from_mate(distances, given=None, game="xiangqi", **keys):
 
 def fields(*parents):
     """Each parent is a mapping from a distance to whether each of its trials passed."""
-    return horizon_fields(
-        [
-            [SimpleNamespace(passed=bool(passed), case=case) for passed in results]
-            for number, parent in enumerate(parents)
-            for plies, results in parent.items()
-            if (case := Case("", "", mate_plies=plies, parent_case=str(number)))
-        ]
-    )
+    by_case = {
+        f"{number}-{plies}": [SimpleNamespace(passed=bool(won), case=case) for won in results]
+        for number, parent in enumerate(parents)
+        for plies, results in parent.items()
+        if (case := Case("", "", mate_plies=plies, parent_case=str(number)))
+    }
+    group = Group("model", None, "cases", by_case, len(by_case))
+    return figures_of([HORIZON], group) | {"by_mate_plies": BY_DISTANCE.of(group)}
 
 
 @pytest.mark.parametrize("sights", [(1, 3), pytest.param((1, 3, 5), marks=pytest.mark.opt_in)])
-def test_agents_that_see_further_get_longer_horizons_with_intervals_apart(tmp_path, sights):
+def test_agents_that_see_further_get_longer_horizons_between_the_distances_played(tmp_path, sights):
     far = sights[-1] + 2
-    keys = {"cases.from_mate": [*sights, far], "cases.limit": 10, "budgets.max_turns": far}
+    keys = {"cases.from_mate": [*sights, far], "cases.limit": 14, "budgets.max_turns": far}
     for plies in sights:
         run_suite(quick_config(tmp_path, keys), agent=Sees(plies))
     rows = sorted(score(tmp_path).rows, key=lambda row: row.model)
@@ -44,14 +45,16 @@ def test_agents_that_see_further_get_longer_horizons_with_intervals_apart(tmp_pa
         assert plies < row.horizon < plies + 2
         assert row.by_mate_plies[str(plies)].pass_rate == 1
         assert not row.standard
-    assert all(a.horizon_95ci[1] < b.horizon_95ci[0] for a, b in pairwise(rows))
+    assert [row.horizon_95ci for row in rows] == [(plies, plies + 2) for plies in sights]
+    [pair] = printed("compare", tmp_path, "--models", "sees-1", "sees-3", "--metric", "horizon")
+    assert (pair["metric"], pair["difference_95ci"]) == ("horizon", [-4, 0])
     assert all(each.ok for each in replay(tmp_path))
-    assert f"sees-3  {rows[1].horizon:.1f} (" in arena("score", tmp_path).stdout
+    assert f" {rows[1].horizon:.1f} (3.0-5.0)" in arena("score", tmp_path).stdout
     assert f"pass_rate_at_{far}_plies" in arena("score", tmp_path, "--format", "csv").stdout
 
 
 def test_outside_the_distances_played_it_is_a_bound(tmp_path):
-    keys = {"cases.from_mate": [1, 3], "cases.limit": 3}
+    keys = {"cases.from_mate": [1, 3], "cases.limit": 6}
     for agent in (Scripted(), Sees(3)):
         run_suite(quick_config(tmp_path, keys), agent=agent)
     names = ("horizon", "horizon_95ci", "horizon_below", "horizon_at_least")
@@ -71,16 +74,15 @@ def test_one_lucky_long_mate_does_not_lengthen_it():
     found = fields(*[{1: [1], 3: [0], 5: [0]}] * 9, {1: [1], 3: [0], 5: [0], 7: [1]})
     assert found["by_mate_plies"]["7"].pass_rate == 1
     assert 2 < found["horizon"] < 2.1
-    assert found["horizon_95ci"][1] < 2.5
+    assert found["horizon_95ci"] == (1, 3)
 
 
-def test_the_interval_resamples_parents_and_not_trials():
-    def width(copies, trials):
-        near, far = ({1: [1] * trials, 3: [won] * trials, 5: [0] * trials} for won in (0, 1))
-        low, high = fields(*[near, far] * copies)["horizon_95ci"]
-        return high - low
+def test_the_interval_counts_parents_and_reaches_the_distances_on_either_side():
+    def interval(parents, trials, far):
+        return fields(*[{1: [1] * trials, far: [0] * trials}] * parents)["horizon_95ci"]
 
-    assert width(4, 1) == width(4, 20) > 2 * width(80, 1)
+    assert interval(4, 50, 3) == (None, None)
+    assert (interval(6, 1, 3), interval(119, 1, 7)) == ((1, 3), (1, 7))
 
 
 def test_the_built_in_distances_are_exact_and_no_position_is_played_twice():

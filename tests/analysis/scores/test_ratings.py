@@ -5,16 +5,16 @@ from statistics import mean
 
 import numpy as np
 import pytest
-from agentarena.analysis.scores.ratings import EloRating
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agentarena.metrics.intervals import Estimate
 from agentarena.tasks.scoring.elo import ratings
 from agentarena.tasks.scoring.standings import GameResult
 
 
 def match(first, second, wins=0, draws=0, losses=0):
-    return [GameResult(1, first, second, p) for p in [1] * wins + [0.5] * draws + [0] * losses]
+    return [GameResult(first, second, p) for p in [1] * wins + [0.5] * draws + [0] * losses]
 
 
 def expected_score(lead):
@@ -22,16 +22,16 @@ def expected_score(lead):
 
 
 def assert_finite(rated):
-    assert mean(rating.elo for rating in rated.values()) == pytest.approx(1500, abs=0.05)
+    assert mean(rating.value for rating in rated.values()) == pytest.approx(1500, abs=0.05)
     for rating in rated.values():
         low, high = rating.interval
         assert isfinite(high - low)
-        assert low < rating.elo < high
+        assert low < rating.value < high
 
 
 def test_many_games_give_elos_own_formula_and_the_binomial_interval():
     rated = ratings("ab", match("a", "b", wins=7500, losses=2500))
-    assert rated["a"].elo - rated["b"].elo == pytest.approx(400 * log10(3), abs=0.1)
+    assert rated["a"].value - rated["b"].value == pytest.approx(400 * log10(3), abs=0.1)
     margin = 1.96 * (0.75 * 0.25 / 10_000) ** 0.5
     bounds = [1500 + 200 * log10(p / (1 - p)) for p in (0.75 - margin, 0.75 + margin)]
     assert rated["a"].interval == pytest.approx(bounds, abs=0.15)
@@ -57,7 +57,7 @@ def test_a_search_of_the_whole_posterior_finds_the_same_ratings_and_intervals(ga
     plausible = posterior >= posterior.max() - 3.841 / 2  # Chi-squared, one degree, 95%.
     for name, rating in ratings("abc", games).items():
         elos = 1500 + leads[name]
-        assert rating.elo == pytest.approx(elos.flat[posterior.argmax()], abs=3)
+        assert rating.value == pytest.approx(elos.flat[posterior.argmax()], abs=3)
         bounds = elos[plausible].min(), elos[plausible].max()
         assert rating.interval == pytest.approx(bounds, abs=3.5)
 
@@ -78,20 +78,20 @@ def test_a_long_ladder_of_perfect_scores_is_finite_and_in_order():
     entrants = "abcdefghijkl"
     rated = ratings(entrants, [g for pair in pairwise(entrants) for g in match(*pair, wins=2000)])
     assert_finite(rated)
-    assert all(rated[upper].elo > rated[lower].elo for upper, lower in pairwise(entrants))
+    assert all(rated[upper].value > rated[lower].value for upper, lower in pairwise(entrants))
 
 
 def test_groups_that_never_met_each_centre_on_the_mean():
     rated = ratings("abcde", match("a", "b", wins=5) + match("c", "d", 3, 0, 1))
     assert_finite(rated)
-    assert rated["a"].elo + rated["b"].elo == pytest.approx(3000)
+    assert rated["a"].value + rated["b"].value == pytest.approx(3000)
     # With no games, only the prior speaks: 1.96 * 600 * sqrt(4 / 5) either side of the mean.
-    assert rated["e"] == EloRating(1500, (448.2, 2551.8))
+    assert rated["e"] == Estimate(1500, (448.2, 2551.8))
 
 
 def test_a_lone_entrant_is_the_mean():
     assert ratings([], []) == {}
-    assert ratings(["a"], []) == {"a": EloRating(1500, (1500, 1500))}
+    assert ratings(["a"], []) == {"a": Estimate(1500)}
 
 
 @settings(max_examples=15)
@@ -99,7 +99,7 @@ def test_a_lone_entrant_is_the_mean():
 def test_any_results_give_finite_ratings_whatever_their_order(count, length, seed):
     entrants, generator = [f"m{i}" for i in range(count)], random.Random(seed)
     games = [
-        GameResult(1, *generator.sample(entrants, 2), generator.choice([0, 0.5, 1]))
+        GameResult(*generator.sample(entrants, 2), generator.choice([0, 0.5, 1]))
         for _ in range(length)
     ]
     rated = ratings(entrants, games)
@@ -115,7 +115,7 @@ def test_the_intervals_hold_the_true_rating_about_19_times_in_20():
     for _ in range(150):
         truth = {name: generator.gauss(0, 300) for name in "abcdef"}
         games = [
-            GameResult(1, a, b, float(generator.random() < expected_score(truth[a] - truth[b])))
+            GameResult(a, b, float(generator.random() < expected_score(truth[a] - truth[b])))
             for a, b in [*combinations(truth, 2)] * 4
         ]
         for name, rating in ratings(list(truth), games).items():

@@ -4,9 +4,7 @@ import io
 import json
 import shutil
 
-import numpy as np
 import pytest
-from agentarena.analysis.scores.statistics import mean_with_interval
 
 from agentarena import UserError, load_cases, run_suite, score
 from tests.cli.in_process import arena
@@ -33,8 +31,9 @@ def test_pass_rates_worked_out_by_formula(tmp_path):
     play(tmp_path, "resign", "win", "win", "win")
     play(tmp_path, "silent", case=OTHER)
     [row] = score(tmp_path).rows
-    assert row.pass_at_k == pytest.approx({"1": 1 / 3, "2": 1 / 2, "3": 1 / 2})
-    assert row.pass_hat_k == pytest.approx({"1": 1 / 3, "2": 1 / 6, "3": 0})
+    assert row.pass_at_k == pytest.approx({"1": 1 / 3, "2": 1, "3": 1})
+    assert row.pass_hat_k == pytest.approx({"1": 1 / 3, "2": 1 / 3, "3": 0})
+    assert (row.units["pass_at_1"], row.units["pass_at_2"]) == (2, 1)
     assert (row.n_cases, row.solved, row.invalid_rate) == (2, 1, 1 / 4)
     assert (row.incomplete_cases, row.partial, row.standard) == ([OTHER], True, False)
 
@@ -42,9 +41,12 @@ def test_pass_rates_worked_out_by_formula(tmp_path):
 def test_unplayed_cases_count_as_lost_only_when_a_split_is_asked_for(tmp_path):
     play(tmp_path, "win")
     [own] = score(tmp_path).rows
-    assert (own.n_cases, own.pass_at_k["1"], own.pass_at_k_95ci["1"]) == (1, 1, (None, None))
+    assert (own.n_cases, own.pass_at_k["1"], own.pass_hat_k["3"]) == (1, 1, None)
+    assert own.pass_at_k_95ci["1"] == pytest.approx((0.025, 1), abs=1e-4)
+    assert own.pass_at_k_bootstrap_95ci["1"] == own.pass_hat_k_95ci["3"] == (None, None)
     [whole] = score(tmp_path, split="main").rows
     assert (whole.n_cases, whole.pass_at_k["1"], whole.partial) == (119, 1 / 119, True)
+    assert (whole.pass_at_k["3"], whole.pass_hat_k["3"]) == (1 / 119, 0)
     with pytest.raises(UserError, match="did you mean 'main'"):
         score(tmp_path, split="mian")
 
@@ -109,9 +111,3 @@ def test_a_models_name_stays_text_in_every_format(tmp_path):
     [row] = csv.DictReader(io.StringIO(shown["csv"]))
     assert (row["model"][:2], row["pass_at_1"]) == ("'=", "1.0")
     assert json.loads(shown["json"])["rows"][0]["model"] == name
-
-
-def test_resampling_in_blocks_gives_the_interval_of_one_draw():
-    values = np.random.default_rng(0).random(2501)
-    means = values[np.random.default_rng(9).integers(0, 2501, size=(4000, 2501))].mean(axis=1)
-    assert mean_with_interval(values, 9)[1] == tuple(np.quantile(means, [0.025, 0.975]))

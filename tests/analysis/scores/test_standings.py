@@ -9,7 +9,7 @@ from agentarena.tasks.scoring.standings import GameResult, Standing, standings
 
 def results(text):
     """Games as "a>b c=d e<f", the first mover on the left."""
-    return [GameResult(1, a, b, {">": 1, "=": 0.5, "<": 0}[sign]) for a, sign, b in text.split()]
+    return [GameResult(a, b, {">": 1, "=": 0.5, "<": 0}[sign]) for a, sign, b in text.split()]
 
 
 def summary(table):
@@ -81,7 +81,7 @@ def test_points_add_up_and_the_table_is_in_order(count, length, bye_points, seed
     entrants, generator = [f"m{i}" for i in range(count)], random.Random(seed)
     rounds = [round_robin_round(entrants, i + 1) for i in range(min(length, most_rounds(count)))]
     games = [
-        GameResult(number, *pair, generator.choice([0, 0.5, 1]))
+        GameResult(*pair, generator.choice([0, 0.5, 1]))
         for number, played in enumerate(rounds, 1)
         for pair in played.pairs
     ]

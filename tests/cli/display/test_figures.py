@@ -86,7 +86,8 @@ def test_games_are_drawn_by_their_own_figures(drawn):
     with pytest.raises(UserError, match="choose --task endgame --game xiangqi, or --task match"):
         drawn(*(ROOT / "records" / name for name in ("endgames", "matches")))
     assert "Elo" in texts(drawn(ROOT / "records" / "tournaments"))
-    assert "ACPL (lower is better)" in texts(drawn(ROOT / "records" / "matches"))
+    assert "Points (%)" in texts(drawn(ROOT / "records" / "matches"))
+    assert "ACPL (lower is better)" in texts(drawn(ROOT / "records" / "positions"))
     with pytest.raises(UserError, match="no figure of the kind map"):
         drawn(ROOT / "records" / "matches", "--kind", "map")
 

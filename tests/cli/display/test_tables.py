@@ -17,7 +17,7 @@ SMALL_SEARCH = ("--case-nodes", 3000, "--nodes", 300)
 
 def test_modes_stand_side_by_side_under_each_figure(study):
     text = shown("score", study, "--side-by-side", "--trials", 2)
-    assert text.splitlines()[1].split() == ["pass@1", "pass@2", "pass^2"]
+    assert text.splitlines()[1].split() == ["pass@1", "%", "pass@2", "%", "pass^2", "%"]
     assert line_of(text, "Model").split()[1:7] == ["Sighted", "Restricted"] * 3
     assert line_of(text, HIGH).split()[1:7] == ["50.0"] * 6
     assert line_of(text, ODD_NAME).removeprefix(ODD_NAME).split()[:6] == ["0.0", "-"] * 3
@@ -28,7 +28,7 @@ def test_columns_are_chosen(study):
     text = shown("score", study, *columns, "--setting", "sighted", "--format", "latex")
     assert r"\cmidrule(lr){2-2} \cmidrule(lr){3-3} \cmidrule(lr){4-4}" in text
     # Six replies in four trials, each of 1,000 tokens in at $1 a million and 100 out at $10.
-    assert r"=high{]} & 50.0 (0.0--100.0) & 1/2 & \$0.0030 \\" in text
+    assert r"=high{]} & 50.0 (1.3--98.7) & 1/2 & \$0.0030 \\" in text
     assert r"\_\$x\textasciicircum{}2\$ \& 50\% \#1 \textbackslash{}bad\{ -{}-{[}a{]} &" in text
 
 

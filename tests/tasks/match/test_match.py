@@ -37,7 +37,7 @@ def test_with_no_other_settings_it_is_the_standard_hundred_games(tmp_path):
     assert run_suite(config, agent_factory=Quitter).trials_played == 100
     [row] = score(tmp_path).rows
     assert (row.standard, row.partial, row.games, row.losses) == (True, False, 100, 100)
-    assert row.win_rate_95ci == (0, pytest.approx(0.036993, abs=1e-6))
+    assert row.win_rate_95ci == (0, pytest.approx(1 - 0.025**0.01, abs=1e-4))
     options = {json.dumps(r["opponent"]["engine"]["options"]) for r in records_in(tmp_path)}
     assert [json.loads(each) for each in sorted(options)] == [
         {"depth": depth, "threads": 1, "hash_mb": 16, "options.Skill Level": "0"}

@@ -119,7 +119,7 @@ def test_a_reward_in_training_is_the_score_of_the_same_reply_in_a_run(saved, mon
     assert row.legal_rate == len(moved) / 12
     assert row.best_move_rate == sum(step.rank == 1 for step in moved) / 12
     assert row.top_k_rate == sum(step.rank is not None for step in moved) / 12
-    assert row.acpl == pytest.approx((sum(s.loss for s in moved) + 1000 * (12 - len(moved))) / 12)
+    assert row.acpl == pytest.approx((sum(s.loss for s in moved) + 2000 * (12 - len(moved))) / 12)
     assert row.reward_95ci[0] < row.reward < row.reward_95ci[1]
     assert [result.ok for result in replay("runs")] == [True] * 12
 

@@ -160,10 +160,8 @@ def test_scores_by_rating_and_theme(tmp_path):
     [row] = score("runs", trials=1).to_dict()["rows"]
     assert (row["task"], row["setting"], row["standard"]) == ("puzzle", "plain-sighted", True)
     assert (row["solved"], row["reward"]) == (2, pytest.approx(7 / 3))
-    assert row["by_rating"] == {
-        "400-599": {"rate": 0.5, "puzzles": 2},
-        "600-799": {"rate": 1, "puzzles": 1},
-    }
+    bands = {band: (own["rate"], own["puzzles"]) for band, own in row["by_rating"].items()}
+    assert bands == {"400-599": (0.5, 2), "600-799": (1, 1)}
     assert {theme: rate["rate"] for theme, rate in row["by_theme"].items()} == pytest.approx(
         {"mate": 2 / 3, "mateIn1": 1, "mateIn2": 0}
     )

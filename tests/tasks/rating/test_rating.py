@@ -56,7 +56,7 @@ def test_no_legal_moves_is_below_the_foot_and_a_broken_server_holds_up_nobody(tm
     assert {trial.model for trial in report.unscored} == {"broken"}
     scores = score(tmp_path / "runs")
     [row] = scores.rows
-    assert (row.model, row.rating, row.rating_95ci) == ("mute", None, (None, None))
+    assert (row.model, row.rating, row.rating_95ci) == ("mute", None, (None, 0))
     assert (row.off_ladder, row.partial) == ("below", False)
     assert 4 < row.games == row.forfeits <= 12
     assert "below the ladder's foot" in render(scores, ScoreFormat.TABLE)

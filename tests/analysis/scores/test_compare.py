@@ -1,6 +1,6 @@
-import numpy as np
 import pytest
 
+from agentarena.metrics.intervals import mean_of
 from tests.analysis.diagnosis.helpers import (
     BACK_RANK,
     BACK_RANK_WIN,
@@ -34,10 +34,10 @@ def runs(tmp_path_factory):
 
 def test_two_models_are_paired_on_their_common_cases(runs):
     [pair] = printed("compare", runs, "--models", "a", "b")
-    by_case = np.array([1, 0.5, -0.5])
-    means = by_case[np.random.default_rng(2027).integers(0, 3, (4000, 3))].mean(axis=1)
+    expected = mean_of([(1, 1), (0.5, 1), (-0.5, 1)], (-1, 1))
+    assert (pair["metric"], pair["better"]) == ("pass_at_1", None)
     assert (pair["n_cases"], pair["difference"]) == (3, pytest.approx(1 / 3))
-    assert pair["difference_95ci"] == pytest.approx(np.quantile(means, [0.025, 0.975]))
+    assert pair["difference_95ci"] == pytest.approx(expected.interval)
     assert (pair["a"]["pass_at_1"], pair["b"]["pass_at_1"]) == (2 / 3, 1 / 3)
     assert (pair["a"]["only_solved"], pair["b"]["only_solved"]) == (["back"], ["queen"])
     assert (pair["a"]["unpaired_cases"], pair["b"]["unpaired_cases"]) == (1, 0)
@@ -50,14 +50,19 @@ def test_two_models_are_paired_on_their_common_cases(runs):
 
 def test_the_table_of_the_earliest_trials(runs):
     text = arena("compare", runs, "--models", "a", "b", "--trials", 1).stdout
-    assert "A - B in points (95% CI): +33.3 (-100.0 to +100.0)" in text
+    assert "differences in pass_at_1" in text
+    assert "66.7 33.3 +33.3 (-81.1 to +98.3) cannot tell" in " ".join(text.split())
     assert "Only A solves: back, ladder\nOnly B solves: queen" in text
 
 
 def test_two_modes_are_compared_for_each_model_that_played_both(runs):
     [pair] = printed("compare", runs, "--modes", "sighted", "blind")
     assert (pair["a"]["setting"], pair["b"]["setting"]) == ("repl-sighted", "repl-blind")
-    assert (pair["n_cases"], pair["difference"], pair["difference_95ci"]) == (1, 1, [None, None])
+    assert (pair["n_cases"], pair["difference"], pair["difference_95ci"]) == (
+        1,
+        1,
+        pytest.approx([-0.95, 1], abs=1e-4),
+    )
     assert pair["other_differences"] == []
 
 
@@ -94,6 +99,9 @@ def test_the_references_records_can_be_compared():
         (["--models", "a", "a"], "two different models"),
         (["--models", "a", HOSTILE], "unknown model"),
         (["--modes", "sighted", "R"], "no trial in mode R"),
+        (["--models", "a", "b", "--metric", "elo"], "unknown metric 'elo'"),
+        (["--models", "a", "--fail-if-worse"], "needs two names"),
+        (["--models", "a", "b", "--task", "puzzle"], "unknown task 'puzzle'"),
         (["--mirror"], "nothing to compare"),
     ],
 )
