@@ -82,9 +82,8 @@ class BaseMetric(ABC):
             interval = row.get(f"{self.name}_95ci") if with_interval else None
             return self.written(row.get(self.name), interval or (None, None))
 
-        return Column(
-            f"{self.heading} (95% CI)" if with_interval else self.heading, cell, self.about
-        )
+        about = f"{self.about} Lower is better.".lstrip() if self.lower_is_better else self.about
+        return Column(f"{self.heading} (95% CI)" if with_interval else self.heading, cell, about)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,6 +28,8 @@ class Column:
     title: str
     cell: Callable[[Fields], str]
     about: str = ""
+    lists: Callable[[TrialSummary], bool] | None = None
+    """Picks the games whose results a cell lists, so that the page can link each."""
 
     @classmethod
     def of(cls, title: str, template: str, about: str = "") -> Column:

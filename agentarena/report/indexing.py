@@ -13,9 +13,7 @@ from msgspec.structs import replace
 from agentarena.analysis.diagnosis.forks import RescueRow, rescue_rows
 from agentarena.analysis.diagnosis.losses import Cause, Loss, TurningPoint
 from agentarena.analysis.diagnosis.rows import Diagnosis
-from agentarena.analysis.scores.defenders import Defenders
 from agentarena.analysis.scores.leaderboard import Scores
-from agentarena.analysis.scores.published import PublishedScores
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError
 from agentarena.core.text import encodable
@@ -26,8 +24,9 @@ from agentarena.report.boards import GameLook
 from agentarena.report.figures import RowFigures
 from agentarena.report.page import PackWriter
 from agentarena.report.replays import Replay, read_replay
+from agentarena.report.tables import BlockEntry, PageTables, PartEntry, TableEntry
 from agentarena.storage.summary import Summaries
-from agentarena.tasks.base import task_class
+from agentarena.tasks.base import task_or_base
 from agentarena.tasks.scoring.matches import ACPL
 
 _FORKS = "fork"
@@ -46,8 +45,7 @@ class RowEntry(Struct, frozen=True):
     """The row's diagnosis, without its lists of trials."""
     unsearched_losses: int
     """Failed trials that the search for turning points did not reach."""
-    uncounted: list[int] = []
-    """The games that the row's figures leave out."""
+    parts: list[PartEntry] = []
 
 
 class CaseEntry(Struct, frozen=True, omit_defaults=True):
@@ -73,7 +71,7 @@ class TrialEntry(Struct, frozen=True):
     case: int
     number: int
     scored: bool
-    """Whether the trial is among the earliest of its case, which make the score."""
+    """Whether the trial counts in its row's figures."""
     passed: bool
     winner: str | None
     reason: str
@@ -96,9 +94,8 @@ class Contents(Struct, frozen=True):
     duplicates: int
     damaged: dict[str, str]
     not_replayed: dict[str, str]
-    published: PublishedScores | None
-    defenders: dict[str, str]
-    """Each defender's description, by its key."""
+    blocks: list[BlockEntry]
+    card: TableEntry | None
 
 
 class ShortPaths:
@@ -152,8 +149,9 @@ class Indexer:
     def contents(
         self, rows: Sequence[RowFigures], scores: Scores, games: dict[str, GameLook]
     ) -> Contents:
+        tables = PageTables(scores, self._trial_places)
         for row in rows:
-            self._add(row)
+            self._add(row, tables)
         for rescues, forks in rescue_rows(self._records):
             self._add_forks(rescues, forks)
         return Contents(
@@ -166,8 +164,8 @@ class Indexer:
             duplicates=self._records.copies,
             damaged=self._paths.causes(scores.damaged),
             not_replayed=self._paths.causes(self.not_replayed),
-            published=scores.published,
-            defenders=Defenders.of(scores.rows).names,
+            blocks=list(tables.blocks()),
+            card=tables.card(),
         )
 
     def replay(self, key: str) -> Replay:
@@ -185,7 +183,7 @@ class Indexer:
         score = {"task": _FORKS, **to_builtins(row)}
         self.rows.append(RowEntry(key, row.label, score, places, None, 0))
 
-    def _add(self, figures: RowFigures) -> None:
+    def _add(self, figures: RowFigures, tables: PageTables) -> None:
         row, diagnosis, places = figures.scored, figures.diagnosis, []
         left_out = {trial.path for trial in row.group.uncounted}
         losses = {loss.path: loss for loss in diagnosis.losses} if diagnosis else {}
@@ -200,17 +198,15 @@ class Indexer:
                     loss, replays = losses.get(trial.path), trial.path in figures.replayed
                     self._add_trial(trial, number, loss, scored=scored, known_to_replay=replays)
                 places.append(self._trial_places[trial.path])
-        judge = getattr(getattr(row, "judge", None), "key", None)
+        judge = row.judge.key if row.get("judge") else None
         key = _key(row.task, row.game, row.setting, row.model, row.settings_digest, judge)
         if any(each.key == key for each in self.rows):
             key = _key(key, self.trials[places[0]].key)
         if diagnosis:
             self.not_replayed |= {} if self._packs else diagnosis.not_replayed
             diagnosis = replace(diagnosis, losses=[], not_replayed={})
-        uncounted = sorted(self._trial_places[path] for path in left_out)
-        self.rows.append(
-            RowEntry(key, row.label, row, places, diagnosis, figures.unsearched_losses, uncounted)
-        )
+        unsearched, parts = figures.unsearched_losses, list(tables.parts(row))
+        self.rows.append(RowEntry(key, row.label, row, places, diagnosis, unsearched, parts))
 
     def _add_trial(
         self,
@@ -232,7 +228,7 @@ class Indexer:
         except DamagedFileError as error:
             self.not_replayed[trial.path] = str(error)
         if facts := trial.match:
-            is_shared = task_class(trial.task).shares_a_folder  # Then no one ACPL is the game's.
+            is_shared = task_or_base(trial.task).shares_a_folder  # Then no one ACPL is the game's.
             judged = (each for each in self._judgements.of(trial) if each.scores and not is_shared)
             acpl = {judge_key(j.judge): ACPL.of(replace(trial, judgement=j)) for j in judged}
             case_round = trial.case.extra.get("round")

@@ -23,8 +23,7 @@ _STYLES = ("base", "figures", "replay")
 # They share one scope, and only `main` does anything on being loaded.
 _SCRIPTS = (
     *("dom", "words", "data", "charts", "board"),
-    *("leaderboard", "map", "diagnosis", "puzzles", "positions", "matches", "tournaments"),
-    *("ratings", "horizon", "forks", "live"),
+    *("tables", "games", "map", "diagnosis", "forks", "live"),
     *("listing", "pages", "scene", "transcript", "evaluation", "viewer", "replay", "main"),
 )
 

@@ -13,7 +13,6 @@ from agentarena.core.centipawns import centipawns, losses
 from agentarena.core.errors import ArenaError
 from agentarena.core.game import Board, Game
 from agentarena.core.plugins import load_game
-from agentarena.core.results import GIVING_UP
 from agentarena.core.scoresheets import PovScore
 from agentarena.records.judgement import Judgement, judge_key
 from agentarena.records.reading import read_record
@@ -26,6 +25,7 @@ from agentarena.storage.judgements import Judgements
 from agentarena.storage.replay import verified
 from agentarena.storage.transcript import journal_transcript
 from agentarena.tasks.rewards import judged_rewards
+from agentarena.tasks.scoring.matches import ACPL
 
 
 class NamedMove(Struct, frozen=True):
@@ -98,8 +98,8 @@ class Replay(Struct, omit_defaults=True):
     mismatch: str | None = None
     """Why the record does not replay."""
     file: str = ""
-    has_penalty: bool = False
-    """Whether the model gave a game up, which ACPL counts as one more move that loses 1000."""
+    penalty: str | None = None
+    """If the model gave a judged game up, what that does to its ACPL."""
     notes: list[str] = []
 
 
@@ -125,7 +125,8 @@ def read_replay(
         if len(replay.frames) > len(moves):
             replay.evaluations = evaluations(trial, judgements, game, moves)
             _add_marks(replay, trial, judgements, game)
-    replay.has_penalty = bool(trial.match) and trial.reason in GIVING_UP and not trial.passed
+    if replay.evaluations and trial.gave_up:
+        replay.penalty = f"{ACPL.title}: {ACPL.about}"
     return replay
 
 

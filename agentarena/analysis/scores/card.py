@@ -6,7 +6,7 @@ from math import fsum
 
 from agentarena.analysis.scores.namesakes import differing_values, label, split_name, tell_apart
 from agentarena.analysis.scores.rows import Row
-from agentarena.analysis.scores.tables import Table, blocks, cost
+from agentarena.analysis.scores.tables import Cell, Table, blocks, cost
 from agentarena.metrics.row import NOTHING, Fields
 
 
@@ -53,7 +53,7 @@ def card_table(rows: Sequence[Row]) -> Table:
 
     def cells(own: dict[str, Row]) -> Iterator[str]:
         for row in map(own.get, titles):
-            yield row.metrics[row.headline].column().cell(row) if row else NOTHING
+            yield Cell(row.metrics[row.headline].column().cell(row), row=row) if row else NOTHING
 
     def notes(own: dict[str, Row]) -> Iterator[str]:
         where = defaultdict(list)
@@ -62,10 +62,10 @@ def card_table(rows: Sequence[Row]) -> Table:
                 where[note].append(str(titles.index(title) + 1))
         return (f"{note} (in {', '.join(places)})" for note, places in where.items())
 
-    headings = (firsts[title].metrics[firsts[title].headline].heading for title in titles)
+    headlines = (firsts[title].metrics[firsts[title].headline] for title in titles)
     return Table(
         "The headline of each task, with its 95% interval",
-        ["Model", *headings, "Cost"],
+        ["Model", *(Cell(each.heading, about=each.column().about) for each in headlines), "Cost"],
         [[model, *cells(own), cost(_cost([*own.values()]))] for model, own in by_model.items()],
         [list(notes(own)) for own in by_model.values()],
         spans=[("", 1), *((numbers[title], 1) for title in titles), ("", 1)],

@@ -4,11 +4,29 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import Any, Self
 
 from agentarena.analysis.scores.defenders import Defenders
 from agentarena.analysis.scores.rows import Row
 from agentarena.core.text import dollars
 from agentarena.metrics.row import NOTHING, Breakdown, Column, Fields
+from agentarena.records.summary import TrialSummary
+
+
+class Cell(str):
+    """A cell's text, with what the page needs to explain it and to link it to its trials."""
+
+    about: str = ""
+    row: Row | None = None
+    part: tuple[Breakdown, str] | None = None
+    """A breakdown and one of its keys."""
+    games: Sequence[TrialSummary] = ()
+    """The games whose results the text lists."""
+
+    def __new__(cls, text: str, **links: Any) -> Self:
+        cell = super().__new__(cls, text)
+        vars(cell).update(links)
+        return cell
 
 
 @dataclass(frozen=True)
@@ -62,7 +80,7 @@ def block_key(row: Row) -> str:
     return f"{row.case_set}, {row.judge.key[:8]}" if row.get("judge") else row.case_set
 
 
-def tables_of(title: str, rows: Sequence[Row]) -> Iterator[Table]:
+def tables_of(title: str, rows: Sequence[Row], *, in_full: bool = False) -> Iterator[Table]:
     """Yield the table of one block's rows, and then its further ones."""
     scoring, notes = rows[0].scoring, [row.notes for row in rows]
     columns = [*scoring.columns(rows), TOKENS, SPENT]
@@ -71,26 +89,43 @@ def tables_of(title: str, rows: Sequence[Row]) -> Iterator[Table]:
         yield Table(name, *_cells(columns, rows))
     for breakdown in scoring.breakdowns:
         # Several figures under a single key would only repeat the first table.
-        if any(len(row[breakdown.name]) > (len(breakdown.columns) > 1) for row in rows):
+        fewest_keys = 1 if in_full or len(breakdown.columns) == 1 else 2
+        if any(len(row[breakdown.name]) >= fewest_keys for row in rows):
             yield Table(breakdown.title, *_broken_down(breakdown, rows))
 
 
+def _header(columns: Sequence[Column]) -> list[str]:
+    return [Cell(column.title, about=column.about) for column in columns]
+
+
+def _name(row: Row) -> Cell:
+    return Cell(row.label, row=row)
+
+
 def _cells(columns: Sequence[Column], rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
-    lines = [[row.label, *(column.cell(row) for column in columns)] for row in rows]
-    return ["Model", *(column.title for column in columns)], lines
+    def cell(column: Column, row: Row) -> str:
+        games = list(filter(column.lists, row.group.trials)) if column.lists else []
+        return Cell(column.cell(row), games=games)
+
+    lines = [[_name(row), *(cell(column, row) for column in columns)] for row in rows]
+    return ["Model", *_header(columns)], lines
 
 
 def _broken_down(by: Breakdown, rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
     """Return a line for each row and key or, if they have one figure, for each key."""
     if len(by.columns) > 1:
-        return ["Model", by.key_title, *(column.title for column in by.columns)], [
-            [row.label, key, *(column.cell(part) for column in by.columns)]
+        return ["Model", by.key_title, *_header(by.columns)], [
+            [_name(row), Cell(key, row=row, part=(by, key)), *(c.cell(part) for c in by.columns)]
             for row in rows
             for key, part in row[by.name].items()
         ]
-    parts, cell = [row[by.name] for row in rows], by.columns[0].cell
-    order = {key: by.order(key, each[key]) for each in parts for key in each}
-    return [by.key_title, *(row.label for row in rows)], [
-        [key, *(cell(each[key]) if key in each else NOTHING for each in parts)]
+
+    def cell(row: Row, key: str) -> str:
+        part = row[by.name].get(key)
+        return NOTHING if part is None else Cell(by.columns[0].cell(part), row=row, part=(by, key))
+
+    order = {key: by.order(key, part) for row in rows for key, part in row[by.name].items()}
+    return [by.key_title, *map(_name, rows)], [
+        [Cell(key, part=(by, key)), *(cell(row, key) for row in rows)]
         for key in sorted(order, key=order.__getitem__)
     ]

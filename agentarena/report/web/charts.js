@@ -13,19 +13,33 @@ const span = (kind, from, to) =>
   svg(`line.${kind}`, { x1: along(from), x2: along(to), y1: "50%", y2: "50%" });
 const dot = (kind, at) => svg(`circle.${kind}`, { cx: along(at), cy: "50%", r: 4 });
 
-/** A value and its interval, on a scale from `from` to `to`. */
+/** A value and its interval, on a scale from `from` to `to`. An open end reaches the edge. */
 function intervalStrip(value, [low, high], [from, to] = [0, 1]) {
-  if (!isShown(value)) return strip();
   const scaled = (number) => (number - from) / (to - from);
-  const whisker = low !== null && span("whisker", scaled(low), scaled(high));
-  return strip(whisker, dot("solid", scaled(value)));
+  return strip(
+    isShown(low ?? high) && span("whisker", scaled(low ?? from), scaled(high ?? to)),
+    isShown(value) && dot("solid", scaled(value)),
+  );
 }
 
-/** Two rates: `low` as a diamond, and `high` as a ring. */
-function gapStrip(low, high) {
-  const diamond = svg("path.diamond", { d: "M0-5l5 5-5 5-5-5z" });
-  const placed = svg("svg", { x: along(low), y: "50%", overflow: "visible" }, diamond);
-  return strip(span("gap", low, high), dot("ring", high), placed);
+/** The axis of a block's headline, and the strip of each row on it. */
+function headlineChart({ rows, is_percent: isPercent }) {
+  const estimate = ({ score }) => [score[score.headline], score[`${score.headline}_95ci`]];
+  const scale = isPercent ? [0, 1] : roundedScale(rows.flatMap(estimate).flat().filter(isShown));
+  const [from, to] = scale;
+  const ticks = [from, (from + to) / 2, to].map((tick) => Number(tick.toPrecision(6)));
+  return {
+    axis: isPercent ? axisHeader() : axisHeader(...ticks),
+    strip: (row) => intervalStrip(...estimate(row), scale),
+  };
+}
+
+/** The ends of a scale that holds some numbers, in round steps. */
+function roundedScale(numbers) {
+  const [least, most] = numbers.length ? [Math.min(...numbers), Math.max(...numbers)] : [0, 0];
+  const step = 10 ** Math.floor(Math.log10((most - least) / 2 || Math.abs(most) || 1));
+  const [from, to] = [Math.floor(least / step), Math.ceil(most / step)];
+  return from < to ? [from * step, to * step] : [(from - 1) * step, (to + 1) * step];
 }
 
 function axisHeader(from = "0", middle = "50", to = "100%") {
@@ -37,7 +51,9 @@ function bar(fraction) {
   return html("span.bar", { "--filled": along(fraction), "aria-hidden": "true" });
 }
 
-/** A figure, with its interval in smaller type. */
-function withInterval(value, interval, format = percent) {
-  return [html("b", format(value)), " ", html("span.interval", intervalText(interval, format))];
+/** A rate of the diagnosis or of forks, with its interval. */
+function withInterval(value, [low, high], format = percent) {
+  if (low === null) return format(value);
+  const [from, to] = [format(low), format(high)];
+  return figureText(`${format(value)} (${from}${/^[+-]/.test(from) ? " to " : "-"}${to})`);
 }

@@ -41,20 +41,32 @@ async function loadIndex() {
   Object.assign(report, await (isServed ? fetched("index") : unpack("index")));
   for (const trial of report.trials)
     Object.assign(trial, { case: report.cases[trial.case], rows: [] });
+  const trialsAt = (places) => places.map((place) => report.trials[place]);
   for (const row of report.rows) {
-    row.trials = row.trials.map((place) => report.trials[place]);
-    row.uncounted = new Set(row.uncounted.map((place) => report.trials[place]));
+    row.trials = trialsAt(row.trials);
+    for (const part of row.parts) part.trials = trialsAt(part.trials);
+    row.parts = new Map(row.parts.map((part) => [part.name, part]));
     row.byCase = groupBy(row.trials, (trial) => trial.case);
     for (const trial of row.trials) {
       trial.rows.push(row);
       if (!trial.game || trial.game.model === row.score.model) trial.row ??= row;
     }
   }
+  for (const block of report.blocks) {
+    block.rows = block.rows.map((place) => Object.assign(report.rows[place], { block }));
+  }
+  for (const table of [report.card ?? [], report.blocks.map((block) => block.tables)].flat(2)) {
+    for (const cell of [table.header, ...table.lines].flat()) {
+      cell.row = report.rows[cell.row];
+      cell.games &&= trialsAt(cell.games);
+    }
+  }
   const byTask = groupBy(report.rows, ({ score }) => `${score.game}-${score.task}`);
   report.tasks = [...byTask].map(([key, rows]) => {
     const { task: name, game } = rows[0].score;
     const cases = [...new Set(rows.flatMap((row) => [...row.byCase.keys()]))];
-    const task = { key, name, title: taskTitle(name, game), rows, cases };
+    const isOfGames = rows.some((row) => row.trials[0]?.game);
+    const task = { key, name, title: taskTitle(name, game), rows, cases, isOfGames };
     for (const row of rows) row.task = task;
     return task;
   });
@@ -79,7 +91,8 @@ const links = {
   model: (row, show) => `#/model/${row.key}${show ? `?show=${encodeURIComponent(show)}` : ""}`,
   cell: (row, position) => `#/cell/${row.key}/${position.key}`,
   trial: (trial) => `#/trial/${trial.key}`,
-  puzzles: (task, kind) => `#/puzzles/${encodeURIComponent(task.key)}/${encodeURIComponent(kind)}`,
+  block: (row) => `${links.task(row.task)}?row=${row.key}`,
+  part: (row, name) => `#/part/${row.key}/${encodeURIComponent(name)}`,
   progress: "#/progress",
 };
 

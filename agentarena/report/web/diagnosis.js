@@ -27,9 +27,10 @@ function consistencyFigures({ consistency }) {
 function diagnosisSections(all) {
   const rows = all.filter((row) => row.diagnosis);
   const waiting = "The diagnosis is still being worked out, and may lack the latest trials.";
+  const isAwaited = live.is_diagnosing && all[0].task.name === "endgame";
   return [
     rows.length > 0 && [gapsSection(rows), causesSection(rows)],
-    live.is_diagnosing && html("p.notice", waiting),
+    isAwaited && html("p.notice", waiting),
   ];
 }
 
@@ -54,10 +55,8 @@ function gapsSection(rows) {
     gaps.flatMap((gap) => gap.slice(1)),
     cells,
   );
-  const names = gaps.map(([name, ...figures]) =>
-    html("th", { scope: "colgroup", colspan: figures.length }, html("div", name)),
-  );
-  table.querySelector("thead").prepend(html("tr.spanning", html("td"), names));
+  const spans = gaps.map(([name, ...figures]) => [name, figures.length]);
+  table.querySelector("thead").prepend(spanningLine([["", 1], ...spans]));
   return section(
     "The four gaps",
     "Percentages, with 95% intervals and counts. Does finding the move win the game? Does a win " +

@@ -6,10 +6,12 @@ const TRIALS_A_PAGE = 25;
 function trialFilters(row) {
   const { diagnosis, trials } = row;
   const endings = [...new Set(trials.map((trial) => trial.reason))].sort();
+  const isWon = (trial) => (trial.game ? gameFor(row, trial).result === "won" : trial.passed);
+  const among = (some) => (trial) => some.has(trial);
   return [
-    ["all", "All trials", () => true],
-    ["won", "Won", (trial) => trial.passed],
-    ["failed", "Not won", (trial) => !trial.passed],
+    ["all", "All", () => true],
+    ["won", "Won", isWon],
+    ["failed", "Not won", (trial) => !isWon(trial)],
     ...[...CAUSES].map(([cause, name]) => [
       cause,
       `Cause: ${name}`,
@@ -21,17 +23,13 @@ function trialFilters(row) {
       `Ending: ${endingName(end)}`,
       (trial) => trial.reason === end,
     ]),
-    ...distancesOf(row).map((distance) => [
-      `mate-${distance}`,
-      `Mate in ${plies(distance)}`,
-      (trial) => trial.case.mate_plies === distance,
-    ]),
-    ...puzzleKinds([row]).map(({ name, label, holds }) => [name, label, (trial) => holds(trial.case)]),
-  ].filter(([, , test]) => trials.some(test));
+    ...[...row.parts.values()].map((part) => [part.name, part.label, among(new Set(part.trials))]),
+  ].filter(([, , test], place) => !place || trials.some(test));
 }
 
 function trialList(row) {
   const filters = trialFilters(row);
+  const [title, table] = row.task.isOfGames ? ["Games", gameTable] : ["Trials", trialTable];
   const body = html("div");
   const option = ([name, label, test]) =>
     html("option", { value: name }, `${label} (${whole(row.trials.filter(test).length)})`);
@@ -40,17 +38,14 @@ function trialList(row) {
     const [name, , test] =
       filters.find(([each]) => each === address().query.get("show")) ?? filters[0];
     choice.value = name;
-    fill(
-      body,
-      paged(row.trials.filter(test), TRIALS_A_PAGE, "page", (some) => trialTable(row, some)),
-    );
+    fill(body, paged(row.trials.filter(test), TRIALS_A_PAGE, "page", (some) => table(row, some)));
   };
   choice.addEventListener("change", () => {
     setQuery({ show: choice.value, page: null });
     show();
   });
   show();
-  const list = section("Trials", null, html("label.filter", "Show ", choice), body);
+  const list = section(title, null, html("label.filter", "Show ", choice), body);
   list.id = "trials";
   return list;
 }
@@ -60,7 +55,7 @@ function trialTable(row, trials) {
   const line = (trial) => [
     html("a", { href: links.trial(trial) }, caseName(trial.case)),
     trial.number,
-    [verdictBadge(trial), !trial.scored && badge("not scored")],
+    [verdictBadge(trial), !trial.scored && badge("not counted")],
     endingName(trial.reason),
     trial.plies,
     hasCauses && (trial.cause ? causeName(trial.cause) : ""),
@@ -91,7 +86,7 @@ async function trialCard(trial) {
   return html(
     "a.card",
     { href: links.trial(trial) },
-    html("h3", `Trial ${trial.number} `, verdictBadge(trial), !trial.scored && badge("not scored")),
+    html("h3", `Trial ${trial.number} `, verdictBadge(trial), !trial.scored && badge("not counted")),
     html("p", `${capitalized(endingName(trial.reason))}, after ${plies(trial.plies)}`),
     picture,
     trial.cause && html("p", html("b", causeName(trial.cause))),

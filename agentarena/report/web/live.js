@@ -47,7 +47,7 @@ function ago(time) {
 }
 
 const whatIsPlayed = ({ task, game, setting, of_forks: isOfForks }) =>
-  `${taskTitle(isOfForks ? "fork" : task, game)}, ${settingName(setting)}`;
+  `${taskTitle(isOfForks ? "fork" : task, game)}, ${setting}`;
 
 function progressPage() {
   const state = () => JSON.stringify([live.models, live.unfinished, Math.floor(Date.now() / 6e4)]);

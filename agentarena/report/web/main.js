@@ -9,12 +9,13 @@ function pageAt(path) {
   switch (kind) {
     case undefined:
     case "":
+      if (report.card) return cardPage();
       return report.tasks.length ? taskPage(report.tasks[0]) : progressPage();
     case "progress":
       return isServed ? progressPage() : null;
-    case "puzzles":
-      return found(withKey(report.tasks, decodeURIComponent(first)), (task) =>
-        puzzlesPage(task, decodeURIComponent(second)),
+    case "part":
+      return found(withKey(report.rows, first)?.block, (block) =>
+        partPage(block, decodeURIComponent(second)),
       );
     case "task":
       return found(
@@ -75,11 +76,12 @@ async function navigate() {
 }
 
 function showTabs() {
-  const { task: shown, isProgress } = current.page ?? {};
+  const { task: shown, isCard, isProgress } = current.page ?? {};
   const tab = (title, href, isCurrent) =>
     html("a", { href, "aria-current": isCurrent ? "page" : null }, title);
   fill(
     byId("sections"),
+    report.card && tab("All tasks", "#/", isCard),
     report.tasks.map((task) => tab(task.title, links.task(task), task.key === shown?.key)),
     isServed && tab(progressTitle(), links.progress, isProgress),
   );

@@ -74,7 +74,7 @@ function mapTable(rows, columns, measure) {
     "table.map",
     { "--columns": width, onkeydown: moveOnMap },
     html("thead", html("tr", html("th.model", { scope: "col" }, measure), bands.map(heading))),
-    bySetting(rows, width + 1, line),
+    byBlock(rows, width + 1, line),
   );
 }
 

@@ -11,7 +11,7 @@ function heading(trail, title, ...details) {
 }
 
 const rowName = ({ label, score }) =>
-  `${label}, ${settingName(score.setting)}${score.with ? `, with ${score.with}` : ""}`;
+  `${label}, ${score.setting}${score.with ? `, with ${score.with}` : ""}`;
 const taskCrumb = (task) => [task.title, links.task(task)];
 const rowCrumb = (row) => [rowName(row), links.model(row)];
 const facts = (...items) => items.filter(Boolean).map((item) => html("span.fact", item));
@@ -22,88 +22,87 @@ const caseFacts = (position) => [
   isShown(position.rating) && `rated ${position.rating}`,
 ];
 
-const passRateSections = (task, rows) => [leaderboard(rows), winMap(task, rows)];
-
-/** What the page shows of each task. One that is not listed gets its pass rates. */
-const TASK_PAGES = {
-  endgame: {
-    plural: "endgames",
-    sections: (task, rows) => [
-      leaderboard(rows),
-      publishedSection(rows),
-      horizonSection(rows),
-      winMap(task, rows),
-      diagnosisSections(rows),
-    ],
-  },
-  fork: {
-    plural: "forks",
-    verdicts: ["Rescued", "Lost"],
-    size: (trials) => [counted(trials.size, "fork")],
-    sections: (_, rows) => forkSections(rows),
-  },
-  puzzle: {
-    plural: "puzzles",
-    verdicts: ["Solved", "Failed"],
-    sections: (task, rows) => [...passRateSections(task, rows), puzzleSections(rows)],
-  },
-  position: {
-    plural: "positions",
-    verdicts: ["Legal", "No legal move"],
-    sections: (_, rows) => positionSections(rows),
-  },
-  match: { plural: "matches", isOfGames: true, sections: (_, rows) => matchSections(rows) },
-  tournament: { isOfGames: true, sections: (_, rows) => tournamentSections(rows) },
-  rating: { plural: "ratings", isOfGames: true, sections: (_, rows) => ratingSections(rows) },
-};
-
-const pageOf = (name) => ({
-  plural: name,
-  verdicts: ["Won", "Lost"],
-  size: (trials) => [
-    counted(new Set([...trials].map((trial) => trial.case)).size, "position"),
-    counted(trials.size, "trial"),
-  ],
-  sections: passRateSections,
-  ...(Object.hasOwn(TASK_PAGES, name) && TASK_PAGES[name]),
-});
-const isOfGames = (task) => pageOf(task.name).isOfGames;
-const figureSections = (task, rows) => pageOf(task.name).sections(task, rows);
+/** What a task's page shows of all its rows, and a model's page of the `only` one. */
+function figureSections(task, only) {
+  const rows = only ? [only] : task.rows;
+  if (task.name === "fork") return forkSections(rows);
+  return [
+    [...new Set(rows.map((row) => row.block))].map((block) => blockSection(block, only)),
+    !task.isOfGames && "pass_at_1" in rows[0].score && winMap(task, rows),
+    diagnosisSections(rows),
+  ];
+}
 
 function sizeFacts(task, rows) {
-  const trials = new Set(rows.flatMap((row) => row.trials));
-  if (isOfGames(task)) {
-    const left = new Set(rows.flatMap((row) => [...row.uncounted])).size;
-    return [counted(trials.size - left, "game"), left > 0 && `${whole(left)} more not counted`];
-  }
-  return pageOf(task.name).size(trials);
+  const trials = [...new Set(rows.flatMap((row) => row.trials))];
+  if (task.name === "fork") return [counted(trials.length, "fork")];
+  const left = trials.filter((trial) => !trial.scored).length;
+  return [
+    !task.isOfGames && counted(new Set(trials.map((trial) => trial.case)).size, "position"),
+    counted(trials.length - left, task.isOfGames ? "game" : "trial"),
+    left > 0 && `${whole(left)} more not counted`,
+  ];
+}
+
+function cardPage() {
+  const content = [
+    heading([], "All tasks", `${report.card.title}. A figure leads to its table.`),
+    recordProblems(),
+    scoreTable(report.card, { label: "Card" }),
+  ];
+  return { title: "All tasks", isCard: true, content };
 }
 
 function taskPage(task) {
   const models = new Set(task.rows.map((row) => row.score.model));
   const details = facts(counted(models.size, "model"), ...sizeFacts(task, task.rows));
-  const content = [
-    heading([], task.title, details),
-    recordProblems(),
-    figureSections(task, task.rows),
-  ];
-  return { title: task.title, task, content };
+  const content = [heading([], task.title, details), recordProblems(), figureSections(task)];
+  const block = withKey(task.rows, address().query.get("row"))?.block;
+  const target = block !== task.rows[0].block && block?.rows[0].key;
+  return { title: task.title, task, content, target };
 }
 
 function modelPage(row) {
   const { task, score } = row;
-  const details = facts(settingName(score.setting), score.with && changeName(score.with), ...sizeFacts(task, [row]));
+  const details = facts(score.setting, score.with && changeName(score.with), ...sizeFacts(task, [row]));
   const content = [
     heading([taskCrumb(task)], row.label, details),
-    figureSections(task, [row]),
-    isOfGames(task) ? gameList(row) : trialList(row),
+    figureSections(task, row),
+    trialList(row),
   ];
   return { title: rowName(row), task, content, target: address().query.has("show") && "trials" };
 }
 
+/** The cases under one key of a breakdown, such as a theme, with each model's trials of them. */
+function partPage(block, name) {
+  const rows = block.rows.filter((row) => row.parts.has(name));
+  if (!rows.length) return null;
+  const [{ task }, { label }] = [rows[0], rows[0].parts.get(name)];
+  const byCase = rows.map((row) => groupBy(row.parts.get(name).trials, (trial) => trial.case));
+  const cases = [...new Set(byCase.flatMap((own) => [...own.keys()]))];
+  const chips = (row, trials = []) =>
+    task.isOfGames ? gameChips(row, trials) : trials.map((trial) => trialChip(trial));
+  const line = (position) =>
+    html(
+      "tr",
+      html("th", { scope: "row" }, caseName(position)),
+      html("td", facts(...caseFacts(position).slice(1))),
+      rows.map((row, place) => html("td", chips(row, byCase[place].get(position)))),
+    );
+  const table = (some) => {
+    const head = html("thead", headerRow("Case", html("td"), rows.map((row) => row.label)));
+    return scrolling("Cases", html("table.cases", head, html("tbody", some.map(line))));
+  };
+  const content = [
+    heading([taskCrumb(task)], label, facts(block.title, counted(cases.length, "position"))),
+    paged(cases, TRIALS_A_PAGE, "page", table),
+  ];
+  return { title: label, task, content };
+}
+
 async function cellPage(row, position) {
   const trials = row.byCase.get(position);
-  if (!trials || isOfGames(row.task)) return null;
+  if (!trials || row.task.isOfGames) return null;
   const cards = [];
   for (const trial of trials) cards.push(await trialCard(trial));
   const others = row.task.rows.filter((other) => other !== row && other.byCase.has(position));

@@ -13,8 +13,8 @@ async function replayPage(trial) {
         `This record does not replay, and is shown as it is stored: ${replay.mismatch}`,
       ),
     forkNotice(trial, replay),
-    row.uncounted.has(trial) && html("p.notice", `This game is not counted. ${UNCOUNTED}`),
-    replay.has_penalty && replay.evaluations && html("p.notice", PENALTY),
+    game && !trial.scored && html("p.notice", `This game is not counted. ${UNCOUNTED}`),
+    replay.penalty && html("p.notice", replay.penalty),
     row.diagnosis && !trial.passed && !trial.cause && !replay.mismatch &&
       html("p.notice", `This loss was not searched for its turning point. ${whyUnsearched()}`),
     trial.cause === "no_win_found_within_limit" &&

@@ -15,24 +15,15 @@ function fixed(value, digits) {
   return ((below + Math.abs(below % 2)) / 10 ** digits).toFixed(digits);
 }
 
-const NOTHING = "–";
+const NOTHING = "-";
 const percent = (fraction) => (isShown(fraction) ? fixed(100 * fraction, 1) : NOTHING);
 const decimal = (number) => (isShown(number) ? fixed(number, 1) : NOTHING);
-
-function intervalText([low, high], format = percent) {
-  if (low === null) return "";
-  const [from, to] = [format(low), format(high)];
-  return `${from}${low < 0 || from.startsWith("+") ? " to " : "–"}${to}`;
-}
 
 function dollars(amount) {
   if (!isShown(amount)) return "unknown";
   const digits = amount > 0 && amount < 0.1 ? 4 : 2;
   return `$${Number(fixed(amount, digits)).toLocaleString("en-US", { minimumFractionDigits: digits })}`;
 }
-
-const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 })
-  .format;
 
 const ENDINGS = new Map([
   ["forfeit_action_limit", "forfeit: too many actions"],
@@ -59,19 +50,19 @@ const CAUSES = new Map([
 ]);
 const causeName = (cause) => CAUSES.get(cause) ?? capitalized(spaced(cause));
 
-const taskTitle = (task, game) => `${capitalized(game)} ${pageOf(task).plural}`;
-
-const MODES = new Map([
-  ["sighted", "Sighted"],
-  ["blind", "Restricted"],
+/** What the page calls a task and its verdicts, where its name, "Won" and "Lost" will not do. */
+const TASK_WORDS = new Map([
+  ["endgame", { plural: "endgames" }],
+  ["fork", { plural: "forks", verdicts: ["Rescued", "Lost"] }],
+  ["puzzle", { plural: "puzzles", verdicts: ["Solved", "Failed"] }],
+  ["position", { plural: "positions", verdicts: ["Legal", "No legal move"] }],
+  ["match", { plural: "matches" }],
+  ["rating", { plural: "ratings" }],
 ]);
+const taskTitle = (task, game) => `${capitalized(game)} ${TASK_WORDS.get(task)?.plural ?? task}`;
 
-/** "repl-blind" is the protocol `repl` in the mode that users call restricted. */
-function settingName(setting) {
-  const [protocol, ...rest] = setting.split("-");
-  const mode = rest.join("-");
-  return `${MODES.get(mode) ?? mode.replace("abl-", "Ablation ")} (${protocol})`;
-}
+/** Forks are in no block. */
+const playedUnder = (row) => row.block?.title ?? row.score.setting;
 
 /** A move's coordinates, then each notation that the game knows. */
 function moveName(frame) {
@@ -86,7 +77,7 @@ function moveName(frame) {
 }
 
 function verdictBadge(trial) {
-  const [won, lost] = pageOf(trial.row.score.task).verdicts;
+  const [won, lost] = TASK_WORDS.get(trial.row.score.task)?.verdicts ?? ["Won", "Lost"];
   if (trial.passed) return badge(`✓ ${won}`, "good");
   if (trial.winner === "draw") return badge("= Drawn");
   if (trial.winner === null) return badge("= Undecided");

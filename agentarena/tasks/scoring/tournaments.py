@@ -93,9 +93,12 @@ class TournamentScoring(GameScoring):
             taken = " ".join(_POINTS[each] for each in row.against.get(other.model, ()))
             return "x" if row is other else taken or "."
 
+        def against(other: Fields) -> Column:
+            name, cell = other.model, partial(meetings, other)
+            return Column(places[name], cell, name, lambda game: game.facts.opponent == name)
+
         places = {row.model: str(place) for place, row in enumerate(rows, start=1)}
-        against = (Column(places[each.model], partial(meetings, each), each.model) for each in rows)
-        return {"Cross table": [Column("No.", lambda row: places[row.model]), *against]}
+        return {"Cross table": [Column("No.", lambda row: places[row.model]), *map(against, rows)]}
 
 
 def _entrants(games: Sequence[TrialSummary], key: str) -> Iterator[Group]:
