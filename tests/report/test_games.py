@@ -83,11 +83,11 @@ def test_puzzles_are_shown_by_rating_and_with_their_solution(visit, tmp_path):
     run_suite(config, agent=Scripted("a2a7", "b1b8"))
 
     page = visit(written(tmp_path / "report.html", tmp_path / "runs"))
-    table = page.get_by_role("region", name="Rating", exact=True)
+    table = page.get_by_role("region", name="Solved % by rating")
     by_rating = table.locator("tbody tr").all()
     assert list(map(cells, by_rating)) == [
-        ["400-599", "100.0 1 puzzle"],
-        ["1200-1399", "0.0 1 puzzle"],
+        ["400-599", "100.0 (1)"],
+        ["1200-1399", "0.0 (1)"],
     ]
     assert page.locator(".band").all_inner_texts() == ["400", "1200"]
     page.get_by_role("link", name="won 0 of 1: hard").click()

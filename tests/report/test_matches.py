@@ -46,11 +46,14 @@ def test_a_match_shows_the_figures_of_score_for_each_judge(visit, match, tmp_pat
         each = [trial["game"]["acpl"][row["judge"]["key"]] for trial in index["trials"]]
         assert sum(each) / 2 == pytest.approx(row["acpl"])
 
-    lines = (
-        visit(report).get_by_role("region", name="Leaderboard").locator("tbody tr:not(.setting)")
-    )
-    shown = [cells(line)[1].split()[0] for line in lines.all()]
+    page = visit(report)
+    boards = page.get_by_role("region", name="Leaderboard").all()
+    shown = [cells(board.locator("tbody tr"))[4].split()[0] for board in boards]
     assert shown == [f"{row['acpl']:.1f}" for row in rows]
+    # The terminal leaves out the table of a single opponent.
+    assert page.get_by_role("region", name="By opponent").locator(".result").count() == 4
+    page.get_by_role("link", name="<b>fish</b>", exact=True).first.click()
+    expect(page.get_by_label("Show")).to_have_value("by_opponent-<b>fish</b>")
 
 
 def test_the_graph_is_the_first_sides_view_and_steers_the_replay(visit, match, tmp_path):
@@ -100,17 +103,18 @@ def test_a_tournaments_cross_table_opens_its_games(visit, tmp_path):
     rows = score(tmp_path / "a").rows
     page = visit(written(tmp_path / "report.html", tmp_path / "a"))
 
-    standings = page.get_by_role("region", name="Standings").locator("tbody tr:not(.setting)")
+    standings = page.get_by_role("region", name="Leaderboard").locator("tbody tr")
     shown = [cells(line)[1:3] for line in standings.all()]
     assert shown == [[str(row.rank), f"{row.points:g}"] for row in rows]
     points = {1: "1", 0.5: "½", 0: "0"}
-    assert [cells(line)[1:-1] for line in page.locator(".cross tbody tr").all()] == [
-        ["".join(points[each] for each in row.against.get(other.model, ())) for other in rows]
+    cross = page.get_by_role("region", name="Cross table").locator("tbody tr")
+    assert [line.locator(".result").all_inner_texts() for line in cross.all()] == [
+        [points[each] for other in rows for each in row.against.get(other.model, ())]
         for row in rows
     ]
     assert (rows[0].model, rows[0].wins > 0) == ("fish", True)
 
-    page.locator(".cross tbody tr").last.get_by_role("link", name="against fish").click()
+    cross.last.get_by_role("link", name="against fish").click()
     first, second = (
         page.locator("h1:has-text(' fish'), h1:has-text('fish ')").inner_text().split()[::2]
     )

@@ -12,14 +12,12 @@ def test_namesakes_defenders_and_published_rows(tmp_path, visit):
     measured = page.get_by_role("region", name="Leaderboard")
     shown = measured.locator(".settings").all_inner_texts()
     assert shown == ["reasoning_effort=high", "reasoning_effort=low"]
-    assert [text[-1] for text in measured.locator(".defender").all_inner_texts()] == ["0", "0", "1"]
-    published = page.get_by_role("region", name="Published").locator("tbody tr")
-    assert published.count() == 12
-    assert cells(published.first) == [
-        "Gemini 3.1 Pro published",
-        *("22.1", "14.0", "38.7", "32.8", "5.9", "1.7"),
-    ]
-    notices = " ".join(page.locator(".notice").all_inner_texts())
+    defenders = measured.locator(".badge", has_text="against").all_inner_texts()
+    assert [text[-1] for text in defenders] == ["0", "0", "1"]
+    heading, *published = measured.locator(".setting, .setting ~ tr").all()
+    assert (heading.inner_text().startswith("Published in"), len(published)) == (True, 12)
+    assert cells(published[0])[:2] == ["Gemini 3.1 Pro", "22.1"]
+    notices = " ".join(page.locator(".footnote").all_inner_texts())
     assert "faced different defenders" in notices
     assert "Not comparable with the published rows" in notices
     measured.get_by_role("link").first.click()

@@ -85,7 +85,7 @@ def test_games_that_score_leaves_out_are_marked(visit, matches):
 def test_the_penalty_is_explained_and_another_judge_keeps_the_ply(visit, matches):
     page = visit(matches)
     page.locator(".result").first.click()
-    expect(page.locator(".notice")).to_contain_text("1,000 centipawns")
+    expect(page.locator(".notice")).to_contain_text("one more move, which loses 1,000")
     page.keyboard.press("ArrowRight")
     other = page.inner_text("figcaption a")
     page.click("figcaption a")
@@ -140,8 +140,9 @@ def test_an_empty_reply_and_an_unsearched_loss_are_explained(visit, endgames):
 
 def test_a_theme_and_a_band_lead_to_their_puzzles(visit, tmp_path):
     line = "6k1/5ppp/8/8/8/8/8/{} w - - 0 1"
+    more = [f"theme{number}" for number in range(10, 30)]
     rows = [
-        f"low,{line.format('R3K3')},a1a8,450,backRank short",
+        f"low,{line.format('R3K3')},a1a8,450,backRank {' '.join(more)}",
         f"high,{line.format('1R2K3')},b1b8,1250,backRank a&b%",
     ]
     (tmp_path / "p.csv").write_text("\n".join(["id,FEN,Moves,Rating,Themes", *rows]))
@@ -154,7 +155,11 @@ def test_a_theme_and_a_band_lead_to_their_puzzles(visit, tmp_path):
         expect(page.locator("h1")).to_contain_text(link)
         assert sorted(page.locator("tbody th").all_inner_texts()) == wanted
         page.go_back()
-    page.get_by_role("row", name="a&b%").get_by_role("link", name="1 puzzle").click()
+    page.get_by_role("button", name="Next").click()
+    page.reload()
+    expect(page.get_by_role("link", name="theme29")).to_be_visible()
+    page.get_by_role("button", name="Previous").click()
+    page.get_by_role("row", name="a&b%").locator("td a").click()
     expect(page.locator("#trials tbody th")).to_have_text(["high"])
 
 
@@ -179,15 +184,11 @@ def test_the_horizon_is_shown_by_distance(visit, tmp_path):
     for agent in (Sees(1), Scripted()):
         run_suite(quick_config(tmp_path / "runs", keys), agent=agent)
     page = visit(written(tmp_path / "report.html", tmp_path / "runs", *SMALL_SEARCH))
-    seeing, blind = (
-        page.get_by_role("region", name="The horizon").locator("tbody tr:not(.setting)").all()
-    )
-    assert (cells(seeing)[1][:2], cells(seeing)[3][:5], cells(blind)[1]) == (
-        "2.",
-        "100.0",
-        "under 1",
-    )
-    seeing.get_by_role("link", name="3 cases").first.click()
+    seeing, blind = page.get_by_role("region", name="Leaderboard").locator("tbody tr").all()
+    assert (cells(seeing)[3][:2], cells(blind)[3][:7]) == ("2.", "under 1")
+    at_1 = page.get_by_role("region", name="by distance to mate").locator("tbody tr").first
+    assert cells(at_1) == ["1", "100.0 (3)", "0.0 (3)"]
+    at_1.locator("td a").first.click()
     expect(page.locator("#trials tbody tr")).to_have_count(3)
 
 

@@ -89,7 +89,7 @@ def test_the_page_follows_a_run_from_an_empty_folder_to_its_scores(visit, tmp_pa
         expect(page.locator(".heading")).to_contain_text("Won", **PATIENT)
         page.get_by_role("link", name="Xiangqi endgames").first.click()
         line = page.get_by_role("region", name="Leaderboard").locator("tbody tr").last
-        assert (cells(line)[1], cells(line)[-1]) == ("100.0", "$3.00")
+        assert (cells(line)[1].split()[0], cells(line)[-1]) == ("100.0", "$3.00")
         expect(page.locator("[data-figure=first_move]")).to_contain_text("1/1", **PATIENT)
 
 
