@@ -5,7 +5,7 @@ import io
 import json
 import re
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import pytest
 from matplotlib.figure import Figure
@@ -263,7 +263,7 @@ def test_the_plot(runs, rows, monkeypatch):
 def from_page(page):
     found = []
     for title, lines, notes in page.evaluate(TABLES_ON_THE_PAGE):
-        for above, line in zip(lines, lines[1:], strict=False):
+        for above, line in pairwise(lines):
             line[0] = line[0] or above[0]  # A model is named once for all its opponents.
         if lines[0][-1] == "Games":  # Only the page has their chips.
             lines[0].pop()
