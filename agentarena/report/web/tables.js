@@ -28,7 +28,7 @@ function spanningLine(spans) {
 /** A `tbody` for each of the rows' blocks, under its title. */
 function byBlock(rows, columns, line) {
   return [...groupBy(rows, playedUnder)].map(([title, members]) =>
-    html("tbody", headingLine(capitalized(title), columns), members.map(line)),
+    html("tbody", headingLine(title, columns), members.map(line)),
   );
 }
 
