@@ -19,8 +19,8 @@ _T = TypeVar("_T")
 
 _SHARE_OF_FREE_MEMORY = 0.6
 
-Question = Callable[[Channel], Awaitable[_T]]
-"""One exchange with an engine's process. It must pickle, so that it can be sent to a cluster."""
+Question = Callable[[Engine, Channel], Awaitable[_T]]
+"""One exchange with a process of the engine that it is given. It must pickle, for a cluster."""
 
 
 class Runner(Protocol):

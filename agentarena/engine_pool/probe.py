@@ -45,7 +45,7 @@ async def probe(pool: EnginePool, engine: Engine, identity: EngineIdentity) -> P
     if not isinstance(found, Probe):
         runner = LocalRunner(pool, plain, _SECONDS, identity.name)
         try:
-            found = await runner.attempt(partial(_measure, plain, identity), is_retry=False)
+            found = await runner.attempt(partial(_measure, identity), is_retry=False)
         except EngineChangedError:
             raise
         except EngineError as error:
@@ -72,7 +72,7 @@ def fixed_positions(game: Game) -> tuple[Position, ...]:
     return tuple(positions)
 
 
-async def _measure(engine: Engine, identity: EngineIdentity, channel: Channel) -> Probe:
+async def _measure(identity: EngineIdentity, engine: Engine, channel: Channel) -> Probe:
     positions = fixed_positions(engine.game)
     searches = [await engine.counted_search(channel, each) for each in positions]
     is_telling = any(nodes for _, nodes in searches)

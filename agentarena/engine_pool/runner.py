@@ -37,7 +37,7 @@ class LocalRunner:
                         await self._handshake(lease)
                 seconds = self._timeout
                 with anyio.fail_after(seconds):
-                    return await question(lease.process)
+                    return await question(self.engine, lease.process)
         except TimeoutError:
             raise EngineCrashedError(
                 f"it gave no answer in time (the limit is {seconds:g} s)"

@@ -104,7 +104,7 @@ class PooledEngine:
         )
 
     async def check(self) -> None:
-        await self._ask_process(self.engine.check)
+        await self._ask_process(check_process)
 
     async def search(self, position: Position, *, cached: bool = True) -> Answer:
         board = self._game.board(position.fen)
@@ -118,7 +118,7 @@ class PooledEngine:
         if not self.engine.uses_history:
             position = Position(board.engine_fen())
         sound: Container[str | None] = tuple(board.legal_moves()) or (None,)
-        question = partial(_checked_search, self.engine, position, sound)
+        question = partial(_checked_search, position, sound)
         if not cached:
             return await self._ask_process(question)
         return await self.ask(position, question, Answer, lambda answer: answer.move in sound)
@@ -163,8 +163,12 @@ class PooledEngine:
         raise EngineError(f"{self.engine.name} failed {ATTEMPTS} times: {failure}")
 
 
+async def check_process(engine: Engine, channel: Channel) -> None:
+    await engine.check(channel)
+
+
 async def _checked_search(
-    engine: Engine, position: Position, sound: Container[str | None], channel: Channel
+    position: Position, sound: Container[str | None], engine: Engine, channel: Channel
 ) -> Answer:
     answer = await engine.search(channel, position)
     if answer.move not in sound:

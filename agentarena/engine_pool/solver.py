@@ -4,9 +4,9 @@ import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from agentarena.core.engine import Channel, EngineOptions
+from agentarena.core.engine import Channel, Engine, EngineOptions
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
 from agentarena.core.proof import (
@@ -32,18 +32,9 @@ class PooledProver:
     """A `Prover` whose proofs are searched on the pool, and cached."""
 
     pooled: PooledEngine
-    engine: ProvingEngine
     pool: EnginePool
     backlog: int
     """How many requests to keep queued, if that is more than the pool has cores."""
-
-    @classmethod
-    async def open(cls, pool: EnginePool, game: Game, backlog: int = 0) -> "PooledProver":
-        engine = find_engine(game, SOLVER, EngineOptions(), EngineOptions())
-        if not isinstance(engine, ProvingEngine):
-            raise UserError(f"the engine {engine.name!r} cannot prove mates")
-        # Nodes limit the work. A limit in seconds would make results depend on the machine.
-        return cls(await PooledEngine.open(pool, game, engine, math.inf), engine, pool, backlog)
 
     @property
     def capacity(self) -> int:
@@ -52,20 +43,15 @@ class PooledProver:
     # Any cached answer will do, since whoever asked checks every proof.
 
     async def prove(self, request: ProofRequest) -> Finding:
-        question = partial(_prove, self.engine, request)
-        return await self.pooled.ask(["prove", request], question, Finding)
+        return await self.pooled.ask(["prove", request], partial(_call, "prove", request), Finding)
 
     async def self_play(self, request: SelfPlayRequest) -> SelfPlay:
-        question = partial(_self_play, self.engine, request)
+        question = partial(_call, "self_play", request)
         return await self.pooled.ask(["self_play", request], question, SelfPlay)
 
 
-async def _prove(engine: ProvingEngine, request: ProofRequest, channel: Channel) -> Finding:
-    return await engine.prove(channel, request)
-
-
-async def _self_play(engine: ProvingEngine, request: SelfPlayRequest, channel: Channel) -> SelfPlay:
-    return await engine.self_play(channel, request)
+async def _call(method: str, request: object, engine: Engine, channel: Channel) -> Any:
+    return await getattr(engine, method)(channel, request)
 
 
 def provers_on(pool: EnginePool, backlog: int = 0) -> ProverFor:
@@ -74,7 +60,12 @@ def provers_on(pool: EnginePool, backlog: int = 0) -> ProverFor:
 
     async def prover_for(game: Game) -> Prover:
         if game.name not in opened:
-            opened[game.name] = await PooledProver.open(pool, game, backlog)
+            engine = find_engine(game, SOLVER, EngineOptions(), EngineOptions())
+            if not isinstance(engine, ProvingEngine):
+                raise UserError(f"the engine {engine.name!r} cannot prove mates")
+            # Nodes limit the work. A limit in seconds would make results depend on the machine.
+            pooled = await PooledEngine.open(pool, game, engine, math.inf)
+            opened[game.name] = PooledProver(pooled, pool, backlog)
         return opened[game.name]
 
     return prover_for

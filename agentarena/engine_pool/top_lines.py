@@ -15,13 +15,13 @@ async def top_lines(pooled: PooledEngine, board: Board, count: int) -> list[Line
     One search finds them all, and it is not sent the game's moves. Raises `EngineError`.
     """
     fen, legal = board.engine_fen(), frozenset(board.legal_moves())
-    question = partial(_checked_lines, pooled.engine, fen, count, legal)
+    question = partial(_checked_lines, fen, count, legal)
     is_valid = partial(_are_valid, count, legal)
     return await pooled.ask(["top_lines", fen, count], question, list[Line], is_valid)
 
 
 async def _checked_lines(
-    engine: Engine, fen: str, count: int, legal: frozenset[str], channel: Channel
+    fen: str, count: int, legal: frozenset[str], engine: Engine, channel: Channel
 ) -> list[Line]:
     lines = await engine.top_lines(channel, Position(fen), count)
     if not _are_valid(count, legal, lines):

@@ -1,10 +1,11 @@
 """The cases that a command is to play: its task's, or those that lie on their proofs' lines."""
 
 import dataclasses
-import itertools
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+
+import anyio.from_thread
 
 from agentarena.analysis.proofs.from_mate import cases_from_mate
 from agentarena.analysis.proofs.lines import ProvenCase, prove_line
@@ -27,21 +28,21 @@ from agentarena.tasks.setup import case_set
 
 _Lines = dict[str, ProvenCase]
 """The proven lines, by the case's id."""
-_WithProvers = Callable[[Callable[[ProverFor], Awaitable[_Lines]]], _Lines]
 
 
 def choose_cases(
     config: Config,
     given: Iterable[object] | None = None,
     store: bool = False,
-    proving: _WithProvers = with_provers,
+    provers: ProverFor | None = None,
 ) -> CaseSet:
     """Return the given cases, or else the config's, and log their notices. Raises `UserError`.
 
-    With `store`, a new draw is kept on disk. `proving` runs any search that `from_mate` needs.
+    With `store`, a new draw is kept on disk. A run, which calls this in a worker thread, gives
+    the `provers` of its pool for any search that `from_mate` needs.
     """
     if config.cases.from_mate:
-        cases = _from_mate(config, given, proving)
+        cases = _from_mate(config, given, provers)
     else:
         cases = case_set(config, given)
     if store and (wanted := cases.to_store):
@@ -59,7 +60,9 @@ def choose_cases(
     return cases
 
 
-def _from_mate(config: Config, given: Iterable[object] | None, proving: _WithProvers) -> CaseSet:
+def _from_mate(
+    config: Config, given: Iterable[object] | None, provers: ProverFor | None
+) -> CaseSet:
     game, distances = load_game(config.game), sorted(set(config.cases.from_mate))
     if not task_of(config).is_diagnosed:
         raise UserError(
@@ -71,7 +74,8 @@ def _from_mate(config: Config, given: Iterable[object] | None, proving: _WithPro
     listed = parents.source if parents.split else parents.chosen
     lines = {case.id: line for case in listed if (line := shipped_case(game, case.fen))}
     if others := [case for case in parents.chosen if case.id not in lines]:
-        lines |= proving(partial(_prove_lines, game, others, distances))
+        prove = partial(_prove_lines, game, others, distances)
+        lines |= anyio.from_thread.run(prove, provers) if provers else with_provers(prove)
 
     def on_lines_of(cases: Iterable[Case]) -> tuple[Case, ...]:
         return cases_from_mate(game, ((c, lines[c.id]) for c in cases if c.id in lines), distances)
@@ -97,13 +101,11 @@ async def _prove_lines(
     game: Game, cases: Sequence[Case], distances: Sequence[int], prover_for: ProverFor
 ) -> _Lines:
     prover, lines = await prover_for(game), _Lines()
-    on_progress, finished = progress_logger("cases searched"), itertools.count(1)
 
     async def prove(case: Case) -> None:
         report = await checked_report(game, prover, case.id, usual_request(case), keep_proofs=True)
         if report.proven:
             lines[case.id] = await prove_line(game, prover, case, report, distances)
-        on_progress(next(finished), len(cases))
 
-    await map_in_order(prove, cases, prover.capacity + 1)
+    await map_in_order(prove, cases, prover.capacity + 1, progress_logger("cases searched"))
     return lines

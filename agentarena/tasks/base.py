@@ -26,7 +26,7 @@ from agentarena.core.referee import SeatRules, StopRule
 from agentarena.core.registry import is_published
 from agentarena.core.results import Reason
 from agentarena.core.rewards import Weights
-from agentarena.core.settings import Settings
+from agentarena.core.settings import Settings, differences
 from agentarena.metrics import PassRates, Scoring
 from agentarena.metrics.row import Fields
 from agentarena.tasks.schedule import EveryCase, Schedule
@@ -167,7 +167,7 @@ class Task(ABC):
 
     def given(self, cases: tuple[Case, ...], config: Config) -> CaseSet:
         """Take cases that were passed in from Python, in place of the config's."""
-        return CaseSet(cases, cases)
+        return CaseSet(cases, cases, selection={"source": "given"})
 
     def given_alone(self, game: Game, case: Case, config: Config) -> Case:
         """Return a case that is passed to `env.reset` as it is played. Raises `UserError`."""
@@ -264,8 +264,9 @@ class Task(ABC):
         return float(play.passed)
 
     def departures(self, game: Game, settings: Settings, case: Case) -> list[str]:
-        """Return the config keys that make a trial non-standard."""
-        return []
+        """Return the config keys that make a trial non-standard: here, changed budgets."""
+        changed = differences(Budgets(**self.defaults.get("budgets", {})), settings.budgets)
+        return [f"budgets.{key}" for key, _, _ in changed]
 
     def run_departures(self, game: Game, config: Config, cases: CaseSet) -> list[str]:
         """Return what makes a run's score non-standard, although each trial may be standard."""

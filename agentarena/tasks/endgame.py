@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from agentarena.core.cases import MAIN_SPLIT, TRAIN_SPLIT, Case
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
-from agentarena.core.modes import Budgets, Mode
+from agentarena.core.modes import Mode
 from agentarena.core.registry import is_published
 from agentarena.core.settings import Settings, differences
 from agentarena.tasks.base import CaseSet, Task
@@ -114,7 +114,7 @@ class Endgame(Task):
         benchmark = game.benchmark()
         if benchmark is None:
             return ["cases"]
-        found = [f"budgets.{key}" for key, _, _ in differences(Budgets(), settings.budgets)]
+        found = super().departures(game, settings, case)
         # Which build of the engine it is goes on record, but is not part of the standard.
         defender = {key: value for key, value in settings.defender.items() if key != "sha256"}
         changed = [key for key, _, _ in differences(dict(benchmark.defender), defender)]

@@ -18,7 +18,7 @@ from agentarena.core.modes import Budgets, Mode
 from agentarena.core.referee import StopRule
 from agentarena.core.results import Reason
 from agentarena.core.rewards import Weights
-from agentarena.core.settings import Settings, differences
+from agentarena.core.settings import Settings
 from agentarena.sources.splits import ALL, TRAIN_FIRST
 from agentarena.tasks.base import CaseSet, Play, Task
 from agentarena.tasks.scoring.positions import PositionScoring
@@ -89,9 +89,6 @@ class PositionTask(Task):
         stored = settings.task_settings.get("positions", {})
         return super().remembered(settings, config) | remembered_draw("positions", stored, usual)
 
-    def given(self, cases: tuple[Case, ...], config: Config) -> CaseSet:
-        return CaseSet(cases, cases, selection={"source": "given"})
-
     def opponents(self, game: Game, config: Config) -> Mapping[str | None, Any]:
         return {}
 
@@ -134,6 +131,5 @@ class PositionTask(Task):
         return float(bool(play.outcome and play.passed and play.outcome.reason != Reason.MOVED))
 
     def departures(self, game: Game, settings: Settings, case: Case) -> list[str]:
-        changed = differences(Budgets(**_BUDGETS), settings.budgets)
-        found = [f"budgets.{key}" for key, _, _ in changed]
+        found = super().departures(game, settings, case)
         return [*found, "cases.mirror"] if settings.mirror else found

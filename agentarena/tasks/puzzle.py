@@ -12,7 +12,7 @@ from agentarena.core.game import Game, Outcome
 from agentarena.core.modes import Budgets, Mode, get_mode
 from agentarena.core.referee import SeatRules, StopRule
 from agentarena.core.results import Reason
-from agentarena.core.settings import Settings, differences
+from agentarena.core.settings import Settings
 from agentarena.sources.splits import TRAIN_FIRST
 from agentarena.tasks.base import CaseSet, Play, Task
 from agentarena.tasks.puzzle_draws import BUILT_IN, PuzzlesConfig, choose_puzzles, describe_draw
@@ -50,7 +50,7 @@ class Puzzle(Task):
     def given(self, cases: tuple[Case, ...], config: Config) -> CaseSet:
         for case in cases:
             _check_has_solution(case)
-        return CaseSet(cases, cases, selection={"source": "given"})
+        return super().given(cases, config)
 
     def opponents(self, game: Game, config: Config) -> Mapping[str | None, Any]:
         return {}
@@ -109,14 +109,13 @@ class Puzzle(Task):
         return {"reward": sum(REWARD_WEIGHTS[name] * parts[name] for name in parts), **parts}
 
     def departures(self, game: Game, settings: Settings, case: Case) -> list[str]:
-        changed = differences(Budgets(**_BUDGETS), settings.budgets)
         others = {
             "game": not game.puzzle_databases,
             "puzzles.path": settings.puzzles.get("source") == BUILT_IN,
             "model.template": settings.own_templates,
             "cases.mirror": settings.mirror,
         }
-        return [f"budgets.{key}" for key, _, _ in changed] + [k for k in others if others[k]]
+        return super().departures(game, settings, case) + [k for k in others if others[k]]
 
 
 def _check_has_solution(case: Case) -> None:

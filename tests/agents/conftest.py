@@ -1,6 +1,6 @@
 import pytest
 
-from agentarena.engine_pool.searcher import PooledEngine
+from agentarena.engine_pool.searcher import PooledEngine, check_process
 from tests.agents.bench import Bench
 from tests.agents.formats import FORMATS
 from tests.agents.server import serve
@@ -18,7 +18,7 @@ def _quick_start(monkeypatch):
     ask = PooledEngine._ask_process
 
     async def ask_unless_a_check(self, question):
-        return None if question == self.engine.check else await ask(self, question)
+        return None if question is check_process else await ask(self, question)
 
     monkeypatch.setattr(PooledEngine, "_ask_process", ask_unless_a_check)
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)  # Read for each client, and never used.

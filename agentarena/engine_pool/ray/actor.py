@@ -1,16 +1,13 @@
 """The Ray actor on each node, which runs searches on that machine's own engine pool."""
 
-import io
 import os
-import pickle
 import threading
 import time
 
 import anyio
 
-from agentarena.core.engine import Engine
 from agentarena.core.errors import ArenaError
-from agentarena.engine_pool.pool import EnginePool
+from agentarena.engine_pool.pool import EnginePool, Question
 from agentarena.engine_pool.ray.builds import EngineSpec, RefusedError
 from agentarena.engine_pool.runner import EngineChangedError, LocalRunner
 from agentarena.engine_pool.searcher import PooledEngine
@@ -49,18 +46,12 @@ class EngineActor:
                 self._runners[spec.number] = runner
         return self._pool.slots_for(self._runners[spec.number].engine)
 
-    async def attempt(self, spec: EngineSpec, question: bytes, is_retry: bool) -> object:
-        """Answer a question from `pickle_question` with this node's copy of the engine."""
+    async def attempt(self, spec: EngineSpec, question: Question[object], is_retry: bool) -> object:
+        """Answer a question with this node's copy of the engine."""
         if spec.number not in self._runners:
             await self.check(spec)
-        runner = self._runners[spec.number]
-
-        class Unpickler(pickle.Unpickler):
-            def persistent_load(self, _: object) -> Engine:
-                return runner.engine
-
         try:
-            return await runner.attempt(Unpickler(io.BytesIO(question)).load(), is_retry=is_retry)
+            return await self._runners[spec.number].attempt(question, is_retry=is_retry)
         except EngineChangedError as error:
             raise RefusedError(str(error)) from None
 

@@ -1,8 +1,6 @@
 """The pool that sends each search to a free node of a Ray cluster."""
 
 import asyncio
-import io
-import pickle
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
@@ -75,25 +73,23 @@ class ClusterPool(EnginePool):
         await cluster.wait_until(lambda: cluster.nodes_for(spec) or not cluster.live_nodes)
         if not cluster.live_nodes:
             raise UserError(f"no node of {cluster} can run {engine.name}: {cluster.why_no_node()}")
-        return _ClusterRunner(cluster, engine, spec)
+        return _ClusterRunner(cluster, spec)
 
 
 @dataclass(frozen=True)
 class _ClusterRunner:
     cluster: Cluster
-    engine: Engine
     spec: EngineSpec
 
     async def attempt(self, question: Question[_T], *, is_retry: bool) -> _T:
         """Ask one node after another. A dropped node uses up none of the engine's attempts."""
-        request = self.spec, pickle_question(question, self.engine), is_retry
         while True:
             async with self.cluster.queue:
                 await self.cluster.wait_until(lambda: self._free_nodes(is_retry))
                 node = min(self._free_nodes(is_retry), key=lambda n: n.busy_cores / n.cores)
             node.busy_cores += node.search_cores[self.spec.number]
             try:
-                answer: _T = await self.cluster.call(node, "attempt", *request)
+                answer: _T = await self.cluster.call(node, "attempt", self.spec, question, is_retry)
             except (RefusedError, RayFailedError):
                 continue
             except PositionRefusedError:
@@ -120,14 +116,3 @@ class _ClusterRunner:
         if is_retry:
             nodes = [node for node in nodes if not node.last_search_failed] or nodes
         return [n for n in nodes if n.busy_cores + n.search_cores[self.spec.number] <= n.cores]
-
-
-def pickle_question(question: object, engine: Engine) -> bytes:
-    """Pickle a question without its engine, which holds this machine's paths."""
-
-    class Pickler(pickle.Pickler):
-        def persistent_id(self, value: object) -> str | None:
-            return "engine" if value is engine else None
-
-    Pickler(file := io.BytesIO()).dump(question)
-    return file.getvalue()

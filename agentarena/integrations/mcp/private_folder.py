@@ -4,7 +4,6 @@ The suite plays in a private copy of the client's folder. A file is removed from
 once the other has the same bytes, so a kill at any moment loses nothing.
 """
 
-import re
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,10 +13,10 @@ from pathlib import Path
 from agentarena.records.files import files_under, make_folder, write_atomically, writing
 from agentarena.records.layout import JOURNAL_SUFFIXES, file_name
 from agentarena.running.suite.claims import claimed
+from agentarena.running.suite.folder import case_name_of
 from agentarena.system.paths import state_folder
 
 _LINK = ".private-folder"
-_TRIAL_FILE = re.compile(r"(.+)\.[0-9]+\.(?:json|journal|\w+\.(?:judgement|marks))(?:\.\w+)?")
 _DRAWS = ("*.puzzles", "*.positions", "*.puzzles.gz", "*.positions.gz")
 
 
@@ -81,8 +80,7 @@ class PrivateFolder:
 def _trial_files(folder: Path) -> list[tuple[str, Path]]:
     """Return the case of each trial's file under a folder, and the file's relative path."""
     files = files_under(folder, ("",)) if folder.is_dir() else ()
-    named = ((_TRIAL_FILE.fullmatch(path.name), path) for path in files)
-    return [(found[1], path.relative_to(folder)) for found, path in named if found]
+    return [(case, path.relative_to(folder)) for path in files if (case := case_name_of(path))]
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -1,11 +1,10 @@
 """The engine that scores a game's positions and marks an agent's moves."""
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import chain, repeat
-from typing import Self, TypeVar
+from typing import Self
 
 import anyio
 
@@ -24,8 +23,6 @@ from agentarena.records.record import FORMAT
 from agentarena.system.concurrency import map_in_order
 from agentarena.system.log import log
 
-_T = TypeVar("_T")
-
 
 @dataclass
 class JudgingProgress:
@@ -42,8 +39,6 @@ class JudgingProgress:
     def expect(self, plies: int) -> None:
         self.games += 1
         self.positions += plies + 1
-
-    def begin(self) -> None:
         self.started = self.started or time.monotonic()
 
     def seconds_left(self, unplayed_games: int = 0) -> float | None:
@@ -111,7 +106,7 @@ class Judge:
             self.progress.positions_done += 1
             return answer
 
-        answers = await self._at_each(evaluate, range(len(fens)))
+        answers = await map_in_order(evaluate, range(len(fens)), self.pool.cores)
         scores = [answer.score for answer in answers if answer.score]
         best_moves = [answer.move for answer in answers]
         played = game_digest(game.fen, game.moves)
@@ -125,7 +120,7 @@ class Judge:
         async def mark(ply: int) -> Mark:
             return await self.mark_last_move(Position(game.fen, game.moves[: ply + 1]), k)
 
-        marks = await self._at_each(mark, own)
+        marks = await map_in_order(mark, own, self.pool.cores)
         return Judgement(FORMAT, game_digest(game.fen, game.moves), self.identity, k=k, marks=marks)
 
     async def mark_last_move(self, played: Position, k: int) -> Mark:
@@ -157,15 +152,6 @@ class Judge:
         if answer.score is None:
             raise EngineError(f"{self.identity.name} gave no score for {fen}")
         return answer
-
-    async def _at_each(
-        self, search: Callable[[int], Awaitable[_T]], plies: Sequence[int]
-    ) -> list[_T]:
-        self.progress.begin()
-        try:
-            return await map_in_order(search, plies, self.pool.cores)
-        except* Exception as failures:
-            raise failures.exceptions[0] from None
 
 
 def rank_among(lines: list[Line], move: str) -> int | None:

@@ -1,6 +1,5 @@
 """Proves cases and generates them, with the solver on the pool."""
 
-import itertools
 from collections.abc import Sequence
 from functools import partial
 from typing import BinaryIO
@@ -47,7 +46,6 @@ def prove_cases(
         raise UserError(f"a {config.task} has no mates to prove; name endgames, puzzles or --fen")
     cases = [_case_at(fen, game) for fen in fens] if fens else choose_cases(config).chosen
     follow_up = reports.DEFAULT_FOLLOW_UP_NODES if follow_up_nodes is None else follow_up_nodes
-    on_progress, finished = progress_logger("cases searched"), itertools.count(1)
     lines: dict[str, ProvenCase] = {}
 
     async def prove_one(prover: Prover, case: Case) -> reports.ProofReport:
@@ -56,13 +54,12 @@ def prove_cases(
         report = await reports.checked_report(game, prover, case.id, request, keep_proofs=True)
         if save_to and report.proven:
             lines[case.id] = await prove_line(game, prover, case, report)
-        on_progress(next(finished), len(cases))
         return report if keep_proofs else replace(report, proofs=())
 
     async def prove_all(prover_for: ProverFor) -> list[reports.ProofReport]:
-        prover = await prover_for(game)
+        prover, progress = await prover_for(game), progress_logger("cases searched")
         # One more than the prover takes, so that it is not idle while a proof is checked.
-        return await map_in_order(partial(prove_one, prover), cases, prover.capacity + 1)
+        return await map_in_order(partial(prove_one, prover), cases, prover.capacity + 1, progress)
 
     backlog = min(len(cases), _LONGEST_BACKLOG)
     found = with_provers(prove_all, executor=config.run.executor, backlog=backlog)

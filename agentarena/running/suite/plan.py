@@ -2,13 +2,11 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-import anyio.from_thread
 import anyio.to_thread
 from msgspec.structs import replace
 
@@ -16,9 +14,7 @@ from agentarena.analysis.scores.leaderboard import make_rows
 from agentarena.config.schema import Config
 from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.errors import StorageError, UserError
-from agentarena.core.game import Position
 from agentarena.core.limits import MOST_TRIALS
-from agentarena.core.proof import ProverFor
 from agentarena.core.results import Result
 from agentarena.core.settings import Settings
 from agentarena.engine_pool.choosing import AUTO
@@ -47,8 +43,6 @@ from agentarena.storage.summary import Summaries
 from agentarena.system.log import log
 from agentarena.tasks.base import CaseSet, task_of
 from agentarena.tasks.schedule import PlannedTrial, Schedule
-
-_T = TypeVar("_T")
 
 
 @dataclass(eq=False, slots=True)
@@ -80,8 +74,6 @@ class Batch:
     fresh: list[Job] = field(default_factory=list)
     blocked: list[Job] = field(default_factory=list)
     """Trials whose record is damaged. Playing them again is the user's decision."""
-    games: list[tuple[Path, Position]] = field(default_factory=list)
-    """The finished games, where there is a judge."""
 
     @property
     def jobs(self) -> list[Job]:
@@ -93,8 +85,6 @@ class Batch:
         stored = folder.trials.get(key)
         if stored and stored.result:
             self.finished.append((job, stored.result))
-            if key in folder.games:
-                self.games.append(folder.games[key])
             for journal in folder.spent_journals.pop(key, ()) if tidy else ():
                 journal.unlink(missing_ok=True)
         elif folder.damaged and (damage := folder.damaged.get(job.path)):
@@ -224,8 +214,8 @@ class Planner:
         if isinstance(given := self._given_cases, Continuation):
             cases = given.cases
         else:
-            proving = partial(_on_the_loop, provers_on(self._pool))
-            cases = await anyio.to_thread.run_sync(choose_cases, config, given, store, proving)
+            provers = provers_on(self._pool)
+            cases = await anyio.to_thread.run_sync(choose_cases, config, given, store, provers)
         seat_configs = {seat: resumed[path] for seat, path in paths.items()}
         lined_up = await line_up(config, self._pool, entrants, cases, seat_configs)
         if isinstance(given, Continuation):
@@ -299,13 +289,6 @@ class Planner:
 
     def stored_settings(self, config: Config, mode: str) -> Settings | None:
         return binding_settings(folder_path(config, "", mode))
-
-
-def _on_the_loop(prover_for: ProverFor, work: Callable[[ProverFor], Awaitable[_T]]) -> _T:
-    async def run() -> _T:
-        return await work(prover_for)
-
-    return anyio.from_thread.run(run)
 
 
 def _announce(config: Config, runners: Sequence[TrialRunner], cases: CaseSet) -> None:

@@ -125,8 +125,8 @@ class Suite:
             batch = plan.batch(planned, tidy=True)
             unplanned -= len(planned)
             self.progress.total -= len(planned) - batch.trials.total()  # Those of other shards.
-            for game in batch.games:
-                judge(*game)
+            for job, _ in batch.finished if plan.judge else ():
+                judge(*job.folder.games[job.case.id, job.number])
             is_finished = await scheduler.play(plan, batch, judge)
             if not is_finished and (scheduler.halt.cause or not schedule.are_models_independent):
                 return

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shutil
-from functools import partial
 
 import pytest
 
@@ -13,7 +12,6 @@ from agentarena.engine_pool.executors import open_pool
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.engine_pool.ray.actor import EngineActor
 from agentarena.engine_pool.ray.builds import EngineSpec, RefusedError, describe_build
-from agentarena.engine_pool.ray.pool import pickle_question
 from agentarena.engine_pool.searcher import PooledEngine
 from tests.engine_pool.helpers import START, XIANGQI, scripted_move, until
 from tests.engine_pool.ray.helpers import OPENINGS, Installation, open_engine, retrain
@@ -46,7 +44,9 @@ class Elsewhere:
         return await self.actor.check(self.spec)
 
     async def search(self, is_retry=False):
-        question = pickle_question(partial(self.engine.search, position=START), self.engine)
+        def question(engine, channel):
+            return engine.search(channel, START)
+
         return await self.actor.attempt(self.spec, question, is_retry)
 
 
