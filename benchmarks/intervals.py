@@ -136,6 +136,15 @@ def elo(random, rate, n):
     return holds(ratings("ab", games)["a"].interval, 1500 + POINTS_PER_LOGIT * logit(rate) / 2)
 
 
+def elo_in_a_field(random, rate, n):
+    """Eight entrants are paired at random. A lead of one deviation scores the rate."""
+    truth = dict(zip("abcdefgh", random.normal(0, abs(logit(rate)), 8), strict=True))
+    pairs = np.concatenate([random.permutation([*truth]).reshape(4, 2) for _ in range(30)])[:n]
+    games = [GameResult(a, b, float(random.logistic() < truth[a] - truth[b])) for a, b in pairs]
+    lead = truth["a"] - np.mean([*truth.values()])
+    return holds(ratings([*truth], games)["a"].interval, 1500 + POINTS_PER_LOGIT * lead)
+
+
 def rating(random, rate, n):
     """The opponents, or puzzles, lie within 400 points of one against which this is the rate."""
     truth, opponents = POINTS_PER_LOGIT * logit(rate), random.uniform(-400, 400, n).round(-2)
@@ -169,6 +178,7 @@ KINDS = {
     "ACPL of positions": position_acpl,
     "ACPL of repeated games": match_acpl,
     "Elo, of two entrants": elo,
+    "Elo, of eight entrants": elo_in_a_field,
     "A rating, or a puzzle rating": rating,
     "The horizon": horizon,
 }

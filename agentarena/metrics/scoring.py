@@ -46,7 +46,7 @@ class Scoring:
         """Return the headline of a table's rows, and then any tie-breaks."""
         return self._metrics[:1]
 
-    def place(self, row: Fields) -> float:
+    def place(self, row: Fields) -> Any:
         """Return a key by which rows are ordered before their headline."""
         return 0
 

@@ -217,7 +217,8 @@ def test_only_exact_trials_are_standard_in_an_export_and_rows_keep_their_digits(
     for row in ours:
         [same] = [each for each in theirs if row["setting"] in each["model"]]
         figures = same.keys() - {"model", "setting"}
-        assert {key: row[key] for key in figures} == {key: same[key] for key in figures}
+        own = {key: row[key.replace("_95ci", "_bootstrap_95ci")] for key in figures}
+        assert own == {key: same[key] for key in figures}
     again = arena("export", runs, "--to", "xiangqibench", "-o", exported)
     assert (again.returncode, "already holds records" in again.stderr) == (2, True)
 

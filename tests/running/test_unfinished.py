@@ -62,7 +62,10 @@ def test_a_model_with_no_finished_trial_is_still_named(tmp_path):
 def test_an_overflow_is_the_loss_of_whoever_overflowed_in_every_task(tmp_path, task, protocol):
     def figures():
         rows = score(tmp_path).to_dict()["rows"]
-        return [{k: v for k, v in row.items() if not k.startswith("unfinished")} for row in rows]
+        return [
+            {k: v for k, v in row.items() if not k.startswith(("unfinished", "notes"))}
+            for row in rows
+        ]
 
     with chat_server(lambda request: TOO_LONG) as server:
         small = {"name": "small", "base_url": server.url, "price": A_DOLLAR}

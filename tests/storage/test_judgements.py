@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from agentarena import score
 from agentarena.core.scoresheets import Score
 from agentarena.storage.judgements import Judgements, read_judgement, write_judgement
+from agentarena.storage.summary import read_summary
 from tests.analysis.moves.helpers import program
 from tests.cli.in_process import arena
 from tests.support.needs import ROOT
@@ -33,7 +34,7 @@ def test_a_judges_two_files_are_read_as_one(record):
     assert Judgements().with_scores(record, marked.game) == []
     write_judgement(record, replace(marked, first_to_move="white", scores=SCORES, k=None, marks=[]))
     stored = Judgements()
-    [whole] = stored.with_marks(record, marked.game, marked.k)
+    [whole] = stored.of(read_summary(str(record)))
     assert (whole.scores, whole.marks) == (SCORES, marked.marks)
     assert stored.with_scores(record, marked.game) == [whole]
     assert stored.with_marks(record, marked.game, marked.k + 1) == []

@@ -12,7 +12,7 @@ from agentarena.analysis.scores.tables import Table
 from agentarena.core.cases import MAIN_SPLIT, Benchmark, PublishedRow
 from agentarena.core.errors import UserError
 from agentarena.core.text import counted
-from agentarena.metrics.benchmarks import benchmark_of
+from agentarena.metrics.benchmarks import BUILT_IN, benchmark_of
 from agentarena.metrics.metric import metric_name, percent
 
 _MOST_NAMED = 3
@@ -37,7 +37,8 @@ class PublishedScores(Struct, frozen=True):
 
     def stands_beside(self, row: Row) -> bool:
         is_of_a_mode = row.mode in self.modes
-        return row.game == self.game and is_diagnosed(row.task) and is_of_a_mode
+        is_of_its_cases = (row.game, row.case_set) == (self.game, BUILT_IN)
+        return is_of_its_cases and is_diagnosed(row.task) and is_of_a_mode
 
     def lines(self, columns: Sequence[tuple[str, str]]) -> list[list[str]]:
         """Return a line for each model, given each column's title and mode."""
@@ -96,7 +97,7 @@ def published_beside(rows: Sequence[Row]) -> PublishedScores:
         if found and any(map(found.stands_beside, rows)):
             found.caveats.extend(found.caveats_for(rows))
             return found
-    raise UserError("--published: no results are published for these rows' task, game and modes")
+    raise UserError("--published: no results are published for these rows' task, cases and modes")
 
 
 def _published(game: str, benchmark: Benchmark | None) -> PublishedScores | None:

@@ -74,8 +74,8 @@ class TournamentScoring(GameScoring):
                 held = [game for game in games if Path(game.path).parent == folder]
                 yield from _entrants(held, f"{key}-{number}")
 
-    def place(self, row: Fields) -> float:
-        return float(row.rank)
+    def place(self, row: Fields) -> Any:
+        return row.rank, row.seed
 
     def fields(self, group: Group, n: int, figures: Fields) -> dict[str, Any]:
         assert isinstance(group, _Entrant)
@@ -121,7 +121,10 @@ def _entrants(games: Sequence[TrialSummary], key: str) -> Iterator[Group]:
     for line in table:
         own = [game for game in games if line.model in (game.model, game.facts.opponent)]
         by_case = {g.case_id: [g if g.model == line.model else g.for_opponent()] for g in own}
-        first, standing = (own or games)[0], shared | asdict(line)
+        first, standing = (
+            (own or games)[0],
+            shared | asdict(line) | {"seed": rules.seeding.index(line.model) + 1},
+        )
         yield _Entrant(line.model, first, key, by_case, len(own), standing=standing, elos=elos)
 
 
