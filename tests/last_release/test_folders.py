@@ -32,6 +32,12 @@ from tests.support.running import records_in, wait_until
 pytestmark = pytest.mark.opt_in
 
 DRAWS = ("*.puzzles", "*.positions")
+FEW_TRIALS = ("pass_at_k", "pass_hat_k")
+CHANGED = {
+    "position": ("acpl",),
+    "puzzle": ("puzzle_rating", "rewards"),
+    "rating": ("cost", "input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens"),
+}
 OF_ONE_PLAYING = ("id", "arena_version", "config", "started_at", "finished_at")
 
 
@@ -152,8 +158,27 @@ def as_known_to(old, new):
 
 
 def assert_scores(folder, expected):
-    found = json.loads(json.dumps(score(folder).to_dict()))
-    assert as_known_to(expected, found) == expected
+    """The changelog lists the figures that differ. The paper's intervals stay, to the digit."""
+
+    def comparable(scores, is_ours):
+        rows = {}
+        for row in scores["rows"]:
+            if "pass_at_k" in row and not row["incomplete_cases"]:
+                row = row | {"paper": row[f"pass_at_k{'_bootstrap' * is_ours}_95ci"]}
+            changed = CHANGED.get(row["task"], ()) + FEW_TRIALS * bool(row.get("incomplete_cases"))
+            key = " ".join(row[key] for key in ("task", "setting", "model", "settings_digest"))
+            rows[key] = without_intervals({k: v for k, v in row.items() if k not in changed})
+        return scores | {"rows": rows}
+
+    found, expected = comparable(score(folder).to_dict(), True), comparable(expected, False)
+    assert found["rows"].keys() == expected["rows"].keys()
+    assert as_known_to(expected, found) == as_known_to(found, expected)
+
+
+def without_intervals(value):
+    if isinstance(value, dict):
+        return {k: without_intervals(v) for k, v in value.items() if not k.endswith("_95ci")}
+    return round(value, 9) if isinstance(value, float) else value
 
 
 def assert_replays(folder):

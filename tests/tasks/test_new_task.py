@@ -1,6 +1,8 @@
 """A new task takes one file and an entry point."""
 
 import csv
+import json
+import tomllib
 
 import pytest
 from typer.testing import CliRunner
@@ -15,9 +17,15 @@ from agentarena import (
     score,
 )
 from agentarena.cli import app
+from agentarena.core.plugins import load_task
+from agentarena.metrics import Metric, Scoring
+from agentarena.tasks.base import task_or_base
+from tests.engine_pool.helpers import installed
 from tests.engine_pool.test_third_game import register
 from tests.report.helpers import unpacked
+from tests.support.needs import ROOT
 from tests.support.running import records_in
+from tests.tasks.survival import Survival
 
 
 @pytest.fixture(autouse=True)
@@ -25,6 +33,9 @@ def _entered(monkeypatch, tmp_path_factory):
     site = tmp_path_factory.mktemp("site")
     register(site, {"survival": "tests.tasks.survival:Survival"}, "tasks")
     monkeypatch.syspath_prepend(site)
+    yield
+    for cached in (load_task, task_or_base):
+        cached.cache_clear()
 
 
 def survival(output, trials=2, **section):
@@ -105,6 +116,30 @@ def test_it_chooses_what_to_play_next_and_that_resumes(tmp_path):
         "fail",
     ]
     assert run_suite(config, agent=Pawns()).trials_played == 0
+
+
+def test_a_metric_may_not_take_the_name_of_a_field(tmp_path, monkeypatch):
+    run_suite(survival(tmp_path, 1), agent=Pawns())
+    monkeypatch.setattr(Survival, "scoring", Scoring(Metric("cost", "Cost", lambda trial: 1)))
+    with pytest.raises(UserError, match="has a metric named cost"):
+        score(tmp_path)
+
+
+def test_the_shipped_example_is_the_manuals_and_works_as_it_says(tmp_path, monkeypatch):
+    example, runs = ROOT / "examples" / "survival", tmp_path / "runs"
+    assert (example / "arena_survival.py").read_text() in (ROOT / "docs/extending.md").read_text()
+    project = tomllib.loads((example / "pyproject.toml").read_text())["project"]
+    register(tmp_path / "site", project["entry-points"]["agentarena.tasks"], "tasks")
+    for folder in (tmp_path / "site", example):
+        monkeypatch.syspath_prepend(folder)
+    installed("stockfish")
+    arena("run", "-c", example / "run.yaml", "--limit", 6, "-o", runs)
+    compared = arena("compare", runs, "--models", "depth-1", "random", "--format", "json")
+    [pair], rows = json.loads(compared), score(runs).rows
+    assert [row.model for row in rows] == ["depth-1", "random"]
+    assert pair["metric"] == rows[0].headline == "plies_lasted"
+    assert pair["difference"] == pytest.approx(rows[0].plies_lasted - rows[1].plies_lasted)
+    assert all(result.ok for result in replay(runs))
 
 
 def test_its_reward_trains(tmp_path):
