@@ -37,7 +37,7 @@ def test_a_judges_two_files_are_read_as_one(record):
     [whole] = stored.of(read_summary(str(record)))
     assert (whole.scores, whole.marks) == (SCORES, marked.marks)
     assert stored.with_scores(record, marked.game) == [whole]
-    assert stored.with_marks(record, marked.game, marked.k + 1) == []
+    assert stored.of(read_summary(str(record))) == []
 
 
 def test_changed_marks_are_damaged_until_they_are_written_again(record):
