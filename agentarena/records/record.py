@@ -72,13 +72,21 @@ class Totals(Struct, frozen=True):
         )
 
 
-class FailedCall(Struct, frozen=True):
+class Timing(Struct, frozen=True):
+    """When a try was sent, in Unix time, and the seconds that it took."""
+
+    started_at: float
+    latency_s: float
+
+
+class FailedCall(Struct, frozen=True, omit_defaults=True):
     """A try that gave no reply, but was or may have been paid for."""
 
     model: str
     error: str
     received: Message
     """What came of it, raw or partial, with its cost."""
+    timing: Timing | None = None
 
 
 def cost_by_model(calls: Iterable[FailedCall]) -> dict[str, float]:
@@ -189,3 +197,5 @@ class Record(RecordHead, frozen=True, kw_only=True):
     events: list[Event]
     seats: Sequence[SeatRecord] = ()
     failed_calls: Sequence[FailedCall] = ()
+    timings: dict[str, list[Timing | None]] = {}
+    """By model, one for each reply of a run. In `messages` they would change the digest."""

@@ -24,12 +24,13 @@ from agentarena.report.boards import Artwork
 from agentarena.report.figures import Limits, RowFigures, diagnosed
 from agentarena.report.indexing import Indexer, ShortPaths, trial_key
 from agentarena.report.replays import Replay, unfinished_replay
+from agentarena.storage.calls import COSTS_FILES
 from agentarena.storage.journal import Journal, Stop
 from agentarena.storage.summary import Summaries, read_summary
 from agentarena.system.paths import user_path
 
 _TRIAL_FILES = RECORD_SUFFIXES + JOURNAL_SUFFIXES
-_WATCHED = (*_TRIAL_FILES, ".judgement", ".marks", ".judgement.gz", ".marks.gz")
+_WATCHED = (*_TRIAL_FILES, *COSTS_FILES, ".judgement", ".marks", ".judgement.gz", ".marks.gz")
 # A run on the same machine must not be slowed, so reading takes a small share of the time.
 _REST_FOR_EACH_SECOND = 4
 

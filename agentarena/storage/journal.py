@@ -22,7 +22,7 @@ from agentarena.records.files import (
     writing,
 )
 from agentarena.records.reading import NOT_JSON, decode_stored
-from agentarena.records.record import FailedCall, Record, TrialHeader
+from agentarena.records.record import FailedCall, Record, Timing, TrialHeader
 from agentarena.storage.reserve import Reserve
 from agentarena.tasks.trial import Input, Trial
 
@@ -71,6 +71,7 @@ class _JournalLine(msgspec.Struct, frozen=True, omit_defaults=True):
     loss: msgspec.Raw = msgspec.Raw()
     by: str | None = None
     """The model that replied, if it is not the header's."""
+    timing: Timing | None = None
 
 
 _KEYS: dict[type, str] = {
@@ -91,6 +92,7 @@ class Journal:
         self.inputs: list[Input] = []
         self.replies: dict[str, list[Message]] = {}
         """The replies among `inputs`, by model."""
+        self.timings: dict[str, list[Timing | None]] = {}
         self.failed_calls: list[FailedCall] = []
         self.stopped: Stopped | None = None
         """The failure that the trial last stopped at, unless it has gone on since."""
@@ -148,13 +150,13 @@ class Journal:
         read = msgspec.json.decode(line, type=_JournalLine)
         entry = read.reply or read.opponent or read.forfeit or read.failed or read.stopped
         if entry is not None:
-            self._note(entry, read.by or self.header.model)
+            self._note(entry, read.by or self.header.model, read.timing)
         elif read.loss:
             self.has_loss = self.is_loss_current = True
         else:
             raise DamagedFileError("it is neither a reply nor a move")
 
-    def _note(self, entry: Entry, model: str) -> None:
+    def _note(self, entry: Entry, model: str, timing: Timing | None) -> None:
         if isinstance(entry, Stopped):
             self.stopped = entry
         elif isinstance(entry, Record):
@@ -164,7 +166,9 @@ class Journal:
             self.cost += entry.received.counted_cost or 0.0
         else:
             self.stopped, self.is_loss_current = None, False
-            self.cost += (entry.counted_cost or 0.0) if isinstance(entry, Message) else 0.0
+            if isinstance(entry, Message):
+                self.cost += entry.counted_cost or 0.0
+                self.timings.setdefault(model, []).append(timing)
             if self._keeps_inputs:
                 self.inputs.append(entry)
                 if isinstance(entry, Message):
@@ -211,17 +215,21 @@ class Journal:
                 if is_empty:
                     self.path.unlink()
 
-    def append(self, header: TrialHeader, entry: Entry, by: str | None = None) -> None:
+    def append(
+        self, header: TrialHeader, entry: Entry, by: str | None = None, timing: Timing | None = None
+    ) -> None:
         """Write a line that survives the death of the process.
 
         A full disk raises `StorageError`, but what was paid for is first kept in the reserve.
         """
         if self._file is None:
             with self.held_open():
-                return self.append(header, entry, by)
+                return self.append(header, entry, by, timing)
         line: dict[str, object] = {_KEYS[type(entry)]: entry}
         if by not in (None, header.model):
             line["by"] = by
+        if timing:
+            line["timing"] = timing
         data = msgspec.json.encode(line) + b"\n"
         if self.header is None:
             data = msgspec.json.encode(header) + b"\n" + data
@@ -236,7 +244,7 @@ class Journal:
                     self._write(self._file, header, data)
                     break
             raise
-        return self._note(entry, by or header.model)
+        return self._note(entry, by or header.model, timing)
 
     def _write(self, file: int, header: TrialHeader, data: bytes) -> None:
         with writing(self.path):

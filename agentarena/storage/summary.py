@@ -1,8 +1,10 @@
 """Loads the summaries of many trials."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from math import fsum
 
 from msgspec.structs import replace
 
@@ -14,10 +16,11 @@ from agentarena.records.files import Paths, record_files
 from agentarena.records.judgement import game_digest
 from agentarena.records.layout import JOURNAL_SUFFIXES, RECORD_SUFFIXES
 from agentarena.records.reading import NotARecordError, read_head
-from agentarena.records.record import RecordHead
+from agentarena.records.record import RecordHead, Totals
 from agentarena.records.summary import GameFacts, TrialSummary
 from agentarena.records.xiangqibench import ConvertedHead
 from agentarena.storage.builds import Behaviours, Builds
+from agentarena.storage.calls import LateCosts, TrialCosts, read_late_costs
 from agentarena.storage.judgements import Judgements
 from agentarena.tasks.base import Task, stored_task, task_or_base
 
@@ -92,6 +95,24 @@ def _summary(
     )
 
 
+def _with_late_costs(trial: TrialSummary, late: TrialCosts | None) -> TrialSummary:
+    if not (late and trial.totals):
+        return trial
+
+    def priced(totals: Totals, model: str) -> Totals:
+        costs = late.get(model, LateCosts()).replies.values()
+        unknown = max(0, totals.without_cost - len(costs))
+        return replace(totals, cost=fsum([totals.cost, *costs]), without_cost=unknown)
+
+    game, failed = trial.match, dict(trial.failed_calls_cost)
+    if game and game.rival_totals:
+        game = replace(game, rival_totals=priced(game.rival_totals, game.opponent))
+    for model, own in late.items():
+        failed[model] = fsum([failed.get(model, 0.0), *own.failed_calls.values()])
+    totals = priced(trial.totals, trial.model)
+    return replace(trial, totals=totals, match=game, failed_calls_cost=failed)
+
+
 def _without_cost(loss: TrialSummary) -> TrialSummary:
     """Return an unfinished trial without its cost, which rows give as `unfinished_cost`."""
     game = loss.match
@@ -148,6 +169,8 @@ class Summaries:
     damaged: dict[str, str] = field(default_factory=dict)
     journals: list[str] = field(default_factory=list)
     """The paths of unfinished trials."""
+    late_costs: dict[str, TrialCosts] = field(default_factory=dict)
+    """By the trial's id. The summaries include them."""
     _builds: Builds = field(default_factory=Builds)
     _row_digests: dict[tuple[str, str], str] = field(default_factory=dict)
 
@@ -163,11 +186,13 @@ class Summaries:
         records: list[str] = []
         for path in files:
             (loaded.journals if path.lower().endswith(JOURNAL_SUFFIXES) else records).append(path)
+        folders = dict.fromkeys(map(os.path.dirname, (*records, *loaded.journals)))
+        late = loaded.late_costs = read_late_costs(folders)
         for trial in loaded._read(records, read):
             identity = (trial.id, trial.model, trial.case_id, trial.trial)
             first = by_id.setdefault(identity, trial)
             if first is trial:
-                loaded.trials.append(trial)
+                loaded.trials.append(_with_late_costs(trial, late.get(trial.id)))
             elif replace(trial, path=first.path) == first:
                 loaded.copies += 1
                 loaded.copies_of.setdefault(first.path, []).append(trial.path)
@@ -179,7 +204,7 @@ class Summaries:
                 if loss := read(path):
                     identity = (loss.id, loss.model, loss.case_id, loss.trial)
                     if by_id.setdefault(identity, loss) is loss:
-                        loaded.trials.append(_without_cost(loss))
+                        loaded.trials.append(_without_cost(_with_late_costs(loss, late.get(loss.id))))
         loaded._pool_like_builds()
         loaded.forks = [trial for trial in loaded.trials if trial.fork]
         loaded.trials = [trial for trial in loaded.trials if not trial.fork]

@@ -9,7 +9,8 @@ from typing import Any
 
 from agentarena.analysis.scores.rows import Row
 from agentarena.metrics.row import Fields
-from agentarena.records.record import TrialHeader, cost_by_model
+from agentarena.records.record import TrialHeader
+from agentarena.storage.calls import Call, calls_in, with_late_costs
 from agentarena.storage.journal import DamagedJournalError, Journal, Stop
 from agentarena.storage.summary import Summaries
 from agentarena.tasks.base import task_or_base
@@ -50,20 +51,23 @@ def unfinished_trials(loaded: Summaries, damaged: dict[str, str]) -> list[Unfini
             key = header.model, settings, case.id, case.fen, header.trial
             if key not in seen or path in lost:
                 seen.add(key)
-                found += _parts(journal, header, settings)
+                calls = with_late_costs(calls_in(journal), loaded.late_costs.get(header.id, {}))
+                found += _parts(journal, header, settings, list(calls))
     return found
 
 
-def _parts(journal: Journal, header: TrialHeader, settings: str) -> Iterator[UnfinishedTrial]:
+def _parts(
+    journal: Journal, header: TrialHeader, settings: str, calls: Sequence[Call]
+) -> Iterator[UnfinishedTrial]:
     task, rival = header.settings.task, header.case.opponent
     has_two_rows = task_or_base(task).shares_a_folder
     stop = journal.stopped.cause if journal.stopped else Stop.NOT_FINISHED
     for model in [header.model, rival] if rival and has_two_rows else [header.model]:
-        costs = [reply.cost for reply in journal.replies.get(model, ())]
-        failed = cost_by_model(journal.failed_calls).get(model, 0.0)
-        cost = None if None in costs else fsum(filter(None, costs)) + failed
+        own = [call for call in calls if call.model == model]
+        costs = [call.received.cost for call in own if call.error is None]
+        cost = None if None in costs else fsum(call.received.counted_cost or 0 for call in own)
         error = journal.stopped.error if journal.stopped else None
-        others = (r for name, own in journal.replies.items() if name != model for r in own)
+        others = (call.received for call in calls if call.model != model and call.error is None)
         theirs = 0.0 if has_two_rows else fsum(reply.cost or 0 for reply in others)
         about = journal.path, header, settings, model
         yield UnfinishedTrial(*about, cost, stop, error, theirs, len(costs))

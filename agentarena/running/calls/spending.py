@@ -1,8 +1,9 @@
 """Prices each call, and adds up what a folder has spent."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,9 +14,18 @@ from agentarena.core.messages import Message, Usage
 from agentarena.core.settings import Settings
 from agentarena.core.text import counted
 from agentarena.protocols.base import protocol_class
+from agentarena.records.files import files_under
+from agentarena.records.layout import JOURNAL_SUFFIXES
 from agentarena.records.reading import read_record
 from agentarena.records.record import Record, RecordHead, SeatRecord, Totals
 from agentarena.running.calls.pricing import find_pricing
+from agentarena.storage.calls import (
+    LateCosts,
+    TrialCosts,
+    read_calls,
+    read_late_costs,
+    store_late_costs,
+)
 from agentarena.storage.folders import stored_under
 from agentarena.storage.journal import Journal
 from agentarena.system.log import log
@@ -68,6 +78,27 @@ class Spending:
                 "{model} reports no usage, so the cap counts an estimate from the text", model=model
             )
 
+    def price_late(self, folder: Path, unpriced: Iterable[tuple[str, Path]]) -> None:
+        """Store the cost of a folder's calls that had no price, for every later figure to count.
+
+        They are those of its journals, and of the `unpriced` models and records.
+        """
+        found: dict[str, dict[str, LateCosts]] = defaultdict(lambda: defaultdict(LateCosts))
+        records = {path for model, path in unpriced if self.pricing.get(model)}
+        for path in (*sorted(records), *files_under(folder, JOURNAL_SUFFIXES)):
+            with suppress(ArenaError):  # A damaged file is reported when its trial comes up.
+                trial, calls = read_calls(path)
+                for model, place, received, _, error in calls:
+                    if received.counted_cost is not None or not self.pricing.get(model):
+                        continue
+                    if error is not None:
+                        found[trial][model].failed_calls[place] = self._cost_of_call(
+                            model, (), received
+                        )
+                    elif received.usage:
+                        found[trial][model].replies[place] = self._cost_of_call(model, (), received)
+        store_late_costs(folder, found)
+
     def count_folder(self, folder: Path) -> dict[str, float]:
         """Return what each trial under `folder` has cost, by its id. Those set aside count too.
 
@@ -75,10 +106,12 @@ class Spending:
         """
         unreadable: dict[Path, str] = {}
         costs: dict[str, float] = {}  # By trial, which may have copies, and a journal as well.
+        late_in = cache(lambda parent: read_late_costs([parent]))
         for path, stored in stored_under(folder, unreadable, hidden=True):
             if about := stored.header if isinstance(stored, Journal) else stored:
                 try:
-                    costs[about.id] = max(costs.get(about.id, 0.0), self._cost_of(path, stored))
+                    cost = self._cost_of(path, stored, late_in(path.parent).get(about.id, {}))
+                    costs[about.id] = max(costs.get(about.id, 0.0), cost)
                 except DamagedFileError as error:
                     unreadable[path] = str(error)
         if unreadable:
@@ -88,7 +121,7 @@ class Spending:
                 f"the cap cannot count what was spent in {', '.join(named[:_MOST_NAMED])}{more}. "
                 "Restore or unpack each, or move it out of the folder to leave it uncounted"
             )
-        for model, replies in self._unpriced.items():
+        for model, replies in (+self._unpriced).items():
             log.warning(
                 "the cap leaves out {replies} of unknown price from {model}, made with no cap; "
                 "to count them, list that model in this run with its price",
@@ -97,12 +130,12 @@ class Spending:
             )
         return costs
 
-    def _cost_of(self, path: Path, stored: RecordHead | Journal) -> float:
+    def _cost_of(self, path: Path, stored: RecordHead | Journal, late: TrialCosts) -> float:
         if isinstance(stored, Journal):
             failed, calls = list(stored.failed_calls), _journalled_calls(stored)
         else:
             totals = Totals.sum([stored.totals, *(seat.totals for seat in stored.seats[1:])])
-            if not totals.without_cost:
+            if not (totals.without_cost or late):
                 return totals.cost + sum(stored.failed_calls_cost.values())
             whole = read_record(path)
             seats: list[Record | SeatRecord] = [whole, *whole.seats[1:]]
@@ -113,7 +146,13 @@ class Spending:
                 for call in _calls_in(seat.model, seat.messages, seat.settings)
             ]
         calls += [(call.model, (), call.received) for call in failed]
-        return sum(self._cost_of_call(*call) for call in calls)
+        cost = sum(self._cost_of_call(*call) for call in calls)
+        for model, own in late.items():
+            if not self.pricing.get(model):  # An earlier run knew its price.
+                known = [*own.replies.values(), *own.failed_calls.values()]
+                cost += sum(known)
+                self._unpriced[model] -= len(known)
+        return cost
 
     def _cost_of_call(self, model: str, history: Sequence[Message], reply: Message) -> float:
         if reply.counted_cost is not None:

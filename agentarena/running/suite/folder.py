@@ -53,6 +53,8 @@ class TrialFolder:
         """What is wrong with a trial's file, by the path that its record would have."""
         self.games: dict[TrialKey, tuple[Path, Position]] = {}
         """With `keeps_moves`, each record's path and moves, for the judge."""
+        self.unpriced: list[tuple[str, Path]] = []
+        """Each model and record in which some reply has no cost."""
         self._keeps_moves = keeps_moves
 
     def read(
@@ -112,6 +114,8 @@ class TrialFolder:
     def note(self, path: Path, record: RecordHead) -> None:
         key = record.case.id, record.trial
         self.trials[key] = StoredTrial(record.model, record.case, record.result)
+        seats = record.seats or [record]
+        self.unpriced += [(seat.model, path) for seat in seats if seat.totals.without_cost]
         if self._keeps_moves:
             self.games[key] = path, Position(record.case.fen, tuple(record.moves))
 

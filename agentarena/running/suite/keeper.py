@@ -1,6 +1,7 @@
 """Plays a trial so that all it pays for is counted and stored before it is used."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
@@ -33,7 +34,7 @@ from agentarena.core.messages import Message
 from agentarena.core.results import Forfeit, Reason
 from agentarena.records.files import write_atomically
 from agentarena.records.layout import journal_path
-from agentarena.records.record import FailedCall, Record, TrialHeader, cost_by_model
+from agentarena.records.record import FailedCall, Record, Timing, TrialHeader, cost_by_model
 from agentarena.running.calls.cap import Cap
 from agentarena.running.calls.empty_replies import EmptyReplies, EmptyRepliesError, InDoubtError
 from agentarena.running.calls.reply_warnings import ReplyWarnings
@@ -138,6 +139,7 @@ class Keeper:
                 record = await runner.run_off_loop_if_slow(
                     partial(runner.record, header, trial, job.place)
                 )
+                record = replace(record, timings=journal.timings)
                 failed = journal.failed_calls or ()
                 return replace(record, failed_calls=failed, failed_calls_cost=cost_by_model(failed))
 
@@ -216,6 +218,7 @@ class Keeper:
             async with self.cap.set_aside(model, prompt.messages):
                 if shortage := machine.memory_is_short():
                     raise InfrastructureError(shortage)
+                sent = time.time(), time.monotonic()
                 try:
                     reply = await send()
                     if self._callers[model].provider.is_remote:
@@ -224,9 +227,9 @@ class Keeper:
                     if isinstance(error, ModelChangedError):
                         self._halt.request(UserError(str(error)))
                     if error.billed:
-                        self._keep(header, journal, model, prompt, error.billed, error)
+                        self._keep(header, journal, model, prompt, sent, error.billed, error)
                     raise
-                return self._keep(header, journal, model, prompt, reply)
+                return self._keep(header, journal, model, prompt, sent, reply)
         except CallError as error:
             if error.billed:
                 await self._sync(journal)
@@ -238,18 +241,20 @@ class Keeper:
         journal: Journal,
         model: str,
         prompt: Prompt,
+        sent: tuple[float, float],
         received: Message,
         error: CallError | None = None,
     ) -> Message:
+        timing = Timing(round(sent[0], 6), round(time.monotonic() - sent[1], 6))
         try:
             received = self.spending.charge(model, prompt.messages, received)
             if isinstance(error, TimedOutError):
                 received = self.cap.charge_timeout(model, prompt.messages, received)
         finally:  # Paid for, so it is kept even if it cannot be priced.
             if error is None:
-                journal.append(header, received, model)
+                journal.append(header, received, model, timing)
             else:
-                journal.append(header, FailedCall(model, str(error), received))
+                journal.append(header, FailedCall(model, str(error), received, timing))
         self.cap.count(header.id, received, journal.cost)
         self._progress.spent = self.cap.spent
         if error is None:

@@ -84,6 +84,8 @@ class Scheduler:
         """
         agents = plan.agents
         keeper = self._keeper or await self._open_keeper(agents)
+        for new in {own for own in plan.folders.values() if own.path not in self._report.folders}:
+            await anyio.to_thread.run_sync(keeper.spending.price_late, new.path, new.unpriced)
         queue = batch.jobs
         for job in queue:
             for agent in job.runner.agents(job.case):

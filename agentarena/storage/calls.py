@@ -1,0 +1,101 @@
+"""The calls that a record or a journal holds, and the costs that a later price has given them."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, repeat
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from agentarena.core.errors import DamagedFileError
+from agentarena.core.messages import Message
+from agentarena.records.files import read_record_bytes, write_atomically
+from agentarena.records.layout import JOURNAL_SUFFIXES
+from agentarena.records.reading import NOT_JSON, read_record
+from agentarena.records.record import Record, SeatRecord, Timing
+from agentarena.storage.journal import Journal
+from agentarena.system.log import log
+
+COSTS_FILES = ("late.costs", "late.costs.gz")
+
+_ByPlace = dict[int, Annotated[float, msgspec.Meta(ge=0)]]
+
+
+class LateCosts(msgspec.Struct, omit_defaults=True):
+    """The dollars for one model's calls in a trial that were made before its price was known."""
+
+    replies: _ByPlace = {}
+    failed_calls: _ByPlace = {}
+
+
+TrialCosts = Mapping[str, LateCosts]
+"""A trial's late costs, by model."""
+
+
+class Call(NamedTuple):
+    model: str
+    place: int
+    """Its index among its model's replies, or else among the trial's failed calls."""
+    received: Message
+    timing: Timing | None
+    error: str | None = None
+    """Why it gave no reply."""
+
+
+def read_calls(path: Path) -> tuple[str, list[Call]]:
+    """Return a trial's id and its calls as they are stored. Raises `ArenaError`."""
+    is_journal = path.name.lower().endswith(JOURNAL_SUFFIXES)
+    stored = Journal(path) if is_journal else read_record(path)
+    about = stored.header if isinstance(stored, Journal) else stored
+    return about.id if about else "", list(calls_in(stored))
+
+
+def calls_in(stored: Record | Journal) -> Iterator[Call]:
+    """Yield each model's replies, but for those that a fork inherits, and then the failed calls."""
+    if isinstance(stored, Journal):
+        by_model = stored.replies
+    else:
+        seats: list[Record | SeatRecord] = [stored, *stored.seats[1:]]
+        by_model = {s.model: [m for m in s.messages if m.role == "assistant"] for s in seats}
+        if fork := stored.case.fork:
+            del by_model[stored.model][: len(fork.replies)]
+    for model, replies in by_model.items():
+        timings = chain(stored.timings.get(model, ()), repeat(None))
+        yield from (Call(model, place, reply, next(timings)) for place, reply in enumerate(replies))
+    for place, failed in enumerate(stored.failed_calls):
+        yield Call(failed.model, place, failed.received, failed.timing, failed.error)
+
+
+def with_late_costs(calls: Iterable[Call], late: TrialCosts) -> Iterator[Call]:
+    for call in calls:
+        own, received = late.get(call.model, LateCosts()), call.received
+        cost = (own.replies if call.error is None else own.failed_calls).get(call.place)
+        if cost is not None:
+            received = replace(received, **{"cost" if received.usage else "estimated_cost": cost})
+        yield call._replace(received=received)
+
+
+def read_late_costs(folders: Iterable[str | Path]) -> dict[str, TrialCosts]:
+    """Return the late costs in some folders, by the trial's id."""
+    found: dict[str, TrialCosts] = {}
+    paths = (os.path.join(f, name) for f in folders for name in COSTS_FILES[::-1])  # noqa: PTH118
+    for path in filter(os.path.exists, paths):
+        try:
+            found |= msgspec.json.decode(read_record_bytes(path), type=dict[str, TrialCosts])
+        except (DamagedFileError, *NOT_JSON) as error:
+            log.warning(
+                "{path} is damaged ({error}); a run with the model's price writes it again",
+                path=path,
+                error=error,
+            )
+    return found
+
+
+def store_late_costs(folder: Path, costs: Mapping[str, TrialCosts]) -> None:
+    """Add to a folder's late costs, in place of any that the same models had in those trials."""
+    earlier = read_late_costs([folder])
+    merged = earlier | {trial: {**earlier.get(trial, {}), **own} for trial, own in costs.items()}
+    if merged != earlier:
+        write_atomically(folder / COSTS_FILES[0], msgspec.json.encode(merged) + b"\n")
