@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from agentarena.core.errors import ArenaError, InfrastructureError, UserError
     from agentarena.running.api import arun_suite, load_cases, play_trial, run_suite
     from agentarena.running.env.environment import make_env
+    from agentarena.running.jobs.table import table
     from agentarena.storage.replay import replay
 
     __version__: str
@@ -33,6 +34,7 @@ __all__ = [
     "replay",
     "run_suite",
     "score",
+    "table",
 ]
 
 # Imported on first use: `arena --help`, games and engines should not pay for the whole package.
@@ -45,6 +47,7 @@ _HOMES = {
     "core.errors": ("ArenaError", "InfrastructureError", "UserError"),
     "running.api": ("arun_suite", "load_cases", "play_trial", "run_suite"),
     "running.env.environment": ("make_env",),
+    "running.jobs.table": ("table",),
     "storage.replay": ("replay",),
 }
 

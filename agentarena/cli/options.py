@@ -89,6 +89,9 @@ OnlyModels = Annotated[
 OutFile = Annotated[Path | None, _option("Write to this file, not stdout.", "--out")]
 WholeSplit = Annotated[str | None, _option("Cover this whole split; unplayed cases count 0.")]
 ScoredTrials = Annotated[int, _option("Estimate pass@k from this many trials.", **_A_CASE)]
+CountedTrials = Annotated[
+    int, _option("Mark this many trials of each case as counting.", **_A_CASE)
+]
 EarliestTrials = Annotated[
     int | None, _option("Count this many of each case's earliest trials.", **_A_CASE)
 ]

@@ -204,7 +204,9 @@ class Summaries:
                 if loss := read(path):
                     identity = (loss.id, loss.model, loss.case_id, loss.trial)
                     if by_id.setdefault(identity, loss) is loss:
-                        loaded.trials.append(_without_cost(_with_late_costs(loss, late.get(loss.id))))
+                        loaded.trials.append(
+                            _without_cost(_with_late_costs(loss, late.get(loss.id)))
+                        )
         loaded._pool_like_builds()
         loaded.forks = [trial for trial in loaded.trials if trial.fork]
         loaded.trials = [trial for trial in loaded.trials if not trial.fork]

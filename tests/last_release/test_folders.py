@@ -38,7 +38,7 @@ CHANGED = {
     "puzzle": ("puzzle_rating", "rewards"),
     "rating": ("cost", "input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens"),
 }
-OF_ONE_PLAYING = ("id", "arena_version", "config", "started_at", "finished_at")
+OF_ONE_PLAYING = ("id", "arena_version", "config", "started_at", "finished_at", "timings")
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ def test_the_public_names():
             "make_env",
             "play_trial",
             "replay",
+            "table",
             "run_suite",
             "score",
         ),

@@ -32,7 +32,7 @@ def test_an_episode_gives_the_record_of_a_run_on_the_same_replies(tmp_path, keys
     assert (chat, list(tmp_path.iterdir())) == (episode.messages, [])
     assert run_suite(config, agent=agent).passes == 1
     [stored] = records_in(tmp_path)
-    apart = dict.fromkeys(("id", "started_at", "finished_at"))
+    apart = dict.fromkeys(("id", "started_at", "finished_at", "timings"))
     assert episode.record | apart == stored | apart
 
 

@@ -44,7 +44,9 @@ def recorded_game(trial: TrialSummary) -> Scoresheet:
     ending = Position(case.fen, tuple(record.moves)).board(game).outcome()
     tags = {
         "Event": f"agentarena {trial.task}",
-        "Date": started(trial).strftime("%Y.%m.%d") if trial.started_at else "????.??.??",
+        "Date": as_time(trial.started_at).strftime("%Y.%m.%d")
+        if trial.started_at
+        else "????.??.??",
         "Round": str(case.extra.get("round", trial.trial) or "?"),
         side.title(): trial.model,
         game.opponent(side).title(): opponent_name(record),
@@ -64,9 +66,9 @@ def recorded_game(trial: TrialSummary) -> Scoresheet:
     )
 
 
-def started(trial: TrialSummary) -> datetime:
+def as_time(started_at: float) -> datetime:
     try:
-        return datetime.fromtimestamp(trial.started_at, UTC)
+        return datetime.fromtimestamp(started_at, UTC)
     except (OverflowError, OSError, ValueError):
         raise DamagedFileError("its started_at is not a time") from None
 

@@ -87,10 +87,14 @@ def _extent(judged: dict[str, Judgement]) -> tuple[int, int]:
     return len(judged), next(iter(judged.values())).judge.depth
 
 
+def judged_trial(trial: TrialSummary, found: Judgement | None) -> TrialSummary:
+    """Return a trial with a judgement, and with the rewards that come of it."""
+    return msgspec.structs.replace(trial, judgement=found, rewards=judged_rewards(trial, found))
+
+
 def _with_judgements(group: Group, judged: dict[str, Judgement]) -> Group:
     def join(trial: TrialSummary) -> TrialSummary:
-        found = judged.get(trial.path)
-        return msgspec.structs.replace(trial, judgement=found, rewards=judged_rewards(trial, found))
+        return judged_trial(trial, judged.get(trial.path))
 
     if not (judged or group.first.settings.rewards):
         return group

@@ -1,47 +1,71 @@
 """`arena export`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from agentarena.cli import options
-from agentarena.cli.output import UNFINISHED, as_csv, as_json, tell, write_file
+from agentarena.cli.output import UNFINISHED, as_csv, as_json, output_file, tell, write_file
 from agentarena.core.errors import UserError, unknown_name
-from agentarena.core.text import counted
-from agentarena.system.paths import user_path
+from agentarena.core.text import counted, encodable
+from agentarena.system.extras import require
+from agentarena.system.paths import from_system, user_path
 
 if TYPE_CHECKING:
-    from agentarena.analysis.export.games_and_rows import Export
     from agentarena.records.summary import TrialSummary
 
 
 class ExportFormat(StrEnum):
     PGN = "pgn"
     CSV = "csv"
+    PARQUET = "parquet"
     SFT = "sft"
     XIANGQIBENCH = "xiangqibench"
 
 
-_UNITS = {ExportFormat.PGN: "game", ExportFormat.CSV: "row", ExportFormat.SFT: "conversation"}
+class Per(StrEnum):
+    TRIAL = "trial"
+    MOVE = "move"
+    CALL = "call"
+
+
+_TABLES = ExportFormat.CSV, ExportFormat.PARQUET
+_BY_ENDING = {
+    ".pgn": ExportFormat.PGN,
+    ".csv": ExportFormat.CSV,
+    ".parquet": ExportFormat.PARQUET,
+    ".pq": ExportFormat.PARQUET,
+    ".jsonl": ExportFormat.SFT,
+}
+_UNITS = {ExportFormat.PGN: "game", ExportFormat.SFT: "conversation"}
+_CHARACTERS_A_ROW_GROUP = 1 << 23
 
 
 def export(
     paths: options.RecordPaths,
-    to: Annotated[
-        ExportFormat,
-        typer.Option(
-            case_sensitive=False,
-            help="Write games, a row for each trial, won trials, or the paper's records.",
-        ),
-    ],
     output: Annotated[
         Path, typer.Option("-o", "--output", help="Write this file, or this folder of records.")
     ],
+    to: Annotated[
+        ExportFormat | None,
+        typer.Option(
+            case_sensitive=False,
+            help="Write games, a table, won trials, or the paper's records. "
+            "The default goes by the file's ending.",
+        ),
+    ] = None,
+    per: Annotated[
+        Per | None,
+        typer.Option(
+            case_sensitive=False, help="Give a table a row for each. The default is trial."
+        ),
+    ] = None,
+    trials: options.CountedTrials = 3,
     game: Annotated[str | None, typer.Option(help="Take only this game's records.")] = None,
     depth: Annotated[
         int | None, typer.Option(min=1, help="Use the judgements of this depth, not the deepest.")
@@ -58,39 +82,51 @@ def export(
     case_nodes: options.CaseNodes = None,
 ) -> None:
     """Write records in a form that other tools read."""
+    from agentarena.analysis.export.exporter import Export, Table
     from agentarena.analysis.export.fine_tuning import WonTrials
-    from agentarena.analysis.export.games_and_rows import Export
     from agentarena.analysis.moves.game_sources import is_file_of_games
-    from agentarena.analysis.moves.recorded_games import JudgeChoice
     from agentarena.cli.display.leaderboard import load_records
+    from agentarena.running.jobs.table import table_lines
 
+    to = _format_of(output, to, per)
     of_games = [path for path in paths if is_file_of_games(user_path(path))]
     if len(of_games) == len(paths):
         raise UserError(f"{paths[0]} is PGN, and export takes records; `arena analyze` reads PGN")
     for games in of_games:
         tell(f"{games} is left out: it is PGN, not a record")
-    trials, output = load_records([p for p in paths if p not in of_games]).trials, user_path(output)
-    if output.is_file() and any(output.samefile(trial.path) for trial in trials):
+    loaded, output = load_records([p for p in paths if p not in of_games]), user_path(output)
+    if output.is_file() and any(
+        map(output.samefile, [t.path for t in loaded.trials] + loaded.journals)
+    ):
         raise UserError(f"{output} is one of the records, and was left as it is")
-    if game and game.lower() not in (names := sorted({trial.game for trial in trials})):
+    if game and game.lower() not in (names := sorted({trial.game for trial in loaded.trials})):
         raise UserError(f"in these records, {unknown_name('game', game, names)}")
-    trials = [trial for trial in trials if not game or trial.game == game.lower()]
+    chosen = loaded, game.lower() if game else None, depth
+    exported = Table(*chosen, trials) if to in _TABLES else Export(*chosen)
 
     if to == ExportFormat.XIANGQIBENCH:
-        _write_records(trials, output)
+        _write_records(exported.trials, output)
         return
-    won = WonTrials(trials, with_reasoning=reasoning, with_test_cases=test_cases)
-    exported = Export(trials, JudgeChoice(depth))
-    pieces = {
-        ExportFormat.PGN: exported.games(),
-        ExportFormat.CSV: _csv_lines(
-            exported, 0 if no_search else search_seconds, nodes, case_nodes
-        ),
-        ExportFormat.SFT: (f"{as_json(conversation, indent=None)}\n" for conversation in won),
-    }[to]
-    first = next(pieces, None)
-    written = 0 if first is None else write_file(output, chain([first], pieces))
-    for path, cause in (won.left_out | exported.left_out | exported.judgements.damaged).items():
+    won = WonTrials(exported.trials, with_reasoning=reasoning, with_test_cases=test_cases)
+    pieces: Iterator[Any]
+    if isinstance(exported, Table):
+        seconds = 0 if no_search else search_seconds
+        pieces = table_lines(
+            exported, per or Per.TRIAL, seconds, nodes=nodes, case_nodes=case_nodes
+        )
+    elif to == ExportFormat.PGN:
+        pieces = exported.games()
+    else:
+        pieces = (f"{as_json(conversation, indent=None)}\n" for conversation in won)
+    written = 0
+    if (first := next(pieces, None)) is not None:
+        pieces = chain([first], pieces)
+        if isinstance(exported, Table) and to == ExportFormat.PARQUET:
+            types = {name: exported.column_types.get(name, str) for name in first}
+            written = _write_parquet(output, types, pieces)
+        else:
+            written = write_file(output, _as_csv(pieces) if to == ExportFormat.CSV else pieces)
+    for path, cause in (won.left_out | exported.left_out).items():
         tell(f"{path} is left out: {cause}")
     if to == ExportFormat.SFT and won.held_out:
         tell(
@@ -99,10 +135,23 @@ def export(
         )
     if not written:
         is_none_won = to == ExportFormat.SFT and not won.held_out
-        why = "No trial was won" if is_none_won else "There is no trial to export"
+        why = "No trial was won" if is_none_won else f"There is no {per or Per.TRIAL} to export"
         tell(f"{why}, so {output} was not written.")
         raise typer.Exit(UNFINISHED)
-    tell(f"Wrote {counted(written, _UNITS[to])} to {output}.")
+    tell(f"Wrote {counted(written, _UNITS.get(to, 'row'))} to {output}.")
+
+
+def _format_of(output: Path, asked: ExportFormat | None, per: Per | None) -> ExportFormat:
+    named = _BY_ENDING.get(output.suffix.lower())
+    if not (to := asked or named):
+        raise UserError(f"{output}: give --to, or end the name in one of {', '.join(_BY_ENDING)}")
+    if named not in (None, to):
+        raise UserError(f"{output}: its ending means --to {named}, not {to}; change one of them")
+    if per and to not in _TABLES:
+        raise UserError(f"--per is for csv and parquet, not for {to}")
+    if to == ExportFormat.PARQUET:
+        require("pyarrow", "parquet")
+    return to
 
 
 def _write_records(trials: "list[TrialSummary]", folder: Path) -> None:
@@ -132,17 +181,27 @@ def _write_records(trials: "list[TrialSummary]", folder: Path) -> None:
         )
 
 
-def _csv_lines(
-    exported: "Export", seconds: int, nodes: int | None, case_nodes: int | None
-) -> Iterator[str]:
-    from agentarena.running.jobs.diagnose import losses_within
-
-    losses, unsearched = losses_within(seconds, exported.trials, nodes=nodes, case_nodes=case_nodes)
-    if unsearched and seconds:
-        tell(
-            f"The search stopped after {seconds:,} s, so {counted(unsearched, 'failed trial')} "
-            "will have no cause. Run this again to go on, or raise --search-seconds."
-        )
-    for index, row in enumerate(exported.rows(losses)):
-        with_header = as_csv([row]) + "\n"
+def _as_csv(lines: Iterable[Mapping[str, object]]) -> Iterator[str]:
+    for index, line in enumerate(lines):
+        with_header = as_csv([line]) + "\n"
         yield with_header.partition("\n")[2] if index else with_header
+
+
+def _write_parquet(path: Path, types: Mapping[str, type], lines: Iterator[dict[str, Any]]) -> int:
+    """Write a row group at a time, and return the number of lines."""
+    arrow, parquet = require("pyarrow", "parquet"), require("pyarrow.parquet", "parquet")
+    kinds = {str: arrow.string(), int: arrow.int64(), float: arrow.float64(), bool: arrow.bool_()}
+    schema, written = arrow.schema({name: kinds[kind] for name, kind in types.items()}), 0
+
+    def next_group() -> list[dict[str, Any]]:
+        group, size = [], 0
+        while size < _CHARACTERS_A_ROW_GROUP and (line := next(lines, None)):
+            group.append(line | {"path": encodable(from_system(line["path"]))})
+            size += sum(len(value) for value in line.values() if isinstance(value, str))
+        return group
+
+    with output_file(path) as file, parquet.ParquetWriter(file, schema, compression="zstd") as out:
+        while group := next_group():
+            out.write_table(arrow.Table.from_pylist(group, schema))
+            written += len(group)
+    return written

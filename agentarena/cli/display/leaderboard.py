@@ -79,7 +79,7 @@ def _scores_csv(scores: Scores) -> str:
 
 
 def _flat(row: Row) -> Iterator[tuple[str, object]]:
-    from agentarena.analysis.export.grouping_columns import model_columns  # It is slow to import.
+    from agentarena.analysis.export.lines import model_columns  # It is slow to import.
 
     for name, value in row.items():
         if name.endswith("_k_bootstrap_95ci"):

@@ -20,7 +20,7 @@ from agentarena.records.layout import (
     record_of,
     trials_folder,
 )
-from agentarena.records.record import RecordHead, TrialHeader
+from agentarena.records.record import RecordHead, SeatHead, TrialHeader
 from agentarena.storage.builds import BINARY, Behaviours
 from agentarena.storage.folders import stored_under
 from agentarena.tasks.base import task_of
@@ -114,7 +114,7 @@ class TrialFolder:
     def note(self, path: Path, record: RecordHead) -> None:
         key = record.case.id, record.trial
         self.trials[key] = StoredTrial(record.model, record.case, record.result)
-        seats = record.seats or [record]
+        seats: list[RecordHead | SeatHead] = [record, *record.seats[1:]]
         self.unpriced += [(seat.model, path) for seat in seats if seat.totals.without_cost]
         if self._keeps_moves:
             self.games[key] = path, Position(record.case.fen, tuple(record.moves))
