@@ -1,8 +1,9 @@
 """The calls that a record or a journal holds, and the costs that a later price has given them."""
 
 import os
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, repeat
+from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -10,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from agentarena.core.errors import DamagedFileError
+from agentarena.core.events import UNASKED
 from agentarena.core.messages import Message
 from agentarena.records.files import read_record_bytes, write_atomically
 from agentarena.records.layout import JOURNAL_SUFFIXES
@@ -40,6 +42,8 @@ class Call(NamedTuple):
     """Its index among its model's replies, or else among the trial's failed calls."""
     received: Message
     timing: Timing | None
+    side: str | None = None
+    """A journal does not hold it, and nor does a failed call."""
     error: str | None = None
     """Why it gave no reply."""
 
@@ -53,19 +57,34 @@ def read_calls(path: Path) -> tuple[str, list[Call]]:
 
 
 def calls_in(stored: Record | Journal) -> Iterator[Call]:
-    """Yield each model's replies, but for those that a fork inherits, and then the failed calls."""
+    """Yield the replies, and then the failed calls."""
+    replies: Iterable[tuple[str, str | None, Message]]
     if isinstance(stored, Journal):
-        by_model = stored.replies
+        replies = ((model, None, reply) for model, own in stored.replies.items() for reply in own)
     else:
-        seats: list[Record | SeatRecord] = [stored, *stored.seats[1:]]
-        by_model = {s.model: [m for m in s.messages if m.role == "assistant"] for s in seats}
-        if fork := stored.case.fork:
-            del by_model[stored.model][: len(fork.replies)]
-    for model, replies in by_model.items():
-        timings = chain(stored.timings.get(model, ()), repeat(None))
-        yield from (Call(model, place, reply, next(timings)) for place, reply in enumerate(replies))
+        replies = _in_order_of_play(stored)
+    places: Counter[str] = Counter()
+    for model, side, reply in replies:
+        timings, place = stored.timings.get(model, []), places[model]
+        yield Call(model, place, reply, timings[place] if place < len(timings) else None, side)
+        places[model] += 1
     for place, failed in enumerate(stored.failed_calls):
-        yield Call(failed.model, place, failed.received, failed.timing, failed.error)
+        yield Call(failed.model, place, failed.received, failed.timing, error=failed.error)
+
+
+def _in_order_of_play(record: Record) -> Iterator[tuple[str, str, Message]]:
+    """Yield the model, side and reply as the journal had them, even if a model played itself."""
+    seats: list[Record | SeatRecord] = [record, *record.seats[1:]]
+    waiting = {
+        seat.side: deque((seat.model, seat.side, m) for m in seat.messages if m.role == "assistant")
+        for seat in seats
+    }
+    # The referee answers each reply with one event.
+    for event in record.events if record.seats else ():
+        if not isinstance(event, UNASKED) and waiting.get(event.to):
+            yield waiting[event.to].popleft()
+    inherited = len(record.case.fork.replies) if record.case.fork else 0
+    yield from islice(chain(*waiting.values()), inherited, None)
 
 
 def with_late_costs(calls: Iterable[Call], late: TrialCosts) -> Iterator[Call]:

@@ -15,12 +15,12 @@ from agentarena.core.settings import Settings
 from agentarena.records.files import Paths, record_files
 from agentarena.records.judgement import game_digest
 from agentarena.records.layout import JOURNAL_SUFFIXES, RECORD_SUFFIXES
-from agentarena.records.reading import NotARecordError, read_head
+from agentarena.records.reading import NotARecordError, read_head, read_record
 from agentarena.records.record import RecordHead, Totals
 from agentarena.records.summary import GameFacts, TrialSummary
 from agentarena.records.xiangqibench import ConvertedHead
 from agentarena.storage.builds import Behaviours, Builds
-from agentarena.storage.calls import LateCosts, TrialCosts, read_late_costs
+from agentarena.storage.calls import LateCosts, TrialCosts, calls_in, read_late_costs
 from agentarena.storage.judgements import Judgements
 from agentarena.tasks.base import Task, stored_task, task_or_base
 
@@ -99,14 +99,23 @@ def _with_late_costs(trial: TrialSummary, late: TrialCosts | None) -> TrialSumma
     if not (late and trial.totals):
         return trial
 
-    def priced(totals: Totals, model: str) -> Totals:
-        costs = late.get(model, LateCosts()).replies.values()
+    def priced(totals: Totals, model: str, *, is_rival: bool = False) -> Totals:
+        costs = late.get(model, LateCosts()).replies
+        if game and game.opponent == trial.model:  # Only the record tells the two seats apart.
+            side = game.rival_side if is_rival else game.side
+            try:
+                places = {
+                    call.place for call in calls_in(read_record(trial.path)) if call.side == side
+                }
+            except DamagedFileError:
+                return totals
+            costs = {place: cost for place, cost in costs.items() if place in places}
         unknown = max(0, totals.without_cost - len(costs))
-        return replace(totals, cost=fsum([totals.cost, *costs]), without_cost=unknown)
+        return replace(totals, cost=fsum([totals.cost, *costs.values()]), without_cost=unknown)
 
     game, failed = trial.match, dict(trial.failed_calls_cost)
     if game and game.rival_totals:
-        game = replace(game, rival_totals=priced(game.rival_totals, game.opponent))
+        game = replace(game, rival_totals=priced(game.rival_totals, game.opponent, is_rival=True))
     for model, own in late.items():
         failed[model] = fsum([failed.get(model, 0.0), *own.failed_calls.values()])
     totals = priced(trial.totals, trial.model)

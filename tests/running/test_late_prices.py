@@ -106,6 +106,20 @@ def test_each_seat_of_a_game_has_its_own_price(server, tmp_path):
     assert totals(tmp_path) == {5}
 
 
+def test_a_model_that_plays_itself_pays_for_each_seat_once(server, tmp_path):
+    replies = iter(["think", "move e2e4", "think", "think", "move e7e5", "move d2d4", "resign"])
+    server.respond = lambda request: fenced(next(replies))
+    for price in (None, A_DOLLAR):
+        model = {"name": "m", "base_url": server.url, "price": price}
+        match = {"opponents": [{"model": model, "games": 1}], "judge": False}
+        keys = {"task": "match", "protocol": "repl", "model": model}
+        match |= {"seeded_openings": False}
+        run_suite(load_config(keys | {"match": match}, {"run.output_dir": tmp_path}))
+    [row], calls = score(tmp_path).rows, table(tmp_path, "call")
+    assert (row.cost, row.opponent_cost) == (3, 4)
+    assert [(call["side"][0], call["cost"]) for call in calls] == [(side, 1) for side in "wwbbbwb"]
+
+
 def test_copies_packing_and_damage(server, tmp_path):
     run(server, runs := tmp_path / "runs", None)
     shutil.copytree(runs, tmp_path / "a-copy")

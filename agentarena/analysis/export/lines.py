@@ -126,6 +126,7 @@ def call_lines(calls: Iterable[Call]) -> Iterator[Line]:
         received, timing = call.received, call.timing
         yield {
             "model": call.model,
+            "side": call.side,
             "reply": call.place + 1 if call.error is None else None,
             "error": call.error,
             "text": received.content,

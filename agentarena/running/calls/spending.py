@@ -88,15 +88,13 @@ class Spending:
         for path in (*sorted(records), *files_under(folder, JOURNAL_SUFFIXES)):
             with suppress(ArenaError):  # A damaged file is reported when its trial comes up.
                 trial, calls = read_calls(path)
-                for model, place, received, _, error in calls:
-                    if received.counted_cost is not None or not self.pricing.get(model):
-                        continue
-                    if error is not None:
-                        found[trial][model].failed_calls[place] = self._cost_of_call(
-                            model, (), received
-                        )
-                    elif received.usage:
-                        found[trial][model].replies[place] = self._cost_of_call(model, (), received)
+                for call in calls:
+                    model, received, has_failed = call.model, call.received, call.error is not None
+                    can_price = self.pricing.get(model) and (received.usage or has_failed)
+                    if can_price and received.counted_cost is None:
+                        own = found[trial][model]
+                        costs = own.failed_calls if has_failed else own.replies
+                        costs[call.place] = self._cost_of_call(model, (), received)
         store_late_costs(folder, found)
 
     def count_folder(self, folder: Path) -> dict[str, float]:

@@ -58,7 +58,7 @@ def study(tmp_path_factory):
         "position": {"positions": {"count": 3, "judge": JUDGE}},
         "match": {
             "match": {"opponents": opponents, "judge": JUDGE, "max_plies": 8},
-            "rewards": {"top_k": 1},
+            "rewards": {"k": 10},
         },
         "rating": {"match": {"max_plies": 4}, "rating": ladder | {"max_games": 4}},
         "tournament": {"match": {"judge": JUDGE, "max_plies": 6}},
@@ -93,8 +93,10 @@ def assert_lines_give_the_rows(folder, trials):
                     by_case[line["case_id"]].append(line)
                 values = [fmean(line[column] for line in each) for each in by_case.values()]
                 weights = [each[0].get(f"{name}_weight") or 1 for each in by_case.values()]
-                assert fmean(values, weights) == pytest.approx(row[name]), (row.task, name)
-                checked.add((row.task, name))
+                mean = fmean(values, weights) if values else None
+                assert mean == pytest.approx(row[name]), (row.task, name)
+                if values:
+                    checked.add((row.task, name))
     return lines, checked
 
 
