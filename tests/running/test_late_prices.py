@@ -3,16 +3,21 @@
 import gzip
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from agentarena import load_config, replay, run_suite, score, table
+from agentarena.records.reading import read_record
 from agentarena.report.figures import Limits
 from agentarena.report.following import Follower
 from agentarena.running.calls.spending import Spending
+from agentarena.storage.calls import read_calls
+from agentarena.storage.summary import Summaries
 from tests.cli.in_process import arena
 from tests.running.paid import A_DOLLAR, DOWN, TOO_LONG, UNREADABLE, paid_config, three_calls
 from tests.support.chat_server import chat_server
+from tests.support.needs import ROOT
 from tests.support.running import fenced
 
 TWO_DOLLARS = {"input": 1000, "output": 10_000}
@@ -118,6 +123,16 @@ def test_a_model_that_plays_itself_pays_for_each_seat_once(server, tmp_path):
     [row], calls = score(tmp_path).rows, table(tmp_path, "call")
     assert (row.cost, row.opponent_cost) == (3, 4)
     assert [(call["side"][0], call["cost"]) for call in calls] == [(side, 1) for side in "wwbbbwb"]
+
+
+def test_the_replies_that_a_fork_inherits_are_not_its_calls():
+    forks = [trial.path for trial in Summaries.load(ROOT / "records").forks]
+    inherited = [len(read_record(path).case.fork.replies) for path in forks]
+    assert any(inherited)
+    for path, count in zip(forks, inherited, strict=True):
+        replies = [m for m in read_record(path).messages if m.role == "assistant"]
+        calls = [(call.place, call.received) for call in read_calls(Path(path))[1]]
+        assert calls == list(enumerate(replies[count:]))
 
 
 def test_copies_packing_and_damage(server, tmp_path):
