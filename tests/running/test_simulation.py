@@ -159,7 +159,7 @@ def results(folder):
             record["result"],
             said,
         )
-    about_money = ("cost", "tokens")
+    about_money = ("cost", "tokens", "notes")
     rows = score(folder).to_dict()["rows"]
     return games, [{k: v for k, v in row.items() if not k.endswith(about_money)} for row in rows]
 

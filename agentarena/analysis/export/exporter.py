@@ -86,7 +86,7 @@ class Export:
         return max(fitting, key=lambda each: each.judge.depth, default=None)
 
 
-class Table(Export):
+class LineExport(Export):
     """Lines that take their key and their metrics from the rows of the scores."""
 
     def __init__(self, loaded: Summaries, game: str | None, depth: int | None, n: int) -> None:

@@ -82,7 +82,7 @@ def export(
     case_nodes: options.CaseNodes = None,
 ) -> None:
     """Write records in a form that other tools read."""
-    from agentarena.analysis.export.exporter import Export, Table
+    from agentarena.analysis.export.exporter import Export, LineExport
     from agentarena.analysis.export.fine_tuning import WonTrials
     from agentarena.analysis.moves.game_sources import is_file_of_games
     from agentarena.cli.display.leaderboard import load_records
@@ -102,14 +102,14 @@ def export(
     if game and game.lower() not in (names := sorted({trial.game for trial in loaded.trials})):
         raise UserError(f"in these records, {unknown_name('game', game, names)}")
     chosen = loaded, game.lower() if game else None, depth
-    exported = Table(*chosen, trials) if to in _TABLES else Export(*chosen)
+    exported = LineExport(*chosen, trials) if to in _TABLES else Export(*chosen)
 
     if to == ExportFormat.XIANGQIBENCH:
         _write_records(exported.trials, output)
         return
     won = WonTrials(exported.trials, with_reasoning=reasoning, with_test_cases=test_cases)
     pieces: Iterator[Any]
-    if isinstance(exported, Table):
+    if isinstance(exported, LineExport):
         seconds = 0 if no_search else search_seconds
         pieces = table_lines(
             exported, per or Per.TRIAL, seconds, nodes=nodes, case_nodes=case_nodes
@@ -121,7 +121,7 @@ def export(
     written = 0
     if (first := next(pieces, None)) is not None:
         pieces = chain([first], pieces)
-        if isinstance(exported, Table) and to == ExportFormat.PARQUET:
+        if isinstance(exported, LineExport) and to == ExportFormat.PARQUET:
             types = {name: exported.column_types.get(name, str) for name in first}
             written = _write_parquet(output, types, pieces)
         else:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agentarena.analysis.export.exporter import Table
+from agentarena.analysis.export.exporter import LineExport
 from agentarena.analysis.export.lines import Line
 from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.text import counted
@@ -26,14 +26,16 @@ def table(
     deepest. The search for the causes of lost endgames stops after `search_seconds`.
     """
     loaded = Summaries.load(paths)
-    exported = Table(loaded, None, depth, trials)
+    exported = LineExport(loaded, None, depth, trials)
     lines = list(table_lines(exported, per, search_seconds))
     for path, cause in (loaded.damaged | exported.left_out).items():
         log.warning("{path} is left out: {cause}", path=path, cause=cause)
     return lines
 
 
-def table_lines(exported: Table, per: str, seconds: float, **limits: int | None) -> Iterator[Line]:
+def table_lines(
+    exported: LineExport, per: str, seconds: float, **limits: int | None
+) -> Iterator[Line]:
     if per == "move":
         return exported.move_lines()
     if per == "call":
