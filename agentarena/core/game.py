@@ -199,10 +199,16 @@ class Game(ABC):
     """The `opponents` and `judge` of its published match, as a config spells them."""
     rook_up_fen: ClassVar[str | None] = None
     """A quiet position whose side to move is ahead by a rook or as much, to test engines with."""
+    chase_loses: ClassVar[bool] = False
+    """Whether a perpetual chase loses. It does only in the game that `with_chase_rule` returns."""
 
     @abstractmethod
     def board(self, fen: str) -> Board:
         """A board at `fen`. Raises `InvalidPositionError`, naming the cause."""
+
+    def with_chase_rule(self) -> "Game":
+        """Return the game as whole games are played, if a perpetual chase loses there."""
+        return self
 
     def read_position(self, text: str) -> Board:
         """Return `board(text)`, for people's files: a slip with only one meaning is mended."""

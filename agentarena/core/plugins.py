@@ -10,6 +10,7 @@ from typing import Any
 from agentarena.core.engine import Engine
 from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.game import Game
+from agentarena.core.settings import Settings
 
 _GAMES = "agentarena.games"
 _ENGINES = "agentarena.engines"
@@ -20,6 +21,12 @@ _TASKS = "agentarena.tasks"
 def load_game(name: str) -> Game:
     game: Game = _load(_GAMES, "game", name)()
     return game
+
+
+def stored_game(settings: Settings) -> Game:
+    """Return a trial's game, under the rules by which the trial was played."""
+    game = load_game(settings.game)
+    return game.with_chase_rule() if settings.match.get("chase_loses") else game
 
 
 def engine_class(name: str) -> type[Engine]:

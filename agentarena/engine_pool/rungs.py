@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from agentarena.core.digest import digest
 from agentarena.core.engine import EngineOptions
 from agentarena.core.game import Board, Game, Position
+from agentarena.core.plugins import load_game
 from agentarena.core.results import OpponentMove
 from agentarena.engine_pool.choosing import find_engine
 from agentarena.engine_pool.pool import EnginePool
@@ -37,12 +38,10 @@ class LadderEngine:
         """Return the engine that searches so deep. Raises `UserError` if it cannot be used."""
         if depth not in self._opened:
             options = replace(self._options, depth=depth)
-            engine = find_engine(
-                self.game, self._backend, options, replace(options, nodes=_SOLVER_NODES)
-            )
-            self._opened[depth] = await PooledEngine.open(
-                self.pool, self.game, engine, self._timeout
-            )
+            game = load_game(self.game.name)  # The chase rule would change the solver's moves.
+            as_solver = replace(options, nodes=_SOLVER_NODES)
+            engine = find_engine(game, self._backend, options, as_solver)
+            self._opened[depth] = await PooledEngine.open(self.pool, game, engine, self._timeout)
         return self._opened[depth]
 
     async def build(self) -> str:

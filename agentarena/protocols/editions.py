@@ -20,6 +20,8 @@ class Edition:
     """Returns a text's answer and its thinking."""
     shuffles_moves: bool = False
     """Whether legal moves are shuffled unless the config says otherwise."""
+    tells_of_chases: bool = False
+    """Whether the rules of a whole game may say that a perpetual chase loses."""
 
 
 _EDITIONS = {
@@ -32,7 +34,7 @@ _EDITIONS = {
         split_thinking=first_thinking.split_thinking,
     ),
     2: Edition(),
-    NEWEST_EDITION: Edition(shuffles_moves=True),
+    NEWEST_EDITION: Edition(shuffles_moves=True, tells_of_chases=True),
 }
 
 

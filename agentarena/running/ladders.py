@@ -79,13 +79,18 @@ async def find_ladder(engine: LadderEngine, path: Path | None) -> Ladder:
             f"{engine.game.name} with a build of {(await engine.at(1)).identity.name} that "
             "searches otherwise; name that engine, or leave out rating.calibration"
         )
+    if ladder.chase_loses != engine.game.chase_loses:
+        raise UserError(
+            f"{path} was calibrated with match.chase_loses: {str(ladder.chase_loses).lower()}; "
+            "set that, or calibrate again"
+        )
     return ladder
 
 
 async def shipped_ladder(engine: LadderEngine) -> Ladder | None:
     """Return the calibration that ships for builds that search as this one does, if any."""
-    wanted = engine.game.name, await engine.build()
-    return next((each for each in shipped_ladders() if (each.game, each.build) == wanted), None)
+    wanted = engine.game.name, engine.game.chase_loses, await engine.build()
+    return next((s for s in shipped_ladders() if (s.game, s.chase_loses, s.build) == wanted), None)
 
 
 def shipped_ladders() -> Iterator[Ladder]:

@@ -21,6 +21,7 @@ from agentarena.running.trial_runner import Opponents, TrialRunner
 from agentarena.storage.builds import by_behaviour
 from agentarena.system.log import log
 from agentarena.tasks.base import CaseSet, task_of
+from agentarena.tasks.match import configured_game
 from agentarena.tasks.setup import TrialSetup, seat_config
 
 _Keys = dict[str, Any]
@@ -114,7 +115,7 @@ async def _open_opponents(
     opened: dict[str | None, Defender | Entrant] = {}
     for label, keys in task_of(config).opponents(game, config).items():
         if isinstance(keys, LadderConfig):
-            opened.update((await open_rungs(pool, game, keys)).items())
+            opened.update((await open_rungs(pool, configured_game(config), keys)).items())
             continue
         if isinstance(keys, DefenderConfig) or keys.model is None:
             try:

@@ -42,7 +42,7 @@ class Pairing(Struct, frozen=True, array_like=True):
     """How many pairs of games gave the higher rung 0, ½, 1, 1½ and 2 points."""
 
 
-class Ladder(Struct, frozen=True):
+class Ladder(Struct, frozen=True, omit_defaults=True):
     game: str
     engine: str
     """What the program that was calibrated calls itself."""
@@ -51,6 +51,8 @@ class Ladder(Struct, frozen=True):
     rungs: Annotated[tuple[Rung, ...], Meta(min_length=2)]
     """From the lowest rating to the highest."""
     pairings: tuple[Pairing, ...]
+    chase_loses: bool = False
+    """Whether a perpetual chase lost in the calibration games."""
 
     def __post_init__(self) -> None:
         if len({rung.name for rung in self.rungs}) < len(self.rungs):

@@ -25,6 +25,7 @@ from agentarena.protocols.base import protocol_class
 from agentarena.records.reading import convert_stored
 from agentarena.sources.openings import Opening, read_openings
 from agentarena.tasks.base import CaseSet, Play, Task
+from agentarena.tasks.chase_rule import whole_game
 from agentarena.tasks.ladder import openings, starting_positions
 from agentarena.tasks.schedule import EveryCase, Schedule
 from agentarena.tasks.scoring.matches import FULL_SKILL, MatchScoring, score_departures
@@ -47,6 +48,8 @@ class MatchConfig(Section):
     openings: FilePath | None = None
     seeded_openings: bool | None = None
     """Whether games start from drawn openings. Unset, they do wherever they could repeat."""
+    chase_loses: bool | None = None
+    """Whether a perpetual chase loses. Unset, it does if the game and the edition have the rule."""
 
     @model_validator(mode="after")
     def _opponents_are_distinct(self) -> Self:
@@ -56,6 +59,11 @@ class MatchConfig(Section):
                 problem = f"two opponents are called {label!r}; give each a name"
                 raise ConfigKeyError(problem, "opponents", index)
         return self
+
+
+def configured_game(config: Config) -> Game:
+    """Return the game under the rules of its `match` section. Raises `UserError`."""
+    return whole_game(config.game, config.edition, config.section(MatchConfig).chase_loses)
 
 
 class _StoredRules(msgspec.Struct, frozen=True):
@@ -125,6 +133,8 @@ class WholeGames(Task):
         stored = settings.match
         values = {f"match.{key}": stored[key] for key in ("retries", "max_plies")}
         values["match.seeded_openings"] = "seeded_openings" in stored
+        if "chase_loses" not in stored and whole_game(settings.game, settings.edition).chase_loses:
+            values["match.chase_loses"] = False
         if "seed" in stored:
             values["run.seed"] = stored["seed"]
         budgets = asdict(settings.budgets)
@@ -142,6 +152,8 @@ class WholeGames(Task):
                 raise UserError(f"budgets.{key} is not for a {self.name}; set match.{source}")
             budgets[key] = limits[source]
         own = wanted.model_dump(include={"retries", "max_plies"})
+        if configured_game(config).chase_loses:
+            own["chase_loses"] = True
         return replace(common, budgets=Budgets(**budgets), match=own)
 
     def seat_rules(self, settings: Settings) -> SeatRules:

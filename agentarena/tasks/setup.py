@@ -18,7 +18,7 @@ from agentarena.core.forks import Change
 from agentarena.core.game import Game
 from agentarena.core.messages import Message
 from agentarena.core.modes import Budgets, get_mode
-from agentarena.core.plugins import load_game
+from agentarena.core.plugins import load_game, stored_game
 from agentarena.core.referee import Referee, SeatRules, StopRule
 from agentarena.core.results import OpponentMove, Result
 from agentarena.core.rewards import Mark
@@ -41,7 +41,7 @@ class TrialSetup:
         self.edition, self.weights = rules.edition, rules.rewards
         self.task = task = stored_task(rules)
         self.seat = seat = _with_observation(task.seat_rules(rules), rules.observation)
-        self.game = game = load_game(rules.game)
+        self.game = game = stored_game(rules)
         briefing = Briefing(task.name, task.goal(game, seat.mode), bool(task.outcome_at_cap))
         wording = self.edition, *templates.items()
         self.protocol = _protocol(rules.protocol, briefing, game, seat, *wording)

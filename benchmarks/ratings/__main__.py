@@ -8,13 +8,18 @@ from typing import Any
 
 from agentarena import load_config, run_suite, score
 from agentarena.running.ladders import shipped_ladders
+from agentarena.tasks.chase_rule import whole_game
 from benchmarks.ratings import players, simulation
 from benchmarks.ratings.players import enter, stranger
 
 _RUNS = 1000
 _RUNGS = (0.16, 0.48, 0.85)
 _BETWEEN_RUNGS = (0.28, 0.68)
-_LADDERS = {ladder.game: ladder for ladder in shipped_ladders()}
+_LADDERS = {
+    ladder.game: ladder
+    for ladder in shipped_ladders()
+    if ladder.chase_loses == whole_game(ladder.game, None).chase_loses
+}
 
 
 def _show(name: str, row: Any, beside: object = "") -> None:

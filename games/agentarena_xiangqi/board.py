@@ -5,7 +5,7 @@ from itertools import compress
 
 from agentarena.core.game import DRAW, Board, MoveEffect, Outcome, Piece
 from agentarena.core.look import Look
-from agentarena_xiangqi import drawing, fen, moves, notation
+from agentarena_xiangqi import chases, drawing, fen, moves, notation
 from agentarena_xiangqi.appearance import LOOK
 from agentarena_xiangqi.geometry import (
     BLACK,
@@ -133,15 +133,14 @@ class XiangqiBoard(Board):
             return Outcome(SIDE_NAMES[-self._side], "checkmate" if self.is_check() else "stalemate")
         if self.occurrences() < 3:
             return None
-        checkers = self._perpetual_checkers()
-        if len(checkers) == 1:
-            return Outcome(SIDE_NAMES[-checkers.pop()], "perpetual_check")
+        visits = [ply for ply, key in enumerate(self._keys) if key == self._keys[-1]]
+        offenders, offence = self._offenders([move for move, _, _ in self._played[visits[-3] :]])
+        if len(offenders) == 1:
+            return Outcome(SIDE_NAMES[-offenders.pop()], offence)
         return Outcome(DRAW, "repetition")
 
-    def _perpetual_checkers(self) -> set[int]:
-        """The sides that gave check with every move since the first of the last three visits."""
-        visits = [ply for ply, key in enumerate(self._keys) if key == self._keys[-1]]
-        cycle = [move for move, _, _ in self._played[visits[-3] :]]
+    def _offenders(self, cycle: list[str]) -> tuple[set[int], str]:
+        """Return the sides that repeated this position in a forbidden way, and that way's name."""
         for _ in cycle:
             self.pop()
         checkers = {RED, BLACK}
@@ -149,7 +148,7 @@ class XiangqiBoard(Board):
             self.push(move)
             if not self.is_check():
                 checkers.discard(-self._side)
-        return checkers
+        return checkers, "perpetual_check"
 
     def effect(self, move: str) -> MoveEffect:
         mover, captured = (KIND_NAMES[abs(self._squares[square])] for square in MOVE_SQUARES[move])
@@ -176,3 +175,13 @@ class XiangqiBoard(Board):
 
     def look(self) -> Look:
         return LOOK
+
+
+class ChaseRuleBoard(XiangqiBoard):
+    """A board on which a perpetual chase loses too, unless a side gives perpetual check."""
+
+    def _offenders(self, cycle: list[str]) -> tuple[set[int], str]:
+        checkers, offence = super()._offenders(cycle)
+        if checkers:
+            return checkers, offence
+        return chases.perpetual_chasers(self._squares, cycle), "perpetual_chase"

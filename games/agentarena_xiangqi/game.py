@@ -10,12 +10,16 @@ from agentarena.core.game import Game
 from agentarena_xiangqi import notation
 from agentarena_xiangqi.appearance import diagram
 from agentarena_xiangqi.benchmark import xiangqibench
-from agentarena_xiangqi.board import XiangqiBoard
+from agentarena_xiangqi.board import ChaseRuleBoard, XiangqiBoard
 from agentarena_xiangqi.fen import WRITTEN
 from agentarena_xiangqi.geometry import FILE_NAMES
 from agentarena_xiangqi.pgn import XiangqiPgn
 
 _MIRRORED_FILES = str.maketrans(FILE_NAMES, FILE_NAMES[::-1])
+
+
+def _text(name: str) -> str:
+    return (files(__package__) / name).read_text(encoding="utf-8").strip()
 
 
 class Xiangqi(Game):
@@ -29,10 +33,13 @@ class Xiangqi(Game):
         {"rook": 9, "cannon": 4.5, "horse": 4, "advisor": 2, "elephant": 2, "pawn": 1}
     )
     has_captures = True
-    rules = (files(__package__) / "rules.txt").read_text(encoding="utf-8").strip()
+    rules = _text("rules.txt")
 
     def board(self, fen: str) -> XiangqiBoard:
         return XiangqiBoard(fen)
+
+    def with_chase_rule(self) -> Game:
+        return _WITH_CHASE_RULE
 
     def find_position(self, text: str) -> str | None:
         return found[0] if (found := WRITTEN.search(text)) else None
@@ -64,3 +71,14 @@ class Xiangqi(Game):
 
     def mirror_move(self, move: str) -> str:
         return move.translate(_MIRRORED_FILES)
+
+
+class _ChaseRuleXiangqi(Xiangqi):
+    chase_loses = True
+    rules = re.sub(r"The third occurrence .*", _text("chase_rule.txt"), Xiangqi.rules)
+
+    def board(self, fen: str) -> XiangqiBoard:
+        return ChaseRuleBoard(fen)
+
+
+_WITH_CHASE_RULE = _ChaseRuleXiangqi()

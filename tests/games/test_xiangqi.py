@@ -2,17 +2,23 @@ import csv
 import itertools
 import json
 import random
+from collections import Counter
+from contextlib import suppress
 
 import pytest
 from agentarena_xiangqi import Xiangqi
+from agentarena_xiangqi.geometry import MOVE_SQUARES
+from agentarena_xiangqi.moves import targets
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentarena.core.errors import InvalidPositionError
+from agentarena.core.errors import IllegalMoveError, InvalidPositionError
 from agentarena.core.game import Outcome
 from tests.support.needs import missing, shared
 
 GAME = Xiangqi()
+WHOLE_GAME = GAME.with_chase_rule()
+DRAWN = Outcome("draw", "repetition")
 CASES = GAME.benchmark().split("main")
 
 
@@ -53,17 +59,21 @@ def random_walks(plies, games_per_start=1):
             board.push(rng.choice(board.legal_moves()))
 
 
-@pytest.mark.parametrize("step", [9, pytest.param(1, marks=pytest.mark.opt_in)])
-def test_random_games_agree_with_pyffish(step):
+def oracle():
     try:
         import pyffish
     except ImportError:
         missing("pyffish")
+    return pyffish
 
-    def theirs(move):
-        return f"{move[0]}{int(move[1]) + 1}{move[2]}{int(move[3]) + 1}"
 
-    rng = random.Random(1)
+def theirs(move):
+    return f"{move[0]}{int(move[1]) + 1}{move[2]}{int(move[3]) + 1}"
+
+
+@pytest.mark.parametrize("step", [9, pytest.param(1, marks=pytest.mark.opt_in)])
+def test_random_games_agree_with_pyffish(step):
+    pyffish, rng = oracle(), random.Random(1)
     for board in itertools.islice(random_walks(10), 0, None, step):
         fen, moves = board.fen(), board.legal_moves()
         assert sorted(map(theirs, moves)) == sorted(pyffish.legal_moves("xiangqi", fen, [])), fen
@@ -100,20 +110,89 @@ def test_equal_positions_have_equal_keys():
         assert board.key() == GAME.board(board.fen()).key()
 
 
+def ruling(game, fen, moves):
+    board = game.board(fen)
+    list(board.play_line(moves))
+    before = board.fen()
+    outcome = board.outcome()
+    assert board.fen() == before
+    return outcome
+
+
+def with_colours_swapped(fen, moves):
+    placement, turn, *_ = fen.split()
+    fen = f"{'/'.join(placement.swapcase().split('/')[::-1])} {'b' if turn == 'w' else 'w'}"
+    return fen, [move.translate(str.maketrans("0123456789", "9876543210")) for move in moves]
+
+
 def test_repetition_rulings():
-    winners = {"red_wins": "red", "black_wins": "black", "draw": "draw"}
-    perpetual = 0
-    for row in table("xiangqi_repetition.tsv"):
-        board = GAME.board(row["fen"])
-        for move in row["moves"].split():
-            assert move in board.legal_moves()
-            board.push(move)
-        if row["kind"] == "perpetual check":
-            perpetual += 1
-            assert board.outcome() == Outcome(winners[row["expected"]], "perpetual_check")
-        else:  # Chasing is not adjudicated.
-            assert board.outcome() == Outcome("draw", "repetition"), row
-    assert perpetual >= 4
+    rows = table("xiangqi_repetition.tsv")
+    assert len(rows) == 40
+    reasons = {"perpetual check": "perpetual_check", "chase": "perpetual_chase"}
+    for row in rows:
+        fen, moves = row["fen"], row["moves"].split()
+        winner = row["expected"].replace("disputed", row["pyffish_result"]).removesuffix("_wins")
+        expected = DRAWN if winner == "draw" else Outcome(winner, reasons[row["kind"]])
+        assert ruling(WHOLE_GAME, fen, moves) == expected, row
+        assert ruling(WHOLE_GAME, GAME.mirror_fen(fen), map(GAME.mirror_move, moves)) == expected
+        swapped = ruling(WHOLE_GAME, *with_colours_swapped(fen, moves))
+        assert swapped.winner == (winner if winner == "draw" else GAME.opponent(winner)), row
+        assert ruling(GAME, fen, moves) == (DRAWN if row["kind"] == "chase" else expected), row
+
+
+@pytest.mark.parametrize(
+    ("fen", "cycle", "winner"),
+    [
+        # The rook backs away along its attack. Pikafish calls this a draw.
+        ("9/3k5/7R1/2n6/9/9/9/9/4K4/9 w", "h7c7 c6a7 c7h7 a7c6", "black"),
+        # The rook is pinned, and may not take the cannon. pyffish calls this a chase.
+        ("3k5/9/4r4/9/9/9/7c1/4R4/9/4K4 w", "e2e3 h3h2 e3e2 h2h3", "draw"),
+        # The rook attacks two cannons in turn, and so chases neither.
+        ("3k5/9/c8/4R3c/9/p8/9/9/9/4K4 w", "e6e7 a4b4 e7e6 b4a4", "draw"),
+    ],
+)
+def test_chases_that_the_table_lacks(fen, cycle, winner):
+    assert ruling(WHOLE_GAME, fen, cycle.split() * 2).winner == winner
+
+
+def pursuits(board):
+    """Yield the cycles in which a piece attacks another, which flees and is attacked again."""
+
+    def reach(move):
+        squares, at = board._squares, MOVE_SQUARES[move][1]
+        return targets(squares, at, 1 if squares[at] > 0 else -1)
+
+    def quiet_moves():
+        return [move for move in board.legal_moves() if not board.effect(move).captured]
+
+    for move in quiet_moves():
+        board.push(move)
+        back = move[2:] + move[:2]
+        for reply in quiet_moves():
+            if MOVE_SQUARES[reply][0] in reach(move):
+                board.push(reply)
+                board.push(back)
+                if MOVE_SQUARES[reply][1] in reach(back):
+                    yield [move, reply, back, reply[2:] + reply[:2]]
+                board.pop()
+                board.pop()
+        board.pop()
+
+
+@pytest.mark.parametrize("step", [40, pytest.param(1, marks=pytest.mark.opt_in)])
+def test_generated_repetitions_agree_with_pyffish(step):
+    pyffish, verdicts = oracle(), Counter()
+    for board in itertools.islice(random_walks(10), 0, None, step):
+        fen = board.engine_fen()
+        for cycle in pursuits(GAME.board(fen)):
+            with suppress(IllegalMoveError):
+                ours, line = ruling(WHOLE_GAME, fen, cycle * 2), [*map(theirs, cycle * 2)]
+                _, value = pyffish.is_optional_game_end("xiangqi", fen, line)
+                winner = board.turn if value > 0 else GAME.opponent(board.turn) if value else "draw"
+                verdicts[ours.reason if ours.winner == winner else "other"] += 1
+    assert min(verdicts["perpetual_chase"], verdicts["repetition"]) > 20
+    # pyffish does not always ask whether a capture, or a king's recapture, would be legal.
+    assert verdicts["other"] <= verdicts.total() / 50
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from agentarena.analysis.moves.recorded_games import recorded_game
 from agentarena.core.errors import ArenaError, UserError
-from agentarena.core.game import Game
-from agentarena.core.plugins import game_names, load_game
+from agentarena.core.game import DRAW, Game
+from agentarena.core.plugins import game_names, load_game, stored_game
 from agentarena.core.scoresheets import Scoresheet, UnreadableGame
 from agentarena.records.files import files_under, records_under
 from agentarena.records.summary import TrialSummary
@@ -61,7 +61,8 @@ class GameSources:
         self.without_verdict += loaded.without_verdict
         for trial in loaded.trials:
             try:
-                yield SourcedGame(trial.path, load_game(trial.game), recorded_game(trial), trial)
+                game = stored_game(trial.settings)
+                yield SourcedGame(trial.path, game, recorded_game(trial), trial)
             except ArenaError as error:
                 self.damaged[trial.path] = str(error)
 
@@ -75,7 +76,9 @@ class GameSources:
                 if isinstance(each, UnreadableGame):
                     self.unreadable.append(f"{place}: {each.cause}")
                 elif each.moves or each.resigned or each.start_score:
-                    yield SourcedGame(place, game, each)
+                    # A file does not name its rules, but a draw shows that no chase lost the game.
+                    rules = game if each.winner == DRAW else game.with_chase_rule()
+                    yield SourcedGame(place, rules, each)
                 else:
                     self.without_moves.append(place)
         except UserError as error:

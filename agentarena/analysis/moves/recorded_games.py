@@ -12,7 +12,7 @@ from agentarena.core import events
 from agentarena.core.errors import DamagedFileError
 from agentarena.core.game import Game, Position
 from agentarena.core.messages import Message
-from agentarena.core.plugins import load_game
+from agentarena.core.plugins import stored_game
 from agentarena.core.results import GIVING_UP, Reason
 from agentarena.core.scoresheets import Scoresheet
 from agentarena.protocols.tags import rationale
@@ -38,7 +38,7 @@ class JudgeChoice:
 
 def recorded_game(trial: TrialSummary) -> Scoresheet:
     """Return a trial's scoresheet. Raises `ArenaError` if its record holds no legal game."""
-    record, game = read_record(Path(trial.path)), load_game(trial.game)
+    record, game = read_record(Path(trial.path)), stored_game(trial.settings)
     case, side, sheet = record.case, record.side, moves_played(record, game)
     # A puzzle may be failed by giving stalemate, and readers check a result against the board.
     ending = Position(case.fen, tuple(record.moves)).board(game).outcome()

@@ -34,11 +34,11 @@ def calibrate(
 ) -> None:
     """Rate a ladder's rungs by games between them, with the installed engine."""
     from agentarena.core.errors import UserError
-    from agentarena.core.plugins import load_game
     from agentarena.engine_pool.executors import open_pool
     from agentarena.running import ladders
     from agentarena.running.jobs import calibrate as calibration
     from agentarena.system.stopping import run_blocking
+    from agentarena.tasks.match import configured_game
     from agentarena.tasks.rating import Rating, RatingConfig
 
     if reuse and pairs:
@@ -50,7 +50,7 @@ def calibrate(
 
     async def work() -> tuple["Ladder", "Ladder | None"]:
         async with open_pool(config.run.executor) as pool:
-            opened = ladders.ladder_engine(pool, load_game(config.game), keys)
+            opened = ladders.ladder_engine(pool, configured_game(config), keys)
             if reuse:
                 return await ladders.find_ladder(opened, keys.calibration), None
             played = await calibration.calibrate(opened, pairs or calibration.USUAL_PAIRS)

@@ -30,14 +30,15 @@ async def calibrate(engine: LadderEngine, pairs: int = USUAL_PAIRS) -> Ladder:
     pairings are cached, so a calibration that was stopped goes on from there.
     """
     first, build, cache = await engine.at(1), await engine.build(), engine.pool.cache
-    identity = first.identity
+    identity, game = first.identity, engine.game
+    rules = f"{game.name}, chase loses" if game.chase_loses else game.name
     depths = list(map(float, _SOLVER_DEPTHS if identity.backend == SOLVER else _ENGINE_DEPTHS))
     played: dict[tuple[float, float], Pairing] = {}
     for _ in range(1 + _ROUNDS_OF_FILLING):
         wanted = {*pairwise(depths), *zip(depths, depths[2:], strict=False), *played}
         for lower, higher in sorted(wanted - played.keys()):
             count = _pairs_for(higher, pairs)
-            key = digest([engine.game.name, build, first.engine.cache_salt, lower, higher, count])
+            key = digest([rules, build, first.engine.cache_salt, lower, higher, count])
             if not (pairing := cache.get(key, Pairing)):
                 log.info(
                     "calibrating, pairing {number} of {total}: {higher} against {lower}",
@@ -50,7 +51,7 @@ async def calibrate(engine: LadderEngine, pairs: int = USUAL_PAIRS) -> Ladder:
             played[lower, higher] = pairing
         rungs = rate_rungs(pairings := tuple(played[key] for key in sorted(played)))
         depths = sorted({*depths, *_fillers(rungs)})
-    return Ladder(engine.game.name, identity.name, build, rungs, pairings)
+    return Ladder(game.name, identity.name, build, rungs, pairings, game.chase_loses)
 
 
 def _pairs_for(depth: float, pairs: int) -> int:

@@ -14,8 +14,8 @@ from agentarena.config.match_schema import JudgeConfig
 from agentarena.config.schema import Config
 from agentarena.core.engine import PositionRefusedError
 from agentarena.core.errors import DamagedFileError, EngineError, IllegalMoveError, StorageError
-from agentarena.core.game import Position
-from agentarena.core.plugins import load_game
+from agentarena.core.game import Game, Position
+from agentarena.core.plugins import stored_game
 from agentarena.core.scoresheets import Scoresheet
 from agentarena.core.settings import Settings
 from agentarena.engine_pool.executors import open_pool
@@ -83,7 +83,7 @@ async def open_record_judge(
     """Return what judges a run's records, if its task has a judge and that is switched on."""
     if not ((keys := task_of(config).judge(config)) and keys.enabled):
         return None
-    judge = await Judge.open(pool, load_game(config.game), keys, progress)
+    judge = await Judge.open(pool, stored_game(settings), keys, progress)
     weights, is_whole = settings.rewards, bool(settings.match)
     if weights is None or (is_whole and not weights.need_a_judge):
         return RecordJudge(judge)
@@ -94,11 +94,11 @@ def judge_games(
     games: Sequence[SourcedGame], config: JudgeConfig, executor: str
 ) -> list[Scoresheet | str]:
     """Return each game with its scores, or the reason why the engine refused it."""
-    progress, judges = JudgingProgress(), dict[str, RecordJudge]()
+    progress, judges = JudgingProgress(), dict[Game, RecordJudge]()
 
     def stored(source: SourcedGame) -> Judgement:
         record, position = _record_and_moves(source)
-        found = judges[source.game.name].stored(record, position)
+        found = judges[source.game].stored(record, position)
         if not found.scores:
             progress.expect(len(position.moves))
         return found
@@ -108,7 +108,7 @@ def judge_games(
         record, position = _record_and_moves(source)
         try:
             if not judgement.scores:
-                judgement = await judges[source.game.name].complete(judgement, record, position)
+                judgement = await judges[source.game].complete(judgement, record, position)
                 if record:
                     await anyio.to_thread.run_sync(write_judgement, record, judgement)
         except PositionRefusedError as refusal:
@@ -119,8 +119,8 @@ def judge_games(
 
     async def judge_all() -> list[Scoresheet | str]:
         async with open_pool(executor) as pool, anyio.create_task_group() as tasks:
-            for name, game in {source.game.name: source.game for source in games}.items():
-                judges[name] = RecordJudge(await Judge.open(pool, game, config, progress))
+            for game in dict.fromkeys(source.game for source in games):
+                judges[game] = RecordJudge(await Judge.open(pool, game, config, progress))
             items = [(source, stored(source)) for source in games]
             tasks.start_soon(progress.log_now_and_then)
             sheets = await map_in_order(judge, items, max(2, pool.cores))

@@ -2,58 +2,105 @@ import json
 import os
 from itertools import pairwise
 
+import msgspec
 import pytest
 
+from agentarena import UserError, load_config, run_suite, score
 from agentarena.analysis.scores.ladder_fit import rate_rungs
 from agentarena.config.match_schema import LadderConfig
 from agentarena.core.plugins import load_game
 from agentarena.engine_pool.pool import EnginePool
 from agentarena.running.jobs import calibrate
 from agentarena.running.ladders import ladder_engine, shipped_ladder, shipped_ladders
+from agentarena.system.stopping import run_blocking
+from agentarena.tasks.chase_rule import whole_game
 from agentarena.tasks.ladder import Pairing
 from tests.engine_pool.helpers import installed
 from tests.engine_pool.test_third_game import EXAMPLE, register
 from tests.support.running import arena
 
-SHIPPED = {ladder.game: ladder for ladder in shipped_ladders()}
+SHIPPED = {(ladder.game, ladder.chase_loses): ladder for ladder in shipped_ladders()}
 ENGINES = {"chess": "stockfish", "chess960": "stockfish", "xiangqi": "fairy-stockfish"}
 # Folders remember these, and would not resume under another.
 SCALES = {
-    "chess": "chess/Stockfish 15.1/20ac5a",
-    "chess960": "chess960/Stockfish 15.1/82dcef",
-    "xiangqi": "xiangqi/Fairy-Stockfish 11.1 LB 64/59810f",
+    ("chess", False): "chess/Stockfish 15.1/20ac5a",
+    ("chess960", False): "chess960/Stockfish 15.1/82dcef",
+    ("xiangqi", False): "xiangqi/Fairy-Stockfish 11.1 LB 64/59810f",
+    ("xiangqi", True): "xiangqi/Fairy-Stockfish 11.1 LB 64/NEWSCALE",
 }
 
 
-@pytest.mark.parametrize("game", ENGINES)
-def test_a_shipped_ladder_follows_from_its_games_and_has_no_wide_gap(game):
-    ladder = SHIPPED[game]
-    assert ladder.scale == SCALES[game]
+def engine_for(pool, game, chase_loses):
+    installed(ENGINES[game])
+    keys = LadderConfig(engine=ENGINES[game])
+    return ladder_engine(pool, whole_game(game, None, chase_loses), keys)
+
+
+@pytest.mark.parametrize("rules", SCALES, ids=str)
+def test_a_shipped_ladder_follows_from_its_games_and_has_no_wide_gap(rules):
+    ladder = SHIPPED[rules]
+    assert ladder.scale == SCALES[rules]
     assert ladder.rungs == rate_rungs(ladder.pairings)
     assert (ladder.rungs[0].name, ladder.rungs[0].rating) == ("random", 0)
     assert max(high.rating - low.rating for low, high in pairwise(ladder.rungs)) <= 220
 
 
-@pytest.mark.parametrize("game", ENGINES)
-async def test_debians_engines_find_their_ladders(game):
-    installed(ENGINES[game])
+@pytest.mark.parametrize("rules", SCALES, ids=str)
+async def test_debians_engines_find_their_ladders(rules):
     async with EnginePool() as pool:
-        engine = ladder_engine(pool, load_game(game), LadderConfig(engine=ENGINES[game]))
-        if (await engine.at(1)).identity.name != SHIPPED[game].engine:
+        engine = engine_for(pool, *rules)
+        if (await engine.at(1)).identity.name != SHIPPED[rules].engine:
             pytest.skip("it is not Debian's version")
-        assert await shipped_ladder(engine) == SHIPPED[game]
+        assert await shipped_ladder(engine) == SHIPPED[rules]
 
 
 @pytest.mark.opt_in
-@pytest.mark.parametrize("game", ENGINES)
-async def test_shipped_games_come_out_the_same_when_played_again(game):
-    installed(ENGINES[game])
+@pytest.mark.parametrize("rules", SCALES, ids=str)
+async def test_shipped_games_come_out_the_same_when_played_again(rules):
     async with EnginePool() as pool:
-        engine = ladder_engine(pool, load_game(game), LadderConfig(engine=ENGINES[game]))
+        engine = engine_for(pool, *rules)
         if not (ladder := await shipped_ladder(engine)):
             pytest.skip("no calibration ships for this build")
         [shipped] = [each for each in ladder.pairings if (each.lower, each.higher) == (0.95, 4)]
         assert await calibrate.play_pairing(engine, 0.95, 4, sum(shipped.pairs)) == shipped
+
+
+def test_a_rating_is_on_the_ladder_of_its_rule(tmp_path):
+    async def is_shipped():
+        async with EnginePool() as pool:
+            return await shipped_ladder(engine_for(pool, "xiangqi", False))
+
+    if not run_blocking(is_shipped):
+        pytest.skip("no calibration ships for this build")
+
+    def scale(name, overrides):
+        keys = {"task": "rating", "game": "xiangqi", "rating.engine": "fairy-stockfish"}
+        keys |= {"model": "random", "match.max_plies": 2, "run.output_dir": tmp_path / name}
+        run_suite(load_config(keys | {"cases.limit": 2} | overrides))
+        [row] = score(tmp_path / name).rows
+        return row.scale
+
+    earlier, old_file = SCALES["xiangqi", False], tmp_path / "ladder.json"
+    assert scale("new", {}) == SCALES["xiangqi", True]
+    assert scale("old", {"match.chase_loses": False}) == earlier
+    assert scale("old", {"cases.limit": 4}) == earlier
+    old_file.write_bytes(msgspec.json.encode(SHIPPED["xiangqi", False]))
+    assert scale("edition-2", {"edition": 2, "rating.calibration": old_file}) == earlier
+    with pytest.raises(UserError, match=r"calibrated with match\.chase_loses: false"):
+        scale("refused", {"rating.calibration": old_file})
+
+
+async def test_each_rule_is_calibrated_apart_and_the_solver_knows_neither(monkeypatch):
+    async def by_the_rule(engine, lower, higher, pairs):
+        assert not (await engine.at(1)).engine.game.chase_loses
+        return Pairing(lower, higher, (1, 0, 0, 0, 1 + engine.game.chase_loses))
+
+    monkeypatch.setattr(calibrate, "play_pairing", by_the_rule)
+    async with EnginePool() as pool:
+        games = (whole_game("xiangqi", None, loses) for loses in (False, True))
+        engines = [ladder_engine(pool, game, LadderConfig(engine="solver")) for game in games]
+        old, new = [await calibrate.calibrate(engine) for engine in engines]
+    assert (old.chase_loses, new.chase_loses, old.scale == new.scale) == (False, True, False)
 
 
 async def test_wide_gaps_are_filled_and_no_pairing_is_played_twice(monkeypatch):
