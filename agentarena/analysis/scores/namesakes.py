@@ -87,7 +87,7 @@ class Subject:
         model, has_templates = rest.pop("model", {}), rest.pop("own_templates", False)
         rest |= rest.pop("task_settings", {})
         found = {key: value for key, value in _dotted(model | rest) if value != {}}
-        found.setdefault(_MOVE_ORDER, "listed")  # Records leave this one value out.
+        found = {_MOVE_ORDER: "listed", "match.chase_loses": False} | found  # Records omit these.
         found["cases"] = kind_of_cases(benchmark_of(self.trial.game), self.trial)
         found |= self._template() if has_templates else {}
         stored = set(map(_last_part, found))

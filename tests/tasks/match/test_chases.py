@@ -71,6 +71,7 @@ def test_the_rules_share_neither_a_folder_nor_a_row(tmp_path):
     run(tmp_path, {"match.chase_loses": False, "run.output_dir": tmp_path / "runs/old"})
     rows = score(tmp_path / "runs").rows
     assert sorted((row.draws, row.losses) for row in rows) == [(0, 1), (1, 0)]
+    assert "m[match.chase_loses=false]" in arena("score", tmp_path / "runs").stdout
 
 
 def test_folders_of_two_editions_go_on_in_one_run(tmp_path):

@@ -26,7 +26,7 @@ SCALES = {
     ("chess", False): "chess/Stockfish 15.1/20ac5a",
     ("chess960", False): "chess960/Stockfish 15.1/82dcef",
     ("xiangqi", False): "xiangqi/Fairy-Stockfish 11.1 LB 64/59810f",
-    ("xiangqi", True): "xiangqi/Fairy-Stockfish 11.1 LB 64/NEWSCALE",
+    ("xiangqi", True): "xiangqi/Fairy-Stockfish 11.1 LB 64/f61490",
 }
 
 
