@@ -76,7 +76,7 @@ def test_a_rating_is_on_the_ladder_of_its_rule(tmp_path):
     def scale(name, overrides):
         keys = {"task": "rating", "game": "xiangqi", "rating.engine": "fairy-stockfish"}
         keys |= {"model": "random", "match.max_plies": 2, "run.output_dir": tmp_path / name}
-        run_suite(load_config(keys | {"cases.limit": 2} | overrides))
+        run_suite(load_config(None, keys | {"cases.limit": 2} | overrides))
         [row] = score(tmp_path / name).rows
         return row.scale
 
