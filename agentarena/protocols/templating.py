@@ -1,6 +1,7 @@
 """Loads a protocol's templates and renders them, in a sandbox if any is the user's."""
 
 from collections.abc import Mapping, MutableMapping, Sequence
+from copy import deepcopy
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -11,13 +12,17 @@ from jinja2 import (
     StrictUndefined,
     TemplateNotFound,
     TemplateSyntaxError,
+    Undefined,
     meta,
+    nodes,
 )
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.sandbox import SandboxedEnvironment
 
 from agentarena.core.errors import UserError, unknown_name
 
 SUFFIX = ".jinja"
+
+_GUARDS = ("defined", "undefined", "default", "d")
 
 
 @cache
@@ -37,7 +42,7 @@ class _Environment(Environment):
         return {**self.globals, **(d or {})}
 
 
-class _Sandbox(_Environment, ImmutableSandboxedEnvironment):
+class _Sandbox(_Environment, SandboxedEnvironment):
     pass
 
 
@@ -52,7 +57,7 @@ class Templates:
         tidy: bool,
     ) -> None:
         """Unless `tidy`, white space is kept as Jinja keeps it by default."""
-        self._tidy = tidy
+        self._tidy, self._shared, self._is_sandboxed = tidy, shared, bool(overrides)
         self.sources = {**built_in, **overrides}
         # The sandbox checks every attribute, at a third of a message's cost. Ours need no check.
         self._environment = (_Sandbox if overrides else _Environment)(
@@ -70,11 +75,19 @@ class Templates:
             if name not in built_in:
                 raise UserError(unknown_name("template", name, built_in))
             known = [*variables.get(name, ()), *self._environment.globals]
-            if unknown := sorted(self.used_by(name).difference(known)):
+            undeclared = self.used_by(name).difference(known)
+            if unknown := sorted(
+                undeclared - _own_names(self._environment.parse(self.sources[name]))
+            ):
                 problem = unknown_name("variable", unknown[0], known)
                 raise UserError(f"the {name} template: {problem}")
+            # Until the template sets one of its own names, that is empty, as in plain Jinja.
+            self._template(name).globals.update({own: Undefined(name=own) for own in undeclared})
 
     def render(self, name: str, variables: Mapping[str, Any]) -> str:
+        if self._is_sandboxed:  # A template may change a list, but not for the next message.
+            given = {**self._shared, **variables}.items()
+            variables = {k: deepcopy(v) if isinstance(v, list | dict) else v for k, v in given}
         try:
             text = self._template(name).render(variables)
         except TemplateNotFound as error:
@@ -90,3 +103,13 @@ class Templates:
             return meta.find_undeclared_variables(self._environment.parse(self.sources[name]))
         except TemplateSyntaxError as error:
             raise UserError(f"the {name} template, line {error.lineno}: {error.message}") from None
+
+
+def _own_names(tree: nodes.Template) -> set[str]:
+    """Return the names that a template sets in some branch, or is ready to do without."""
+    names = {name.name for name in tree.find_all(nodes.Name) if name.ctx == "store"}
+    names |= {macro.name for macro in tree.find_all(nodes.Macro)}
+    for use in tree.find_all((nodes.Test, nodes.Filter)):
+        if use.name in _GUARDS and isinstance(use.node, nodes.Name):
+            names.add(use.node.name)
+    return names

@@ -4,7 +4,6 @@ import dataclasses
 import math
 import re
 from collections.abc import Iterable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +12,21 @@ from msgspec.structs import replace
 
 from agentarena.core.cases import Case
 from agentarena.core.digest import digest
-from agentarena.core.errors import InvalidPositionError, UserError, unknown_name
+from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.game import Board, Game
 from agentarena.core.text import one_line
 from agentarena.sources import tables
 from agentarena.sources.epd import epd_fields, is_epd
-from agentarena.sources.json_rows import column_name
-from agentarena.sources.notices import add_notice
-from agentarena.sources.written_moves import move_words, playable_line
-from agentarena.system.text_files import read_text
+from agentarena.sources.game_files import PgnText
+from agentarena.sources.rows import POSITION_COLUMNS, RowReader
+from agentarena.sources.tables import column_name
+from agentarena.sources.written_moves import is_position, move_words, playable_line
 
 MAX_MB = 256
 
 _FIELDS = {column_name(name): name for name in Case.__struct_fields__ if name != "fork"}
 _OTHER_NAMES = {
-    **dict.fromkeys(tables.POSITION_COLUMNS, "fen"),
+    **dict.fromkeys(POSITION_COLUMNS, "fen"),
     "caseid": "id",
     # As `xiangqibench cases --format jsonl` names them.
     "name": "title",
@@ -46,48 +45,47 @@ def read_cases(path: Path, game: Game, notices: list[str] | None = None) -> tupl
 
     A position that is listed again, or that its line calls lost, is told of in `notices`.
     """
-    text, is_data = read_text(path, max_mb=MAX_MB), partial(tables.is_position, game)
-    rows = list(tables.read_rows(path, text, game, tables.POSITION_COLUMNS, is_data))
+    with RowReader(path, game, MAX_MB, True, POSITION_COLUMNS, is_position).open() as file:
+        if isinstance(file, PgnText):
+            raise UserError(f"{path}:1: this is PGN, which holds games, not positions")
+        rows = list(file.every())
     cases: dict[str, tuple[int, Case]] = {}
     fens, lost, repeated, renamed = set[str](), list[int](), list[int](), list[int]()
-    label = "id" if _are_labels_ids(rows, game) else "note"
-    for line, row in rows:
-        with tables.at_line(path, line):
+    # Without a header, what stands beside the FENs is their id if it tells them apart.
+    pairs = {tuple(_position_first(row, game)) for _, row in rows if _is_labelled(row)}
+    label = "id" if len({pair[1] for pair in pairs}) == len(pairs) else "note"
+    for number, row in rows:
+        with tables.at(file.where(number)):
             if not (case := _listed_case(row, game, label)):
-                lost.append(line)
+                lost.append(number)
                 continue
-            first_line, first = cases.setdefault(case.id, (line, case))
+            earlier, first = cases.setdefault(case.id, (number, case))
             if first.fen != case.fen:
-                raise UserError(f"duplicate case {case.id!r}, first on line {first_line}")
+                raise UserError(f"duplicate case {case.id!r}, first on {file.unit} {earlier}")
         if case.fen in fens:
-            (renamed if first is case else repeated).append(line)
+            (renamed if first is case else repeated).append(number)
         fens.add(case.fen)
     if not cases:
         raise UserError(f"{path}: has no positions{' that the side to move wins' if lost else ''}")
-    add_notice(notices, path, "skipped {} in which the side to move is mated", "position", lost)
-    add_notice(notices, path, "skipped {} already listed above", "position", repeated)
-    add_notice(notices, path, "kept {} already listed under another id", "position", renamed)
+    if notices is not None:
+        notices += file.notices("skipped {} in which the side to move is mated", "position", lost)
+        notices += file.notices("skipped {} already listed above", "position", repeated)
+        notices += file.notices("kept {} already listed under another id", "position", renamed)
     return tuple(case for _, case in cases.values())
 
 
-def _are_labels_ids(rows: list[tuple[int, str | tables.Row]], game: Game) -> bool:
-    """Say whether the cells beside the FENs of a table without a header tell them apart."""
-    labels: dict[str, str] = {}
-    for _, row in rows:
-        if isinstance(row, dict) and len(row) == 2 and all(map(tables.is_nameless, row)):
-            fen, label = _position_first(map(str, row.values()), game)
-            if labels.setdefault(label, fen) != fen:
-                return False
-    return True
+def _is_labelled(row: tables.Row) -> bool:
+    return len(row) == 2 and all(map(tables.is_nameless, row))
 
 
-def _listed_case(row: str | tables.Row, game: Game, label: str) -> Case | None:
+def _listed_case(row: tables.Row, game: Game, label: str) -> Case | None:
     """Return a row's case, or None if the row says that the side to move loses."""
-    if isinstance(row, dict) and row and all(map(tables.is_nameless, row)):
-        row = _without_header(list(row.values()), game, label)
-    row = {"fen": row} if isinstance(row, str) else row
+    if all(map(tables.is_nameless, row)):
+        if len(row) > 2:
+            raise UserError("a table of over two columns needs a header, with a column named fen")
+        row = dict(zip(("fen", label), _position_first(row, game), strict=False))
     for key, cell in list(row.items()):
-        is_the_position = column_name(key) in tables.POSITION_COLUMNS and isinstance(cell, str)
+        is_the_position = column_name(key) in POSITION_COLUMNS and isinstance(cell, str)
         if is_the_position and (len(row) == 1 or is_epd(game, cell)):
             if (operations := _from_epd(row.pop(key), game)) is None:
                 return None
@@ -102,19 +100,8 @@ def _listed_case(row: str | tables.Row, game: Game, label: str) -> Case | None:
     return case
 
 
-def _position_first(cells: Iterable[Any], game: Game) -> list[Any]:
-    return sorted(cells, key=lambda cell: not game.find_position(str(cell)))
-
-
-def _without_header(cells: list[Any], game: Game, label: str) -> tables.Row:
-    if len(cells) > 2:
-        raise UserError("a table of over two columns needs a header, with a column named fen")
-    cells = _position_first(cells, game)
-    try:
-        game.read_position(str(cells[0]))
-    except InvalidPositionError as error:
-        raise UserError(f"has no position that can be read: {error}") from None
-    return dict(zip(("fen", label), cells, strict=False))
+def _position_first(row: tables.Row, game: Game) -> list[str]:
+    return sorted(map(str, row.values()), key=lambda cell: not game.find_position(cell))
 
 
 def _from_epd(line: str, game: Game) -> tables.Row | None:

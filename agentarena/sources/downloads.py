@@ -134,9 +134,3 @@ def _progress(what: str) -> Iterator[Callable[[int, int | None], None]]:
             print(f"downloading {what}: {done / 1e6:,.1f}{of_total} MB", file=sys.stderr)
 
     yield print_line
-
-
-def check_can_read_again(path: Path) -> None:
-    """Raise `UserError` for a pipe, which a draw has already used up."""
-    if not (path.is_file() or path.is_dir()):
-        raise UserError(f"{path}: this draw must read it twice; save it as a file")

@@ -5,131 +5,114 @@ It uses `json`, since msgspec refuses the NaN of pandas and objects that follow 
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from agentarena.core.errors import UserError
 from agentarena.core.text import one_line
+from agentarena.sources.tables import COMMENT, FILLER, Row, cells_of, column_name
 
 MAX_DEPTH = 32
-
-# So that an id of 1.10 or 1e3 keeps its spelling.
-SPELLING_NUMBERS = json.JSONDecoder(parse_float=str)
+# Loose enough that JSON with a slip in it is told from a tag, or from a title in brackets.
+OPENING = re.compile(r"""\s*(?:\{\s*(?:["'“}]|\w+\s*:|$)|\[\s*(?:[\[\]{"'“]|\d+\s*(?:,|$)|$))""")
 
 _TOO_DEEP = f"the JSON is over the limit of {MAX_DEPTH} levels"
-_GAP = re.compile(r"[\s,:]*")
-_NAMING_KEYS = ("id", "name", "title")
+_LINE = re.compile(r"[^\s,].*")
+# An id of 1.10 or 1e3 keeps its spelling.
+_NUMBER_AS_NAME = re.compile(
+    r'(?i)("(?:(?:puzzle|case)?_?id|name|title)"\s*:\s*)(-?\d+[.e][\de+-]+)'
+)
 
 
-@dataclass
-class JsonRows:
-    path: Path
-    text: str
-    is_row: Callable[[Any], bool]
-    strict: bool
-    """Whether every entry counts. If so, none is passed over, and a key may serve as an id."""
-
-    def read(self, start: int) -> tuple[list[tuple[int, Any]], int]:
-        """Return the rows in the value at `start`, each with its own start, and the value's end."""
-        value, end = self._decode(start)
-        if self.strict and _is_too_deep(value):
-            raise self._fail(start, _TOO_DEEP)
-        rows = list(self._rows_in(start, value, MAX_DEPTH))
-        return rows or ([(start, self._row(start, value))] if value and self.strict else []), end
-
-    def _rows_in(self, start: int, value: Any, levels: int) -> Iterator[tuple[int, Any]]:
-        if self.is_row(value):
-            yield start, self._row(start, value)
-        elif isinstance(value, dict | list) and levels:
-            parts = self._parts(start)
-            lists = [key for key, (_, part) in parts.items() if self._lists_rows(part)]
-            if self.strict and len(lists) > 1:
-                cause = f"both {lists[0]!r} and {lists[1]!r} hold a list; keep one"
-                raise self._fail(start, cause)
-            all_are_rows = self._lists_rows(value)
-            if self.strict and not lists:
-                is_outermost_list = isinstance(value, list) and levels == MAX_DEPTH
-                all_are_rows = is_outermost_list or any(self.is_row(p) for _, p in parts.values())
-            for key, (at, part) in parts.items():
-                if all_are_rows:
-                    yield at, self._row(at, part, key)
-                elif not (lists and self.is_row(part)):
-                    yield from self._rows_in(at, part, levels - 1)
-
-    def _lists_rows(self, value: Any) -> bool:
-        return isinstance(value, list) and any(map(self.is_row, value))
-
-    def _parts(self, start: int) -> dict[str | int, tuple[int, Any]]:
-        """Return the start and the value of each part of a list or an object, by place or key."""
-        parts: dict[str | int, tuple[int, Any]] = {}
-        at = self._after_gap(start + 1)
-        while self.text[at] not in "]}":
-            key, at = self._decode(at) if self.text[start] == "{" else (len(parts), at)
-            if self.strict and key in parts:
-                raise self._fail(at, f"duplicate key {one_line(str(key), 40)!r}")
-            value, end = self._decode(at)
-            parts[key], at = (at, value), end
-        return parts
-
-    def _row(self, start: int, spelled: Any, key: str | int = 0) -> Any:
-        if not self.strict or isinstance(spelled, str):
-            return spelled
-        if not isinstance(spelled, dict):
-            raise self._fail(start, "an entry is a JSON object or a string")
-        names = {column_name(str(name)): name for name in self._parts(start)}
-        row = json.JSONDecoder().raw_decode(self.text, start)[0]
-        row |= {names[name]: spelled[names[name]] for name in _NAMING_KEYS if name in names}
-        return {"id": key} | row if isinstance(key, str) and "id" not in names else row
-
-    def _after_gap(self, at: int) -> int:
-        return gap.end() if (gap := _GAP.match(self.text, at)) else at
-
-    def _decode(self, start: int) -> tuple[Any, int]:
+def values_in(path: Path, text: str, strictly: bool) -> Iterator[tuple[int, Any]]:
+    """Yield each JSON value and the text of each other line, with its line. Raises `UserError`."""
+    decoder = json.JSONDecoder(object_pairs_hook=_unique if strictly else None)
+    text, line, start, end = _NUMBER_AS_NAME.sub(r'\1"\2"', text), 1, 0, 0
+    while found := _LINE.search(text, end):
+        line += text.count("\n", start, found.start())
+        start, end = found.span()
+        if not OPENING.match(found[0]):
+            if found[0].strip(FILLER) and not COMMENT.match(found[0]):
+                yield line, cells_of(found[0], "")[0]
+            continue
         try:
-            value, end = SPELLING_NUMBERS.raw_decode(self.text, start)
+            value, end = decoder.raw_decode(text, start)
+            if strictly and levels_of(value, MAX_DEPTH + 1)[-1]:
+                raise RecursionError
         except json.JSONDecodeError as error:
             cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-            # In JSON Lines, a line that is cut short is noticed only on the next.
-            if self.strict and re.compile(r"\{[^\S\n]*\S").match(self.text, start):
-                cause += f" of line {error.lineno}" if "\n" in self.text[start : error.pos] else ""
-                raise self._fail(start, f"not a whole JSON object: {cause}") from None
-            raise self._fail(error.pos, f"is not valid JSON: {cause}") from None
+            began = f", in the value that begins on line {line}" if line != error.lineno else ""
+            raise UserError(f"{path}:{error.lineno}: is not valid JSON: {cause}{began}") from None
         except RecursionError:
-            raise self._fail(start, _TOO_DEEP) from None
-        except ValueError:
-            raise self._fail(start, "the JSON has a number too long to read") from None
-        return value, self._after_gap(end)
-
-    def _fail(self, at: int, cause: str) -> UserError:
-        line = self.text.count("\n", 0, at) + 1
-        return UserError(f"{self.path}:{line}: {cause}")
+            raise UserError(f"{path}:{line}: {_TOO_DEEP}") from None
+        except (UserError, ValueError) as error:
+            raise UserError(f"{path}:{line}: {error}") from None
+        yield line, value
 
 
-def column_name(written: str) -> str:
-    """Return a column's or key's name in a form that `Mate plies` and `mate_plies` share."""
-    return re.sub(r'[\s"_-]', "", written.lower().lstrip("#"))
+def _unique(pairs: list[tuple[str, Any]]) -> Row:
+    if len(row := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise UserError(f"duplicate key {one_line(key, 40)!r}")
+    return row
 
 
-def flattened(value: Any) -> dict[str, Any]:
-    """Return a row's cells. Those of a list are `#0`, `#1`, and nested keys lose their parents."""
-    if isinstance(value, list):
-        return {f"#{place}": item for place, item in enumerate(value)}
-    if not isinstance(value, dict):
-        raise UserError("it is not an object")
-    flat: dict[str, Any] = {}
-    for part in reversed(value.values()):
-        flat |= part if isinstance(part, dict) else {}
-    return flat | {key: part for key, part in value.items() if not isinstance(part, dict)}
+def json_line(line: str) -> Any:
+    try:
+        return json.loads(_NUMBER_AS_NAME.sub(r'\1"\2"', line.rstrip(", \t")))
+    except (ValueError, RecursionError):
+        raise UserError("it is not a whole JSON value on one line") from None
+
+
+def glance(lines: Sequence[str], places: list[int], column: str) -> Iterable[Any]:
+    key = f'"{column}"'
+    search = re.compile(rf'{re.escape(key)}\s*:\s*("?)([0-9]+)\1\s*[,}}]').search
+    picked = map(lines.__getitem__, places)
+    return (line.count(key) == 1 and (found := search(line)) and found[2] for line in picked)
 
 
 def parts_of(value: Any) -> list[Any]:
     return list(value.values()) if isinstance(value, dict) else value if type(value) is list else []
 
 
-def _is_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        level = [part for held in level for part in parts_of(held) if isinstance(part, dict | list)]
-    return bool(level)
+def levels_of(value: Any, depth: int) -> list[list[Any]]:
+    """Return a value, its parts, the parts of those, and so on."""
+    levels = [[value]]
+    for _ in range(depth):
+        levels.append([part for held in levels[-1] for part in parts_of(held)])
+    return levels
+
+
+def rows_in(value: Any, is_row: Callable[[Any], bool], strictly: bool, depth: int = 0) -> list[Any]:
+    """Return the rows in a value. If `strictly`, none is passed over, and a key may be an id."""
+    parts = parts_of(value) if depth < MAX_DEPTH else []
+    if not strictly and (turned := _rows_of_columns(value)) and is_row(turned[0]):
+        return turned
+    if is_row(value):
+        return [value]
+    if isinstance(value, list) and (any(map(is_row, parts)) or (strictly and not depth)):
+        return parts
+    lists = [part for part in parts if isinstance(part, list) and any(map(is_row, part))]
+    if strictly and isinstance(value, dict):
+        if len(keys := [key for key in value if value[key] in lists]) > 1:
+            raise UserError(f"both {keys[0]!r} and {keys[1]!r} hold a list; keep one")
+        if not lists and any(map(is_row, parts)):
+            return [_with_id(key, part) for key, part in value.items()]
+    inner = (part for part in parts if not (lists and is_row(part)))
+    return [row for part in inner for row in rows_in(part, is_row, strictly, depth + 1)]
+
+
+def _with_id(key: str, row: Any) -> Any:
+    return {"id": key} | row if isinstance(row, dict) and "id" not in map(column_name, row) else row
+
+
+def _rows_of_columns(value: Any) -> list[Row]:
+    """Return the rows of a table that is stored by columns, as pandas does by default."""
+    parts = parts_of(value) if isinstance(value, dict) else []
+    columns = [parts_of(p) for p in parts if not isinstance(p, dict) or "".join(p).isdecimal()]
+    if len(columns) != len(parts) or len(set(map(len, columns))) != 1:
+        return []
+    rows = [dict(zip(value, cells, strict=True)) for cells in zip(*columns, strict=True)]
+    return [] if rows and dict in map(type, rows[0].values()) else rows

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from agentarena.core.errors import UserError
-from agentarena.system.text_files import UNICODE, read_text
+from agentarena.system.text_files import read_text
 
 MAX_MB = 1
 
@@ -32,7 +32,7 @@ def read_templates(path: Path, main: str, suffix: str, *, tidy: bool) -> dict[st
 
 def _read(path: Path, tidy: bool) -> str:
     # A wrong guess at the encoding would garble every prompt, and nobody might notice.
-    source = read_text(path, max_mb=MAX_MB, encodings=UNICODE)
+    source = read_text(path, max_mb=MAX_MB, code_pages=())
     if not source.strip():
         raise UserError(f"{path}: the template is empty")
     if not tidy:

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from agentarena.core.errors import IllegalMoveError, UserError
 from agentarena.core.game import Board, Game
+from agentarena.sources.game_files import is_pgn
 
 _WORD = re.compile(r"[^\s,;|\[\]{}'\"]+")
 # Braces around the whole cell are how PostgreSQL writes a list.
@@ -31,6 +33,21 @@ def move_words(game: Game, value: Any) -> list[str]:
 
 def looks_like_a_move(game: Game, word: str) -> bool:
     return bool(game.written_move().fullmatch(word.rstrip("+#!?")))
+
+
+def is_position(game: Game, cell: Any) -> bool:
+    return isinstance(cell, str) and game.find_position(cell) == cell.strip()
+
+
+def is_game(game: Game, cell: Any) -> bool:
+    """Say whether a cell is PGN, or moves from the usual start: in a text, or one an item."""
+    if isinstance(cell, str) and (is_pgn(cell) or is_position(game, cell)):
+        return is_pgn(cell)
+    if isinstance(cell, list) and len(words(cell[:1])) != 1:
+        return False
+    with suppress(UserError):
+        return len(playable_line(game.board(game.start_fen), move_words(game, cell)[:2])) == 2
+    return False
 
 
 def is_line_of_moves(game: Game, cell: str) -> bool:

@@ -23,7 +23,7 @@ _NOT_TEXT = {
     rb"\xd0\xcf\x11\xe0": "an Office file; save it as CSV or text",
     rb"7z\xbc\xaf|Rar!\x1a|\xfd7zXZ": "an archive; unpack it first",
     rb"\{\\rtf": "rich text; save it as plain text",
-    PARQUET_MAGIC + rb"\x15": "Parquet, which is read only for puzzles; save it as CSV",
+    PARQUET_MAGIC + rb"\x15": "Parquet, which is read only as a table, and only unpacked",
     rb"version https://git-lfs": "a Git LFS pointer, not the data; fetch it with git lfs pull",
     rb"XQ[\x01-\x1f][^\0]{0,60}\0": "XQF, a format that is not read; save its games as PGN",
     rb"CCBridge ?(?:Record|Library)": "CCBridge, a format that is not read; save its games as PGN",

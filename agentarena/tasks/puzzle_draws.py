@@ -101,7 +101,7 @@ def _others(game: Game) -> str:
 
 def _draw(game: Game, wanted: PuzzlesConfig, notices: list[str]) -> list[Case]:
     # Imported here, so that other tasks do not load numpy and the HTTP client.
-    from agentarena.sources import downloads, puzzle_files
+    from agentarena.sources import downloads, puzzle_files, sampling
 
     if wanted.path:
         path = downloads.local_file(wanted.path, game)
@@ -113,7 +113,7 @@ def _draw(game: Game, wanted: PuzzlesConfig, notices: list[str]) -> list[Case]:
     if not built_in:
         raise UserError(f"{game.name} has no built-in puzzles; set puzzles.path")
     side = splits.own_side(wanted.split)
-    shuffled = (built_in[place] for place in puzzle_files.draw_order(wanted.seed, len(built_in)))
+    shuffled = (built_in[place] for place in sampling.draw_order(wanted.seed, len(built_in)))
     candidates = (
         case
         for case in shuffled

@@ -10,7 +10,7 @@ from agentarena.core.text import one_line
 # Loose, so that a damaged FEN is found too, and `parse` can say what is wrong with it.
 WRITTEN = re.compile(
     r"(?<![^\s,;|\"'])[^\s/,;|\"']++/(?!/)(?:[^\s/,;|\"]*+/){3,}+[^\s/,;|\"']*+(?:\s+[A-Za-z]\b"
-    r"(?:\s+(?:[-\u2013]|[KQkqA-H]{1,4}\b))?(?:\s+(?:[-\u2013]|[a-h][1-8]\b))?(?:\s+\d+\b){0,2})?"
+    r"(?:\s+(?:[-\u2013]|[KQkqA-Ha-h]{1,4}\b))?(?:\s+(?:[-\u2013]|[a-h][1-8]\b))?(?:\s+\d+\b){0,2})?"
 )
 _FAULTS = {
     chess.STATUS_EMPTY_BOARD: "the board is empty",
@@ -40,6 +40,8 @@ def parse(text: str, *, chess960: bool = False) -> chess.Board:
     if len(fields) < 2:
         raise _invalid(text, "it does not say whose move it is; add w or b")
     if status := board.status():
+        if not chess960 and _is_of_chess960(text):
+            raise _invalid(text, "its castling rights are those of Chess960; set game: chess960")
         causes = (cause for flag, cause in _FAULTS.items() if status & flag)
         raise _invalid(text, next(causes, f"it cannot be played ({status.name})"))
     return board
@@ -48,14 +50,21 @@ def parse(text: str, *, chess960: bool = False) -> chess.Board:
 def without_stale_rights(text: str) -> str:
     """Return a FEN without the rights to castle or take en passant that its board rules out."""
     try:
-        board, shuffled = chess.Board(text), chess.Board(text, chess960=True)
+        board = chess.Board(text)
     except ValueError:
         return text
     rights = "".join(text.split()[2:3])
-    # Rights that belong to Chess960 are not stale: the position is of another game.
-    if not rights or rights.strip("KQkq-") or shuffled.clean_castling_rights().bit_count() == 4:
-        return text
-    return board.fen()
+    return text if not rights or rights.strip("KQkq-") or _is_of_chess960(text) else board.fen()
+
+
+def _is_of_chess960(text: str) -> bool:
+    """Say whether every castling right holds in Chess960, and some does not in chess."""
+    rights = "".join(text.split()[2:3]).strip("-")
+    if len(rights) < 2 and rights in "KQkq":  # One such right is more likely to be stale.
+        return False
+    usual, shuffled = (chess.Board(text, chess960=each) for each in (False, True))
+    held = shuffled.clean_castling_rights().bit_count()
+    return len(rights) == held > usual.clean_castling_rights().bit_count()
 
 
 def _invalid(text: str, cause: str) -> InvalidPositionError:

@@ -113,7 +113,7 @@ def test_no_game_is_shortened_in_silence(text, said):
 def test_a_packed_file_is_read_and_a_huge_one_refused(tmp_path, monkeypatch):
     (tmp_path / "f").write_bytes(gzip.compress(GAME.encode()))
     assert list(Chess().game_files().read(read_game_text(tmp_path / "f"), "f")) == read(GAME)
-    monkeypatch.setattr("agentarena.sources.game_files.MAX_MB", 0)
+    monkeypatch.setattr("agentarena.sources.game_files.MAX_WHOLE_MB", 0)
     with pytest.raises(UserError, match="limit of 0 MB"):
         Chess().game_files().read(read_game_text(tmp_path / "f"), "f")
 
@@ -169,7 +169,9 @@ def test_other_programs_read_hostile_text_as_text(tmp_path):
 @pytest.mark.parametrize("moves", ["H2-E2 H9-G7", "h2e2 h9g7", "C2=5 H8+7", "炮二平五 马8进7"])
 def test_xiangqi_in_any_notation(tmp_path, moves):
     (tmp_path / "f").write_bytes(
-        f'[Game "Chinese Chess"]\n[Red "许银川"]\n1. {moves} *'.encode("gbk")
+        f'[Game "Chinese Chess"]\n[Event "全国象棋个人赛"]\n[Red "许银川"]\n1. {moves} *'.encode(
+            "gbk"
+        )
     )
     [sheet] = Xiangqi().game_files().read(read_game_text(tmp_path / "f"), "f")
     written = Xiangqi().game_files().write(sheet)

@@ -8,6 +8,7 @@ from agentarena import Completion, UserError, load_config, replay, run_suite, sc
 from agentarena.core.commands import Command
 from agentarena.core.messages import Message
 from agentarena.protocols.tags import rationale
+from agentarena.protocols.templating import Templates
 from agentarena.tasks.setup import TrialSetup
 from tests.support.chat_server import chat_server
 from tests.support.running import arena, records_in
@@ -80,6 +81,38 @@ def test_a_template_is_rendered_as_plain_jinja_renders_it(tmp_path):
     run_suite(with_template(tmp_path, source), agent=agent)
     expected = jinja2.Template(source).render(by_python_chess([]), board_utf="\n".join(board))
     assert agent.sent == [[{"role": "user", "content": expected}]]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        '{% if "w" in FEN %}{% set foe = "B" %}{% else %}{% set foe = "W" %}{% endif %}{{ foe }}',
+        '{% if not FEN %}{% set hint = "x" %}{% endif %}[{{ hint }}]{% if hint %}!{% endif %}',
+        '{% if not FEN %}{% set FEN = "x" %}{% endif %}{{ FEN }}',
+        "{% if FEN %}{% macro bold(x) %}*{{ x }}*{% endmacro %}{% endif %}{{ bold(1) }}",
+        '{{ style | default("plain") }}{% if tip is defined %}{{ tip }}{% endif %}',
+        "{% set to = [] %}{% for m in legal_moves_uci_list %}{{ to.append(m[2:]) or '' }}"
+        "{% endfor %}{% set _ = to.sort() %}{{ to.pop() }} {{ to | length }}",
+        "{% set by = {} %}{% for m in legal_moves_uci_list %}"
+        "{% set _ = by.setdefault(m[:2], []).append(m) %}{% endfor %}{{ by }}",
+        "{% set _ = legal_moves_uci_list.sort() %}{{ legal_moves_uci_list }}",
+    ],
+    ids=range(8),
+)
+def test_a_template_may_keep_names_and_lists_of_its_own(tmp_path, source):
+    agent = InTurn(tagged("resign"))
+    run_suite(with_template(tmp_path, source), agent=agent)
+    expected = jinja2.Template(source).render(by_python_chess([]))
+    assert agent.sent == [[{"role": "user", "content": expected}]]
+
+
+def test_what_a_template_changes_does_not_reach_its_next_message():
+    source = "{{ moves.pop() }}{{ game.pop('name') }}"
+    templates = Templates(
+        {"t": ""}, {"t": source}, {"game": {"name": "a"}}, {"t": ["moves"]}, tidy=True
+    )
+    variables = {"moves": ["b"]}
+    assert [templates.render("t", variables) for _ in range(2)] == ["ba", "ba"]
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_moves_may_follow_a_tables_position(tmp_path):
 def test_xiangqi(tmp_path):
     fen = "rnbakab1r/9/1c4nc1/p1p1p1p1p/9/9/P1P1P1P1P/1C2C4/9/RNBAKABNR w - - 2 2"
     table = "name,moves\n中炮,H2-E2 H9-G7\n"
-    assert read(tmp_path, table, Xiangqi(), "gbk") == [Opening("中炮", fen, ("h2e2", "h9g7"))]
+    assert read(tmp_path, table, Xiangqi()) == [Opening("中炮", fen, ("h2e2", "h9g7"))]
     assert read(tmp_path, fen, Xiangqi()) == [Opening(None, fen, ())]
 
 

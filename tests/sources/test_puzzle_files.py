@@ -12,7 +12,7 @@ import pytest
 import zstandard
 
 from agentarena import UserError, load_config
-from agentarena.sources.puzzle_columns import Columns
+from agentarena.sources.columns import Columns
 from agentarena.system import packed_files
 from tests.support.needs import shared
 from tests.tasks.puzzle.helpers import BACK_RANK, HEADER, TWO_MATES, drawn, numbered_rows, save
@@ -68,7 +68,7 @@ FORMS = {
     "json lines": lambda: "\n".join(map(json.dumps, DICTS)).encode(),
     "json lines under a comment": lambda: "\n".join(["# mine", *map(json.dumps, DICTS)]).encode(),
     "every cell quoted": lambda: re.sub("[^,\n]+", r'"\g<0>"', TEXT).encode(),
-    "gbk": lambda: f"我的题库\n{TEXT}".encode("gbk"),
+    "gbk": lambda: f"国际象棋战术题库\n来源于网络\n{TEXT}".encode("gbk"),
     "parquet": as_parquet,
 }
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from agentarena import UserError
 from agentarena.sources.game_files import read_game_text
-from agentarena.sources.puzzle_rows import stream_rows
+from agentarena.sources.rows import RowReader
 from agentarena.sources.template_files import read_templates
 from agentarena.system import packed_files
 from agentarena.system.text_files import read_text, stream_text
@@ -43,18 +43,37 @@ def test_text_is_the_same_however_it_is_saved(tmp_path_factory, lines, ending, e
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("name: 炮\n", "gbk"),
         ("title,雙炮殺\n", "gbk"),
-        ('"馬"', "gbk"),
-        ("我的model，中炮vs屏风马", "gbk"),  # noqa: RUF001
+        ('[Red "许银川"]\n1. 炮二平五 马８进７ 2. 马二进三 车９平８', "gbk"),
         ("Grünfeld, Défense", "cp1252"),
         ("posição “élan” — 5 €", "cp1252"),
         ("Größe", "cp1252"),
         ("name,moves\n中炮,炮二平五 馬８進７\n", "cp950"),
+        ("１．Ｃ２＝５", "utf-8"),  # noqa: RUF001
+        ("♜ ♞ ♝ ♛ ♚ ♝ ♞ ♜", "utf-8"),
     ],
 )
 def test_chinese_and_western_encodings_are_told_apart(saved, text, encoding):
     assert read_text(saved(text, encoding), max_mb=1) == text
+
+
+WORDS = {
+    "gbk": "炮 双炮 马后炮 许银川 七星聚会 我的模型 中炮对屏风马 野马操田 馬 雙炮殺 中炮對屏風馬",
+    "cp950": "馬 雙炮殺 馬後炮 許銀川 七星聚會 中炮對屏風馬 氣吞關右",
+    "cp1252": "Grünfeld Réti Größe Hübner ½-½ café São Muñoz “good” Échec Åström",
+}
+
+
+@pytest.mark.parametrize("encoding", WORDS)
+@pytest.mark.parametrize("frame", ["name: {}\n", f"{{}},{BACK_RANK}\n", '[Event "{}"]\n1. e4 *'])
+def test_a_word_or_two_in_a_code_page_is_read_rightly_or_refused(saved, encoding, frame):
+    for text in map(frame.format, WORDS[encoding].split()):
+        path = saved(text, encoding)
+        try:
+            found = read_text(path, max_mb=1)
+        except UserError as error:
+            found = str(error)
+        assert found in (text, f"{path}:1: is not UTF-8 text; save the file as UTF-8")
 
 
 @pytest.mark.parametrize(
@@ -72,8 +91,11 @@ def test_an_unclear_encoding_is_refused_with_its_line(saved, data):
         read_text(saved(data), max_mb=1)
 
 
-def test_games_joined_from_several_encodings_keep_their_names(saved):
-    names = {"Réti": "utf-8-sig", "Grünfeld": "latin-1", "许银川": "gbk", "é": "utf-8-sig"}
+@pytest.mark.parametrize(
+    "other", [{"Grünfeld, Défense": "latin-1"}, {"全国象棋个人赛 许银川": "gbk"}]
+)
+def test_games_joined_from_utf_8_and_another_encoding_keep_their_names(saved, other):
+    names = {"Réti": "utf-8-sig", **other, "é": "utf-8-sig"}
     games = [f'[Event "{name}"]\n\n*\n' for name in names]
     path = saved(b"".join(map(str.encode, games, names.values())))
     assert read_game_text(path) == "".join(games)
@@ -114,7 +136,7 @@ def test_a_table_that_unpacks_without_end_is_refused(saved, monkeypatch, filler,
     frames = [f"{BACK_RANK}\n".encode(), filler * 2**14]
     first, more = map(zstandard.compress, frames)
     path = saved(first + more * 1000)
-    with pytest.raises(UserError, match=said), stream_rows(path, Chess()) as table:
+    with pytest.raises(UserError, match=said), RowReader(path, Chess(), 20 << 10).open() as table:
         list(table.batches)
 
 

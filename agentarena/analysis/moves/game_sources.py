@@ -15,8 +15,7 @@ from agentarena.core.plugins import game_names, load_game, stored_game
 from agentarena.core.scoresheets import Scoresheet, UnreadableGame
 from agentarena.records.files import files_under, records_under
 from agentarena.records.summary import TrialSummary
-from agentarena.sources.formats import is_pgn
-from agentarena.sources.game_files import files_of, read_game_text
+from agentarena.sources.game_files import files_of, is_pgn, read_game_text
 from agentarena.storage.summary import Summaries
 from agentarena.system.paths import user_path
 

@@ -11,7 +11,7 @@ from agentarena import load_config, run_suite
 from agentarena.core.errors import UserError
 from agentarena.core.game import Position
 from agentarena.core.plugins import load_game
-from agentarena.sources import position_draws, position_sources
+from agentarena.sources import game_files, position_draws
 from agentarena.tasks.setup import case_set
 from tests.support.needs import shared
 from tests.tasks.match.helpers import match_config
@@ -79,7 +79,7 @@ def test_games_and_their_lines_are_found_wherever_a_block_ends(size):
     blocks = (text[at : at + size] for at in range(0, len(text), size))
     found = [
         pair
-        for batch in position_sources._games("f", blocks, position_sources._TAGS)
+        for batch in game_files.PgnText("f", blocks, game_files.TAGS).rows().batches
         for pair in zip(*batch, strict=True)
     ]
     starts = [n for n, line in enumerate(text.split("\n"), start=1) if line.startswith("[Event")]
