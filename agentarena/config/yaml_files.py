@@ -28,6 +28,8 @@ _JSON_LITERAL = re.compile(
 _BOOLEANS = {"true": True, "false": False}
 # Web pages and Chinese keyboards put these where YAML needs a plain space.
 _PASTED_SPACES = re.compile(r"^[ \u00a0\u3000]+|(?<=[:-])[\u00a0\u3000]+", re.MULTILINE)
+# A chat puts this around a config.
+_FENCE = re.compile(r"(?s)\A(\s*+)```\w*+(.*\n)```\s*+\Z")
 # A variable's punctuation would end `{workers: ${W:-8}}`, so non-characters stand in for it.
 _PUNCTUATION = "{}[],:#? "
 _HIDE = {ord(mark): 0xFDD0 + place for place, mark in enumerate(_PUNCTUATION)}
@@ -128,7 +130,7 @@ def _is_under(path: KeyPath, keys: Collection[str]) -> bool:
 
 
 def _compose(text: str, name: str) -> yaml.Node | None:
-    text = _PASTED_SPACES.sub(lambda found: " " * len(found[0]), text)
+    text = _FENCE.sub(r"\1\2", _PASTED_SPACES.sub(lambda found: " " * len(found[0]), text))
     text = _VARIABLE.sub(lambda it: it[0] if "\n" in it[0] else it[0].translate(_HIDE), text)
     try:
         root: yaml.Node | None = yaml.compose(_checked(text), Loader=yaml.SafeLoader)

@@ -47,7 +47,7 @@ def read_cases(path: Path, game: Game, notices: list[str] | None = None) -> tupl
     """
     with RowReader(path, game, MAX_MB, True, POSITION_COLUMNS, is_position).open() as file:
         if isinstance(file, PgnText):
-            raise UserError(f"{path}:1: this is PGN, which holds games, not positions")
+            raise UserError(f"{path}: this is PGN, which holds games, not positions")
         rows = list(file.every())
     cases: dict[str, tuple[int, Case]] = {}
     fens, lost, repeated, renamed = set[str](), list[int](), list[int](), list[int]()

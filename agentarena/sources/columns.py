@@ -37,8 +37,8 @@ _NAMES = {
     "rating": r"rating|puzzlerating|elo|puzzleelo|glicko|difficulty",
     "themes": r"themes|allthemes|.*themes|theme|tags|motifs?",
     "puzzle": r".*puzzle.*|rating|elo|glicko|.*themes?|motifs?",
-    "analysis": r".*line|.*pv.*|.*variation|continuation|.*best.*|.*engine.*|stockfish.*|"
-    r"cp|centipawns?|.*eval.*|.*score.*|depth|k?nodes",
+    "engine's line": r".*line|.*pv.*|.*variation|continuation|.*best.*|.*engine.*|stockfish.*",
+    "evaluation": r"cp|centipawns?|.*eval.*|.*score.*|depth|k?nodes",
 }
 _ROWS_TRIED = 7
 _LOWEST_TYPICAL_RATING, _HIGHEST_RATING = 300, 4000
@@ -160,29 +160,31 @@ class ColumnFinder:
         game, names = self._game, [self._named(name) for name in chosen]
         fens = _likeliest_first("fen", self._holding(partial(is_position, game)))
         # A position may be given as the moves that lead to it.
-        starts = fens or _likeliest_first("fen", self._holding(partial(is_game, game)))
+        starts = fens or _likeliest_first("game", self._holding(partial(is_game, game)))
         layouts = [self._layout(*names)] if names else list(self._playing(starts))
-        # Moves that go on from other moves are a solution, and what led to them is no whole game.
-        if len(names) == 1 or (not names and (fens or not layouts)):
-            for name in names or _likeliest_first("game", self._holding(_has_words)):
-                if _mostly(partial(is_whole_game, game, name, bool(names)), self._sample):
-                    if self._needs_moves:
-                        raise UserError("it is a table of whole games, which gives only positions")
-                    return Columns(RowLayout(game, name), holds_games=True)
-        if not (names or starts):
+        if len(names) == 1:
+            games = [name for name in self._holding(partial(_is_play, game)) if name in names]
+        elif fens and not names:
+            tried = _likeliest_first("game", self._holding(_has_words))
+            games = [n for n in tried if _mostly(partial(is_whole_game, game, n), self._sample)]
+        else:
+            games = [] if layouts else starts
+        if games and self._needs_moves:
+            raise UserError("it is a table of whole games, which gives only positions")
+        if games:
+            return Columns(RowLayout(game, games[0]), holds_games=True)
+        if not (layouts or fens):
             raise UserError("it has no column of FENs")
-        layout = self._only(layouts) if layouts else self._unplayable(starts[0])
-        columns = self._with_fields(layout)
-        if is_nameless(layout.position) and all(map(is_nameless, self._held)):
-            if len(fens) < 2 and self._is_in_lichess_order(columns):
-                return columns
-            if not names and (self._needs_moves or layout.has_setup_move or len(fens) > 1):
-                raise UserError(
-                    f"it has no header, and is not in Lichess's order; add a header, "
-                    f"or set {self._key} to the position and then the moves, such as '{layout}'"
-                )
-            return Columns(layout)
-        return columns
+        layout = self._only(layouts) if layouts else self._unplayable(fens[0])
+        columns, has_header = self._with_fields(layout), not all(map(is_nameless, self._held))
+        if has_header or (len(fens) < 2 and self._is_in_lichess_order(columns)):
+            return columns
+        if not names and (self._needs_moves or layout.has_setup_move or len(fens) > 1):
+            raise UserError(
+                f"it has no header, and is not in Lichess's order; add a header, "
+                f"or set {self._key} to the position and then the moves, such as '{layout}'"
+            )
+        return Columns(layout)
 
     def _holding(self, fits: Callable[[Any], bool]) -> list[str]:
         return [name for name, held in self._held.items() if 2 * sum(map(fits, held)) > len(held)]
@@ -197,9 +199,12 @@ class ColumnFinder:
     def _layout(self, position: str, *moves: str) -> RowLayout:
         layout = RowLayout(self._game, position, moves)
         odd = sum(len(layout.written(row)) % 2 for row in self._sample) / len(self._sample)
-        is_analysis = _by_name("analysis", self._held) and not _by_name("puzzle", self._held)
+        is_analysis = _by_name("engine's line", moves) or _by_name("evaluation", self._held)
         is_mixed = not self._needs_moves and 0.25 < odd < 0.75
-        if not moves or is_analysis or is_mixed or "pv" in map(column_name, moves):
+        is_of_puzzles = len(moves) > 1 or (
+            _by_name("puzzle", self._held) and "pv" not in map(str.lower, moves)
+        )
+        if not moves or ((is_analysis or is_mixed) and not is_of_puzzles):
             return replace(layout, has_any_length=True)
         return replace(layout, has_setup_move=odd <= 0.5)
 
@@ -314,6 +319,10 @@ def _has_words(value: Any) -> bool:
 def _are_moves(game: Game, value: Any) -> bool:
     moves = move_words(game, value)
     return bool(moves) and all(looks_like_a_move(game, move) for move in moves)
+
+
+def _is_play(game: Game, value: Any) -> bool:
+    return is_game(game, value) or _are_moves(game, value)
 
 
 def _are_theme_words(value: Any) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from agentarena.core.errors import UserError
 from agentarena.core.game import Game
 from agentarena.core.scoresheets import GameFiles
-from agentarena.sources.tables import MAX_LINE_MB, MAX_WHOLE_MB, Batch, Row, Rows, whole_text
+from agentarena.sources.tables import MAX_LINE_MB, MAX_WHOLE_MB, Batch, Row, Rows, alone, whole_text
 from agentarena.system.packed_files import read_bytes
 from agentarena.system.text_files import decode
 
@@ -70,7 +70,7 @@ class PgnText:
 
     def rows(self) -> Rows:
         """Return a row for the text of each game, which is far quicker to find than to read."""
-        return Rows(self.path, self._batches(), lambda text: {"pgn": text}, kind="pgn")
+        return Rows(self.path, self._batches(), alone, kind="pgn")
 
     def _batches(self) -> Iterator[Batch]:
         rest, line = "\n", 0

@@ -13,6 +13,9 @@ from agentarena.sources.tables import Row, column_name
 from agentarena.sources.written_moves import is_position, move_words
 
 _RESULT = re.compile(r"(?:1-0|0-1|1/2-1/2)\s*$")
+# Columns that a table of games has, and a table of positions does not.
+_ENDED = re.compile(r"\b(?:(?:final|last|end)(?:fen|position)|white|red)\b")
+_SET_UP = re.compile(r"\b(?:initial|start\w*)(?:fen|position|setup)")
 
 
 def games_in_pgn(game: Game, text: str) -> list[Scoresheet]:
@@ -37,18 +40,17 @@ def games_in_row(game: Game, column: str, row: Row) -> list[Scoresheet]:
     return games_in_pgn(game, text)
 
 
-def is_whole_game(game: Game, column: str, is_chosen: bool, row: Row) -> bool:
+def is_whole_game(game: Game, column: str, row: Row) -> bool:
     """Tell a game from a solution, and from the moves behind a position. Raises `UserError`."""
     sheet, names = games_in_row(game, column, row)[0], " ".join(map(column_name, row))
-    if is_chosen or len(sheet.moves) < 2:
-        return is_chosen and bool(sheet.moves)
+    if len(sheet.moves) < 2:
+        return False
     start, end = (Position(sheet.fen, moves).board(game) for moves in ((), sheet.moves))
-    others = {position_key(game.read_position(fen)) for fen in _fens(game, row)}
-    if others := others - {position_key(start)}:
-        is_over = is_pgn(text := str(row[column])) or _RESULT.search(text)
-        is_over = is_over or re.search("final|(?:last|end)(?:fen|position)|winner|white|red", names)
+    fens = {position_key(game.read_position(fen)) for fen in _fens(game, row)}
+    if others := fens - {position_key(start)}:
+        is_over = is_pgn(text := str(row[column])) or _RESULT.search(text) or _ENDED.search(names)
         return bool(is_over) and others == {position_key(end)}
-    is_set_up = re.search("initial|start", names) and re.search("result|winner", names)
+    is_set_up = _SET_UP.search(names) and re.search("result|winner", names)
     return bool(is_set_up) or start.fen() in (game.start_fen, *game.starting_positions())
 
 

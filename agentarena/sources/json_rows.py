@@ -16,7 +16,7 @@ from agentarena.sources.tables import COMMENT, FILLER, Row, cells_of, column_nam
 
 MAX_DEPTH = 32
 # Loose enough that JSON with a slip in it is told from a tag, or from a title in brackets.
-OPENING = re.compile(r"""\s*(?:\{\s*(?:["'“}]|\w+\s*:|$)|\[\s*(?:[\[\]{"'“]|\d+\s*(?:,|$)|$))""")
+OPENING = re.compile(r"""\s*(?:\{\s*(?:["'“}]|\w+\s*:|$)|\[\s*(?:[\[\]{"“]|\d+\s*(?:,|$)|$))""")
 
 _TOO_DEEP = f"the JSON is over the limit of {MAX_DEPTH} levels"
 _LINE = re.compile(r"[^\s,].*")

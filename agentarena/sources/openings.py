@@ -40,11 +40,11 @@ def read_openings(path: Path, game: Game, notices: list[str] | None = None) -> l
     """
     columns = POSITION_COLUMNS + _MOVE_COLUMNS
     with RowReader(path, game, tables.MAX_WHOLE_MB, True, columns, is_line_of_moves).open() as file:
-        file = file.games(game, lambda it: {"game": it}) if isinstance(file, PgnText) else file
+        file = file.games(game, tables.alone) if isinstance(file, PgnText) else file
         rows = list(file.every())
     openings, finished, unreadable = [], [], []
     for number, row in rows:
-        if isinstance(sheet := row.get("game"), UnreadableGame):
+        if isinstance(sheet := row.get(ONLY_CELL), UnreadableGame):
             unreadable.append(f"{file.where(number)}: {sheet.cause}")
             continue
         with tables.at(file.where(number)):

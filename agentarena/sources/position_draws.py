@@ -112,14 +112,14 @@ class _PositionSource:
             if not (cases := game.built_in_puzzles()):
                 raise UserError(f"{game.name} has no built-in positions; set positions.path")
             self._read, self.notices = dict.values, [_BUILT_IN]
-            yield listed(path, cases, "entry", lambda case: {ONLY_CELL: case})
+            yield listed(path, cases, "entry")
         elif _holds_records(path):
             self._read = self._recorded
             yield listed(path, record_files(path), "record")
         else:
             with RowReader(path, game, _MAX_UNPACKED_MB).open() as rows:
                 if isinstance(rows, PgnText):
-                    self._read = lambda row: games_in_pgn(game, row["pgn"])
+                    self._read = lambda row: games_in_pgn(game, row[ONLY_CELL])
                 elif rows.kind == "list":
                     self._read = self._listed
                 yield rows.rows() if isinstance(rows, PgnText) else rows

@@ -64,10 +64,11 @@ class RowReader:
             return PgnText(self.path, blocks, TAGS)
         batch = next(tables.line_batches(self.path, iter([first[:_TOP_CHARACTERS]])), ((), ()))
         top = dict(zip(*(part[:_TOP_LINES] for part in batch), strict=True))
-        start, header_at, delimiter = self._top_of_table(top)
+        start, delimiter = self._first_row(top)
+        header_at, delimiter = self._header(top, start, delimiter)
         row, above = top.get(start, ""), [n for n in top if n < start]
         titles = {n for n in above if n <= header_at or not self._may_be_row(top[n])}
-        notes = [n for n in above if 0 < header_at < n in titles and not COMMENT.match(top[n])]
+        notes = [n for n in sorted(titles) if 0 < header_at < n and not COMMENT.match(top[n])]
         if self.strictly:
             titles, notes = titles - set(notes), []
         if not delimiter and (self.strictly or json_rows.OPENING.match(row)):
@@ -84,30 +85,33 @@ class RowReader:
         batches = _without(titles, tables.line_batches(self.path, blocks))
         return self._table(batches, delimiter, header, notes)
 
-    def _top_of_table(self, top: dict[int, str]) -> tuple[int, int, str]:
-        """Return the lines of the first row and of the header, or 0, and the delimiter, if any."""
-        rows = (
-            (number, delimiter or "")
-            for fits in (self._has_position, partial(self.is_line, self.game))
-            for number, line in top.items()
-            if not self._is_comment(line)
-            if (delimiter := self._delimiter(line, fits)) is not None
-            or json_rows.OPENING.match(line)
-        )
-        start, delimiter = next(rows, (max(top, default=0) + 1, ""))
-        cells, below = cells_of(top.get(start, ""), delimiter), [top[n] for n in top if n >= start]
-        is_json = json_rows.OPENING.match(top.get(start, ""))
-        best = 0, 0, delimiter if sum(map(bool, cells)) > 1 and not is_json else ""
-        # Titles may stand above the header, and notes below it. It has the most names that we know.
-        for number, line in ((n, top[n]) for n in top if n < start and not _PROSE.match(top[n])):
-            own = self._delimiter(line, lambda cell: column_name(cell) in self.columns)
-            names = list(map(column_name, line.split(own or delimiter or "\n")))
-            if own is not None and (not below or any(own in each for each in below)):
-                best = max(best, (sum(name in self.columns for name in names), number, own))
-            elif not (self.strictly or self._may_be_row(line)):
-                is_wide = len(names) >= len(cells) - 1 and sum(map(bool, names)) > 1
-                best = max(best, (0, number * is_wide, delimiter if is_wide else best[2]))
-        return start, best[1], best[2]
+    def _first_row(self, top: dict[int, str]) -> tuple[int, str]:
+        """Return the first line that has JSON or a position, or else moves, and its delimiter."""
+        for fits in self._has_position, partial(self.is_line, self.game):
+            for number, line in top.items():
+                delimiter = None if self._is_comment(line) else self._delimiter(line, fits)
+                if delimiter is not None or json_rows.OPENING.match(line):
+                    return number, delimiter or ""
+        return max(top, default=0) + 1, ""
+
+    def _header(self, top: dict[int, str], start: int, delimiter: str) -> tuple[int, str]:
+        """Return the header's line, or 0, and the table's delimiter, which is empty in a list.
+
+        Titles may stand above the header, and notes below it. It is the line with the most usual
+        names, or else the last that is about as wide as the rows.
+        """
+        row, below = top.get(start, ""), [top[number] for number in top if number >= start]
+        cells = [] if json_rows.OPENING.match(row) else cells_of(row, delimiter)
+        found = [(0, 0, delimiter if sum(map(bool, cells)) > 1 else "")]
+        for number in (n for n in top if n < start and not _PROSE.match(top[n])):
+            own = self._delimiter(top[number], lambda cell: column_name(cell) in self.columns)
+            names = list(map(column_name, top[number].split(own or delimiter or "\n")))
+            is_wide = len(names) >= len(cells) - 1 and sum(map(bool, names)) > 1
+            if own is not None and (not below or any(own in line for line in below)):
+                found.append((sum(name in self.columns for name in names), number, own))
+            elif is_wide and not (self.strictly or self._may_be_row(top[number])):
+                found.append((0, number, delimiter))
+        return max(found)[1:]
 
     def _has_position(self, cell: Any) -> bool:
         return is_position(self.game, cell) or (isinstance(cell, str) and is_epd(self.game, cell))

@@ -22,11 +22,6 @@ _FIRST_ROWS = 50
 _LAST_PRIORITY = 2**64 - 1
 
 
-def draw_order(seed: int, count: int) -> list[int]:
-    """Return the order in which a list of this length is drawn from, were it a table."""
-    return [int(n) for n in np.argsort(np.random.PCG64(seed).random_raw(count), kind="stable")]
-
-
 class Sampler:
     """Draws from a source's rows, which it opens again for each pass."""
 

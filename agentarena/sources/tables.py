@@ -104,8 +104,12 @@ def flattened(value: Any) -> Row:
     return flat | {key: part for key, part in value.items() if not isinstance(part, dict)}
 
 
+def alone(entry: Any) -> Row:
+    return {ONLY_CELL: entry}
+
+
 def listed(
-    path: Path | None, entries: Sequence[Any], unit: str, decode: Callable[[Any], Row] = flattened
+    path: Path | None, entries: Sequence[Any], unit: str, decode: Callable[[Any], Row] = alone
 ) -> Rows:
     return Rows(path, iter([(range(1, len(entries) + 1), entries)]), decode, unit=unit)
 

@@ -51,7 +51,8 @@ def _encoding(path: Path, data: bytes, code_pages: Sequence[str]) -> str:
     fitting = from_bytes(data, steps=1, chunk_size=1 << 20, threshold=0.1, cp_isolation=allowed)
     if len(fitting) != 1:  # Where several fit, the library's favourite is too often wrong.
         line = re.split("[\0\ufffd]", data.decode(errors="replace"))[0].count("\n") + 1
-        raise UserError(f"{path}:{line}: is not UTF-8 text; save the file as UTF-8")
+        cause = "is not text: it has a zero byte" if 0 in data else "is not UTF-8 text"
+        raise UserError(f"{path}:{line}: {cause}; save the file as UTF-8")
     return fitting[0].encoding
 
 

@@ -1,8 +1,8 @@
 """Draws a run's puzzles."""
 
 import dataclasses
+from contextlib import nullcontext
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -101,7 +101,7 @@ def _others(game: Game) -> str:
 
 def _draw(game: Game, wanted: PuzzlesConfig, notices: list[str]) -> list[Case]:
     # Imported here, so that other tasks do not load numpy and the HTTP client.
-    from agentarena.sources import downloads, puzzle_files, sampling
+    from agentarena.sources import downloads, puzzle_files, sampling, tables
 
     if wanted.path:
         path = downloads.local_file(wanted.path, game)
@@ -113,14 +113,16 @@ def _draw(game: Game, wanted: PuzzlesConfig, notices: list[str]) -> list[Case]:
     if not built_in:
         raise UserError(f"{game.name} has no built-in puzzles; set puzzles.path")
     side = splits.own_side(wanted.split)
-    shuffled = (built_in[place] for place in sampling.draw_order(wanted.seed, len(built_in)))
-    candidates = (
-        case
-        for case in shuffled
-        if puzzle_files.has_themes(case.themes, wanted.themes, wanted.any_themes)
-        and splits.is_on(side, splits.position_key(game.board(case.fen)))
-    )
-    matching = list(islice(candidates, wanted.num_puzzles))
+
+    def keep(row: tables.Row) -> Case | None:
+        case: Case = row[tables.ONLY_CELL]
+        if not puzzle_files.has_themes(case.themes, wanted.themes, wanted.any_themes):
+            return None
+        return case if splits.is_on(side, splits.position_key(game.board(case.fen))) else None
+
+    sampler = sampling.Sampler(lambda: nullcontext(tables.listed(None, built_in, "entry")))
+    with sampler.next_pass():
+        matching = [case for _, _, case in sampler.lowest(wanted.seed, wanted.num_puzzles, keep)]
     known = sorted({theme for case in built_in for theme in case.themes})
     filters = {
         f"themes {wanted.themes}": wanted.themes or not wanted.any_themes,

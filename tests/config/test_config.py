@@ -38,6 +38,12 @@ def test_a_config_as_people_save_it(saved, monkeypatch, encoding):
     assert (config.cases.path, config.defender.engine_path) == (path.parent / "残局.jsonl", None)
 
 
+def test_a_config_may_keep_the_fence_that_a_chat_put_around_it(saved):
+    assert load_config(saved("```yaml\nrun:\n  trials: 7\n```\n")).run.trials == 7
+    with pytest.raises(UserError, match=":3: .*trails"):
+        load_config(saved("```yaml\nrun:\n  trails: 7\n```"))
+
+
 def test_free_form_values_keep_their_case_and_get_json_types(saved):
     text = (
         "models:\n- &base {name: a, api_key: '${MY_KEY}', api_version: 2024-12-01,\n"

@@ -119,7 +119,7 @@ def test_stray_quotes_swallow_no_row(saved):
         (f'{{"id": "a",\n{dumps(ROWS[0])}', "2: is not valid JSON: .* begins on line 1"),
         ('\n{"fen": "a", "fen": "b"}', "2: duplicate key 'fen'"),
         (json.dumps({"fen": ONE, "id": "\ud800"}), "1: the case has half of a surrogate pair"),
-        ('[Event "a"]\n1. h2e2 *', "1: this is PGN"),
+        ('[Event "a"]\n1. h2e2 *', " this is PGN"),
         ("[" * 40 + "]" * 40, "1: the JSON is over the limit of 32 levels"),
         ("[" * 100_000, "1: the JSON is over the limit of 32 levels"),
         ("id,fen\n", " has no positions"),

@@ -26,9 +26,11 @@ from agentarena.records.record import FORMAT, EngineIdentity, TrialHeader
 from agentarena.sources.case_files import read_cases
 from agentarena.sources.game_files import read_game_text
 from agentarena.sources.openings import read_openings
+from agentarena.sources.position_draws import draw_positions
 from agentarena.sources.puzzle_files import draw_puzzles
 from agentarena.storage import judgements
 from agentarena.storage.journal import Journal
+from agentarena.tasks.position import PositionsConfig
 from agentarena.tasks.puzzle_draws import PuzzlesConfig
 from agentarena.tasks.setup import TrialSetup, built_in_setup
 from tests.sources.mangling import as_bytes, mangled
@@ -150,6 +152,10 @@ READERS = {
     "puzzles": (
         lambda path: draw_puzzles(path, CHESS, ANY_RATING, 0).puzzles,
         [PUZZLES, json.dumps(PUZZLE_ROW), json.dumps([PUZZLE_ROW])],
+    ),
+    "positions": (
+        lambda path: draw_positions(CHESS, PositionsConfig(path=str(path), split="all"), []),
+        [PUZZLES, PGN, EPD, json.dumps([{"pgn": PGN}]), 'result,moves\n1-0,"e4 e5 Nf3"\n'],
     ),
     "games": (lambda path: list(CHESS.game_files().read(read_game_text(path), str(path))), [PGN]),
     "openings": (

@@ -122,6 +122,17 @@ def test_a_game_may_have_a_start_of_its_own_and_one_of_another_variant_is_named(
     assert "f:5: the game is atomic, not chess" in found.notices[0]
 
 
+def test_games_that_cannot_be_read_never_give_their_last_positions(saved):
+    with pytest.raises(UserError, match="the game is atomic"):
+        drawn(saved("variant,moves\natomic,e4 e5\n"))
+
+
+def test_a_set_up_move_is_kept_beside_a_column_of_best_moves(saved):
+    moves = GAMES[0].moves
+    path = saved(f"fen,moves,best_move\n{FENS[0]},{' '.join(moves[4:8])},{moves[5]}")
+    assert puzzles.drawn(path).chosen[0].solution == moves[5:8]
+
+
 def test_columns_chooses_between_a_rows_games_and_its_position(saved):
     path = saved(as_csv(list(map(GAME_ROWS["chess.com"], GAMES))))
     assert {case.fen for case in drawn(path, columns="fen").chosen} == set(map(end, GAMES))
@@ -135,6 +146,7 @@ BESIDE_A_FEN = {
     "lines of any length": lambda s: {"moves": " ".join(s.moves[4 : 6 + int(s.tags["Round"]) % 2])},
     "the last move": lambda s: {"last_move": s.moves[3], "rating": 1500},
     "the moves so far": lambda s: {"moves": " ".join(s.moves[:4]), "result": "1-0"},
+    "the moves so far, and who won": lambda s: {"moves": s.moves[:4], "winner": "white"},
     "the whole game": lambda s: {"pgn": as_pgn([s])},
     "the legal moves": lambda s: {
         "legal_moves": Position(s.fen, s.moves[:4]).board(Chess()).legal_moves()

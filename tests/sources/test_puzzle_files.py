@@ -103,6 +103,19 @@ def test_the_draw_is_fair_and_grows_by_adding(tmp_path):
     assert drawn(path, num_puzzles=6).chosen[:3] == drawn(path, num_puzzles=3).chosen
 
 
+@pytest.mark.parametrize(
+    ("wanted", "expected"),
+    [
+        ({"seed": 0}, "p0269 p0011 p0196 p0150"),
+        ({"seed": 7, "max_rating": 400}, "p0037 p0006 p0032 p0096"),
+    ],
+)
+def test_a_seeds_draw_never_changes(tmp_path, wanted, expected):
+    """Results are published with their seed."""
+    found = drawn(save(tmp_path / "p.csv", *ROWS), num_puzzles=4, **wanted).chosen
+    assert " ".join(case.id for case in found) == expected
+
+
 def test_ratings_are_inclusive_and_themes_are_whole_words(tmp_path):
     path = save(
         tmp_path / "p.csv", *numbered_rows(5, lambda n: 399 + n), TWO_MATES.replace("mate ", "")
