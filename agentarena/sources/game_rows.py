@@ -1,6 +1,7 @@
 """Reads a whole game from a row of a table, as Lichess and chess.com publish them."""
 
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from agentarena.core.errors import UserError
@@ -18,17 +19,15 @@ _ENDED = re.compile(r"\b(?:(?:final|last|end)(?:fen|position)|white|red)\b")
 _SET_UP = re.compile(r"\b(?:initial|start\w*)(?:fen|position|setup)")
 
 
-def games_in_pgn(game: Game, text: str) -> list[Scoresheet]:
+def games_in_pgn(game: Game, text: str) -> Iterator[Scoresheet]:
     """Raises `UserError` at a faulty game."""
-    sheets = []
     for each in files_of(game).read_each(text, "it"):
         if isinstance(each, UnreadableGame):
             raise UserError(each.cause)
-        sheets.append(each)
-    return sheets
+        yield each
 
 
-def games_in_row(game: Game, column: str, row: Row) -> list[Scoresheet]:
+def games_in_row(game: Game, column: str, row: Row) -> Iterable[Scoresheet]:
     """Moves without tags begin at a FEN of the row from which they play, or at the usual start."""
     if is_pgn(str(cell := row.get(column))):
         return games_in_pgn(game, str(cell))
@@ -36,13 +35,13 @@ def games_in_row(game: Game, column: str, row: Row) -> list[Scoresheet]:
     text = " ".join([tag_line("Variant", str(variant or "")), *move_words(game, cell)])
     for fen in _fens(game, row):
         with suppress(UserError):
-            return games_in_pgn(game, f"{tag_line('FEN', fen)} {text}")
+            return list(games_in_pgn(game, f"{tag_line('FEN', fen)} {text}"))
     return games_in_pgn(game, text)
 
 
 def is_whole_game(game: Game, column: str, row: Row) -> bool:
     """Tell a game from a solution, and from the moves behind a position. Raises `UserError`."""
-    sheet, names = games_in_row(game, column, row)[0], " ".join(map(column_name, row))
+    sheet, names = [*games_in_row(game, column, row)][0], " ".join(map(column_name, row))
     if len(sheet.moves) < 2:
         return False
     start, end = (Position(sheet.fen, moves).board(game) for moves in ((), sheet.moves))

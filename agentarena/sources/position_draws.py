@@ -103,7 +103,10 @@ class _PositionSource:
             while held:
                 priority, number, row = held.pop()
                 start = priority + 1
-                yield from zip(self.sampler.attempt(number, self._read, row) or (), repeat(row))
+                try:
+                    yield from zip(self._read(row), repeat(row))
+                except UserError as error:
+                    self.sampler.faults[number] = str(error)
 
     @contextmanager
     def _open(self) -> Iterator[Rows]:

@@ -97,8 +97,8 @@ class RowReader:
     def _header(self, top: dict[int, str], start: int, delimiter: str) -> tuple[int, str]:
         """Return the header's line, or 0, and the table's delimiter, which is empty in a list.
 
-        Titles may stand above the header, and notes below it. It is the line with the most usual
-        names, or else the last that is about as wide as the rows.
+        Titles may stand above the header, and notes below it. It is the first line with the most
+        usual names, or else the last that is about as wide as the rows.
         """
         row, below = top.get(start, ""), [top[number] for number in top if number >= start]
         cells = [] if json_rows.OPENING.match(row) else cells_of(row, delimiter)
@@ -111,7 +111,7 @@ class RowReader:
                 found.append((sum(name in self.columns for name in names), number, own))
             elif is_wide and not (self.strictly or self._may_be_row(top[number])):
                 found.append((0, number, delimiter))
-        return max(found)[1:]
+        return max(found, key=lambda it: (it[0], -it[1] if it[0] else it[1]))[1:]
 
     def _has_position(self, cell: Any) -> bool:
         return is_position(self.game, cell) or (isinstance(cell, str) and is_epd(self.game, cell))

@@ -106,6 +106,7 @@ def test_stray_quotes_swallow_no_row(saved):
         (f"id,fen\na,{TWO.replace('R8', '3R5')}", "2: black is in check"),
         (f"id,fen\na,\nb,{ONE}", '2: the case has no "fen"'),
         (f"a,{ONE.split()[0]}\nb,{TWO}", "1: a FEN needs the board and then the side to move"),
+        (f"id,fen\na,{ONE[4:]}\nid,fen\nb,{TWO}", "2: .*rank"),
         (f"title,fen\na, b,{ONE}", "2: the row has 3 cells, and the header 2"),
         (f"id,fen,FEN\na,{ONE},{TWO}", "2: the case has two values for its fen"),
         (f"#1,{ONE}\n#2,{TWO}", "1: is this a comment"),
