@@ -41,7 +41,7 @@ def games_in_row(game: Game, column: str, row: Row) -> Iterable[Scoresheet]:
 
 def is_whole_game(game: Game, column: str, row: Row) -> bool:
     """Tell a game from a solution, and from the moves behind a position. Raises `UserError`."""
-    sheet, names = [*games_in_row(game, column, row)][0], " ".join(map(column_name, row))
+    sheet, names = next(iter(games_in_row(game, column, row))), " ".join(map(column_name, row))
     if len(sheet.moves) < 2:
         return False
     start, end = (Position(sheet.fen, moves).board(game) for moves in ((), sheet.moves))

@@ -151,10 +151,8 @@ def _holds_records(path: Path) -> bool:
     if not path.is_file():
         return path.is_dir()
     with opened(path) as file:
-        is_parquet = file.peek(4).startswith(PARQUET_MAGIC)
-        return not is_parquet and bool(
-            _RECORD.match(next(chunks(path, file, _MAX_UNPACKED_MB), b""))
-        )
+        data = chunks(path, file, _MAX_UNPACKED_MB)
+        return not file.peek(4).startswith(PARQUET_MAGIC) and bool(_RECORD.match(next(data, b"")))
 
 
 def _tabled(columns: Columns, row: Row) -> list[Case]:

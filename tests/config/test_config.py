@@ -40,7 +40,7 @@ def test_a_config_as_people_save_it(saved, monkeypatch, encoding):
 
 def test_a_config_may_keep_the_fence_that_a_chat_put_around_it(saved):
     assert load_config(saved("```yaml\nrun:\n  trials: 7\n```\n")).run.trials == 7
-    with pytest.raises(UserError, match=":3: .*trails"):
+    with pytest.raises(UserError, match=r":3: .*trails"):
         load_config(saved("```yaml\nrun:\n  trails: 7\n```"))
 
 
