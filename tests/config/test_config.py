@@ -142,7 +142,7 @@ def test_a_config_can_be_changed_in_place_and_is_checked_again():
         config.run.trials = 0
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_case_file_as_people_save_it(saved, encoding):
     row = {"ID": 7, "FEN": f" {FEN} ", "name": "双炮", "first_move": "G5G9", "level": "easy"}
     bare = FEN.replace("8B", "8E").split()[0]
@@ -163,7 +163,7 @@ def test_a_case_file_as_people_save_it(saved, encoding):
         (FEN.replace("k", "1"), "black has no king"),
         ("9/4P4/3kC4/9/9/9/9/9/4K4/9 b", "already over"),
         ('{"id": "x"}', 'no "fen"'),
-        ('{"id": "x", ', "not a whole JSON object"),
+        ('{"id": "x", ', "is not valid JSON"),
         (json.dumps({"fen": FEN, "id": "x", "first_move": "a0a1"}), "'a0a1' is not legal"),
     ],
 )

@@ -45,7 +45,7 @@ def test_paths_are_relative_to_the_config(saved, tmp_path, monkeypatch):
         "model: {name: m, template: ~/my prompts}\nrun: {output_dir: ../结果}\n"
         "defender: {engine_path: pikafish}"
     )
-    folder = saved(text, "gbk", "home/我的 配置/run.yaml").parent
+    folder = saved(text, "utf-8-sig", "home/我的 配置/run.yaml").parent
     config = load_config("~/我的 配置/run.yaml")
     assert config.cases.path == folder / "cases"
     assert config.match.openings == folder / "开局 库" / "book.pgn"

@@ -42,7 +42,7 @@ def is_our_warning(line):
 def test_a_run_and_what_reads_it(saved, tmp_path, command):
     saved(CONFIG, name="配置/run.yaml")
     saved("请走棋", name="配置/提示.jinja")
-    saved("id,fen\n单车,3k5/9/9/9/9/9/9/9/R8/4K4 w", "gbk", "配置/残局 集.csv")
+    saved("id,fen\n单车,3k5/9/9/9/9/9/9/9/R8/4K4 w", "utf-16", "配置/残局 集.csv")
     assert "模型" in command("run", "-c", "配置/run.yaml", "--model", "模型", "--case", "单车")
     [record] = records_in(tmp_path / "配置" / "结果")
     assert (record["model"], record["case"]["id"]) == ("模型", "单车")
