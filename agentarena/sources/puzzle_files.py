@@ -69,7 +69,8 @@ def draw_puzzles(path: Path, game: Game, wanted: PuzzleFilter, seed: int) -> Dra
         notices.append(f"{path} has no themes, so that filter is skipped")
     if file.sampler.rows.kind == "pgn" and columns.layout.has_setup_move:
         notices.append(f"{path}: its lines have an even length, so the opponent moves first")
-    if file.sampler.rows.kind == "table" and columns.layout.has_any_length:
+    has_lines = file.sampler.rows.kind == "table" and columns.layout.moves[0][-4:].lower() != "move"
+    if has_lines and columns.layout.has_any_length:
         notices.append(f"{path}: its lines are read as an engine's, so the side to move begins")
     named = sorted(faults.items())[:_MOST_NAMED]
     notices += [f"{file.sampler.rows.where(n)} is left out: {cause}" for n, cause in named]
