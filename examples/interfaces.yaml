@@ -4,6 +4,7 @@
 #   arena compare runs --observations
 model:
   name: gpt-5.5
+  provider: openai-responses    # Chat Completions refuses tools to this model while it reasons.
   sweep:
     protocol: [repl, tools]
     observation:

@@ -55,6 +55,10 @@ class Prompt:
     checks_trimming: bool = True
     """Whether the server's token counts are trusted to show that it has trimmed the history."""
 
+    @property
+    def loses_an_image_next(self) -> bool:
+        return self.has_dropped_images and self.protocol.images_dropped_together == 1
+
 
 Prepared = tuple[dict[str, Any], Callable[[], "Provider"]]
 """The settings that affect an agent's replies, and a function that makes its provider."""
@@ -89,32 +93,26 @@ def model_settings(model: ModelConfig) -> dict[str, Any]:
     return {"model": model.model_id, **Secrets(model).hide_in_data(sampling)}
 
 
+@dataclass(eq=False)
 class CallError(InfrastructureError):
     """A call gave no reply that can be used."""
 
-    def __init__(self, message: str, *, billed: Message | None = None) -> None:
-        super().__init__(message)
-        self.billed = billed
-        """What came of a try that was or may have been paid for: raw or partial, never a reply."""
+    message: str
+    billed: Message | None = None
+    """What came of a try that was or may have been paid for: raw or partial, never a reply."""
+
+    def __post_init__(self) -> None:
+        super().__init__(self.message)
 
 
+@dataclass(eq=False)
 class TransientCallError(CallError):
     """The same call may work later."""
 
-    def __init__(
-        self,
-        message: str,
-        *,
-        rate_limited: bool = False,
-        retry_after: float | None = None,
-        server_is_down: bool = False,
-        billed: Message | None = None,
-    ) -> None:
-        super().__init__(message, billed=billed)
-        self.rate_limited = rate_limited
-        self.retry_after = retry_after
-        self.server_is_down = server_is_down
-        """Nothing suggests that this one request is at fault, and it has cost nothing."""
+    rate_limited: bool = False
+    retry_after: float | None = None
+    server_is_down: bool = False
+    """Nothing suggests that this one request is at fault, and it has cost nothing."""
 
 
 class TimedOutError(TransientCallError):

@@ -1,5 +1,6 @@
 """Any Python object as an agent."""
 
+import copy
 import inspect
 import math
 import os
@@ -33,7 +34,6 @@ from agentarena.agents.base import (
     machine_failure,
     model_settings,
 )
-from agentarena.agents.options import with_options
 from agentarena.agents.replies import make_call, make_reply, read_usage
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.secrets import Secrets
@@ -97,6 +97,27 @@ def _import_factory(reference: str) -> AgentFactory:
     except Exception as error:  # Importing runs the user's code.
         raise UserError(f"cannot import {reference}: {_describe(error)}") from error
     return factory
+
+
+def with_options(factory: Callable[..., Agent], model: ModelConfig) -> AgentFactory:
+    """Return a factory that gives each agent its own copy of the model's `options`."""
+
+    def make() -> Agent:
+        try:
+            return factory(**copy.deepcopy(model.options))
+        except Exception as error:
+            if (shown := Secrets(model).hide(str(error))) == str(error):
+                raise
+            raise RuntimeError(shown) from None
+
+    return make
+
+
+def option_settings(model: ModelConfig) -> dict[str, Any]:
+    """Return the options as a folder remembers them. An engine's are part of its identity."""
+    if model.traits.runs_engine or not model.options:
+        return {}
+    return {"options": Secrets(model).hide_in_options(model.options)}
 
 
 def make_agent(factory: AgentFactory) -> Agent:

@@ -8,7 +8,8 @@ from agentarena.core.messages import Message, ToolCall, Usage
 from agentarena.core.text import encodable
 
 MAX_REPLY_CHARACTERS = 16_000_000
-
+_INPUT_NAMES = ("prompt_tokens", "input_tokens")
+_OUTPUT_NAMES = ("completion_tokens", "output_tokens")
 # vLLM cuts off a reply that repeats itself. It is renamed here, not where replies are counted,
 # so that stored records keep their totals.
 _RENAMED_ENDS: dict[str | None, str] = {"repetition": "length"}
@@ -38,11 +39,15 @@ def make_reply(
 
 
 def make_call(call_id: object, name: object, arguments: object) -> ToolCall:
-    """Return a call that can be stored. Some servers give its arguments already decoded."""
-    if not isinstance(arguments, str):
-        arguments = json.dumps(arguments or {}, ensure_ascii=False, default=str)
-    texts = (str(each or "")[:MAX_REPLY_CHARACTERS] for each in (call_id, name, arguments))
-    return ToolCall(*map(encodable, texts))
+    parts = call_id, name, as_arguments(arguments)
+    return ToolCall(*(encodable(str(part or "")[:MAX_REPLY_CHARACTERS]) for part in parts))
+
+
+def as_arguments(given: object) -> str:
+    """Return a call's arguments as text. Some servers give them already decoded."""
+    if isinstance(given, str):
+        return given
+    return json.dumps(given or {}, ensure_ascii=False, default=str)
 
 
 def read_usage(reported: object) -> Usage | None:
@@ -51,46 +56,31 @@ def read_usage(reported: object) -> Usage | None:
         return reported
     if not isinstance(reported, Mapping):
         return None
-    read = _count(reported, "prompt_tokens", "input_tokens")
-    written = _count(reported, "completion_tokens", "output_tokens")
-    if read is None or written is None:
+    counts = _numbers(reported)
+
+    def count(*names: str) -> int:
+        return next((int(counts[name]) for name in names if name in counts), 0)
+
+    if any(counts.keys().isdisjoint(names) for names in (_INPUT_NAMES, _OUTPUT_NAMES)):
         return None
-    cached = _count(
-        reported,
-        "prompt_tokens_details.cached_tokens",
-        "input_tokens_details.cached_tokens",
-        "prompt_cache_hit_tokens",
-        "cached_tokens",
-    )
-    cache_write = _count(
-        reported,
-        "prompt_tokens_details.cache_write_tokens",
-        "input_tokens_details.cache_write_tokens",
-        "cache_write_tokens",
-    )
-    reasoning = _count(
-        reported,
-        "completion_tokens_details.reasoning_tokens",
-        "output_tokens_details.reasoning_tokens",
-        "output_tokens_details.thinking_tokens",
-        "reasoning_tokens",
-    )
-    cached, cache_write, reasoning = cached or 0, cache_write or 0, reasoning or 0
+    read, written = count(*_INPUT_NAMES), count(*_OUTPUT_NAMES)
+    cached = count("cached_tokens", "prompt_cache_hit_tokens")
+    cache_write = count("cache_write_tokens")
+    reasoning = count("reasoning_tokens", "thinking_tokens")
 
     # Anthropic counts cached tokens apart from the input. A gateway that gives them OpenAI's
     # names as well has already added them.
     if "prompt_tokens" not in reported and not cached:
-        cached = _count(reported, "cache_read_input_tokens") or 0
-        extra_write = _count(reported, "cache_creation_input_tokens") or 0
+        cached, extra_write = count("cache_read_input_tokens"), count("cache_creation_input_tokens")
         read, cache_write = read + cached + extra_write, cache_write + extra_write
     else:
-        cached = cached or _count(reported, "cache_read_input_tokens") or 0
-        cache_write = cache_write or _count(reported, "cache_creation_input_tokens") or 0
+        cached = cached or count("cache_read_input_tokens")
+        cache_write = cache_write or count("cache_creation_input_tokens")
         if cached + cache_write > read:
             read += cached + cache_write
 
     # What else is counted apart shows in the total: Gemini's and xAI's reasoning, for one.
-    uncounted = (_count(reported, "total_tokens") or 0) - read - written
+    uncounted = count("total_tokens") - read - written
     if uncounted > 0 and uncounted == cached + cache_write and uncounted != reasoning:
         read += uncounted
     elif uncounted > 0:
@@ -102,7 +92,7 @@ def read_usage(reported: object) -> Usage | None:
 
 def read_cost(reported: object) -> float | None:
     """Return the dollars that a router's usage says were billed, or None if it does not say."""
-    if not isinstance(reported, Mapping) or (cost := _number(reported, "cost")) is None:
+    if not isinstance(reported, Mapping) or (cost := _numbers(reported).get("cost")) is None:
         return None
     # A gateway may write 0 where it knows no price. OpenRouter, which adds `is_byok`, means it.
     if not cost and "is_byok" not in reported:
@@ -110,22 +100,16 @@ def read_cost(reported: object) -> float | None:
     if reported.get("is_byok") is not True:
         return float(cost)
     # With the user's own key, OpenRouter's cost is only its fee, and the vendor bills the rest.
-    upstream = _number(reported, "cost_details.upstream_inference_cost")
+    upstream = _numbers(reported).get("upstream_inference_cost")
     return None if upstream is None else float(cost + upstream)
 
 
-def _count(reported: Mapping[str, Any], *paths: str) -> int | None:
-    number = _number(reported, *paths)
-    return None if number is None else int(number)
-
-
-def _number(reported: Mapping[str, Any], *paths: str) -> float | None:
-    for path in paths:
-        key, _, inner = path.partition(".")
-        if (value := reported.get(key)) is None:
-            continue
-        if inner:
-            value = value.get(inner) if isinstance(value, Mapping) else None
-        if isinstance(value, int | float) and 0 <= value < 2**53:
-            return value
-    return None
+def _numbers(reported: Mapping[str, Any]) -> dict[str, float]:
+    """Return a usage report's sound numbers, with those from its sections of details."""
+    details = (part for key, part in reported.items() if str(key).endswith("_details"))
+    return {
+        key: value
+        for part in (reported, *details)
+        for key, value in (part.items() if isinstance(part, Mapping) else ())
+        if isinstance(value, int | float) and 0 <= value < 2**53
+    }

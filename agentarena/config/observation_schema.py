@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
 
 from agentarena.config.sections import Section, lower
-from agentarena.core.referee import IMAGES_SENT
 
 MoveOrder = Literal["listed", "shuffled", "none"]
 
@@ -15,14 +14,15 @@ class ObservationConfig(Section):
     fen: bool = True
     legal_moves: Annotated[MoveOrder, BeforeValidator(lower)] = "shuffled"
     """Left unset, it is `listed` where the edition or a published protocol has it so."""
-    images: PositiveInt = IMAGES_SENT
-    """How many of the latest images each call carries."""
+    images: PositiveInt | None = None
+    """The most images that a call carries. Left unset, it is the edition's number."""
     seed: NonNegativeInt = 0
     """Decides the order of shuffled moves."""
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self, usual_images: int | None = None) -> dict[str, Any]:
         """Return how it differs from a board in text with a FEN and listed moves."""
-        unused = {"seed", "legal_moves"} | ({"images"} if self.board != "image" else set())
+        is_usual = self.board != "image" or self.images == usual_images
+        unused = {"seed", "legal_moves"} | ({"images"} if is_usual else set())
         changed = self.model_dump(exclude_defaults=True, exclude=unused)
         order = {} if self.legal_moves == "listed" else {"legal_moves": self.legal_moves}
         stored = changed | order | ({"seed": self.seed} if self.legal_moves == "shuffled" else {})

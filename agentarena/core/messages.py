@@ -94,6 +94,10 @@ class Message(Struct, frozen=True, omit_defaults=True):
     call_id: str | None = None
     """In a tool's result, the call that it answers."""
     opaque: OpaqueReasoning | None = None
+    reasoning_keys: tuple[str, ...] = ()
+    """The keys of Chat Completions under which `reasoning` came, and goes back with tools."""
+    reasoning_sent_back: bool | None = None
+    """Whether the request for this reply carried earlier reasoning. None if none was due."""
 
     def parts(self) -> Iterator[str | BoardImage]:
         """Yield its text and its images in order, without any blank text between them."""

@@ -15,8 +15,6 @@ from agentarena.core.results import Reason
 
 QUERIES = (Verb.SIMULATE, Verb.VIEW_BOARD, Verb.LEGAL_MOVES)
 """The commands that only some modes allow."""
-IMAGES_SENT = 3
-"""How many of the latest board images a call carries, unless the config says."""
 
 _ALLOWED_PAST_ACTION_LIMIT = (Verb.MOVE, Verb.RESIGN, Verb.ACCEPT_DRAW)
 _LISTED_AFTER_ILLEGAL_PLY = 15
@@ -40,7 +38,7 @@ class SeatRules:
     board_as: str = "text"
     """How a board is shown: as `text`, as an `image`, or as `none`."""
     show_fen: bool = True
-    images_sent: int = IMAGES_SENT
+    images_sent: int | None = None
 
     @property
     def has_usual_board(self) -> bool:

@@ -25,6 +25,7 @@ from agentarena.protocols.templating import Templates, built_in_templates
 from agentarena.protocols.thinking import split_thinking
 from agentarena.protocols.tool_definitions import Tool
 
+_IMAGES_LEFT_BY_A_CUT = 3
 _EVENT_FIELDS = {
     event_name(kind): (*kind.__struct_fields__, "game_goes_on") for kind in get_args(Event)
 }
@@ -63,7 +64,9 @@ class Protocol(ABC):
     tools: Sequence[Tool] = ()
     """What such an API is offered."""
     images_sent: int | None = None
-    """How many of the latest board images a call carries, if boards are images."""
+    """The most board images that a call carries, if boards are images."""
+    images_dropped_together = 1
+    """How many of the oldest images go at once when a call would carry more."""
 
     def __init__(
         self,
@@ -75,7 +78,10 @@ class Protocol(ABC):
     ) -> None:
         """Raises `UserError` for a mode that it cannot serve, or a faulty template."""
         self.edition = edition
-        self.images_sent = seat.images_sent if seat.board_as == "image" else None
+        images = seat.images_sent or get_edition(edition).images
+        self.images_sent = images if seat.board_as == "image" else None
+        if get_edition(edition).drops_images_together:
+            self.images_dropped_together = max(1, images + 1 - _IMAGES_LEFT_BY_A_CUT)
         self._game = game
         # Plain data only: through the game itself, a template could read a case's solution.
         about_game = {
@@ -98,7 +104,7 @@ class Protocol(ABC):
             "show_legal_moves": seat.show_legal_moves,
             "board_as": seat.board_as,
             "show_fen": seat.show_fen,
-            "images_sent": seat.images_sent,
+            "images_sent": images,
             "queries": tuple(map(str, seat.queries)),
             "has_native_tools": self.has_native_tools,
             "retries": seat.retries,
@@ -185,7 +191,7 @@ class Protocol(ABC):
     def start_conversation(self, lead_in: LeadIn | None) -> Conversation:
         """Begin the conversation of a trial, given how its first position came about."""
         system = self.system if self.keeps_history else None
-        return Conversation(self._narrate, system, self.images_sent)
+        return Conversation(self._narrate, system, self.images_sent, self.images_dropped_together)
 
     def _find(self, reply: Message, position: Position) -> tuple[Command | None, bool]:
         """Return the command in a reply's text, and whether it was only guessed from prose."""

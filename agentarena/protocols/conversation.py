@@ -1,11 +1,12 @@
 """One agent's side of one trial: its replies, and the referee's events put into words."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from agentarena.core.events import Event
-from agentarena.core.messages import Message
+from agentarena.core.messages import Message, images_in
 from agentarena.protocols.positions import take_images
 
 Narrator = Callable[[Sequence[Event]], str | None]
@@ -16,10 +17,15 @@ class Conversation:
     """Events are put into words only when the messages are asked for."""
 
     def __init__(
-        self, narrate: Narrator, system: Callable[[], str] | None, images_sent: int | None = None
+        self,
+        narrate: Narrator,
+        system: Callable[[], str] | None,
+        images_sent: int | None = None,
+        images_dropped_together: int = 1,
     ) -> None:
         """Without a `system` message, the agent is sent only the latest message."""
         self._narrate, self._system, self._images_sent = narrate, system, images_sent
+        self._images_dropped_together = images_dropped_together
         self._messages: list[Message] = []
         self._untold: list[Event] = []
 
@@ -50,17 +56,19 @@ class Conversation:
     def context(self) -> list[Message]:
         """Return what the agent is sent."""
         sent = self.messages() if self._system else self.messages()[-1:]
-        return _with_latest_images(sent, self._images_sent) if self._images_sent else sent
+        if not self._images_sent:
+            return sent
+        surplus, step = len(images_in(sent)) - self._images_sent, self._images_dropped_together
+        return _without_first_images(sent, math.ceil(surplus / step) * step)
 
     def _as_messages(self, news: Message) -> list[Message]:
         """Return the messages in which some news reaches the agent."""
         return [news]
 
 
-def _with_latest_images(messages: list[Message], left: int) -> list[Message]:
+def _without_first_images(messages: list[Message], count: int) -> list[Message]:
     kept = []
-    for message in reversed(messages):
-        surplus = len(message.images) - left
-        kept.append(replace(message, images=message.images[surplus:]) if surplus > 0 else message)
-        left = max(-surplus, 0)
-    return kept[::-1]
+    for message in messages:
+        kept.append(replace(message, images=message.images[count:]) if count > 0 else message)
+        count -= len(message.images)
+    return kept

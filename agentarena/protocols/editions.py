@@ -22,6 +22,14 @@ class Edition:
     """Whether legal moves are shuffled unless the config says otherwise."""
     tells_of_chases: bool = False
     """Whether the rules of a whole game may say that a perpetual chase loses."""
+    mends_calls: bool = False
+    """Whether a call's name loses a chat format's tokens, and a repeated id keeps its form."""
+    returns_reasoning: bool = False
+    """Whether reasoning in plain text goes back with tools, without the server asking for it."""
+    images: int = 3
+    """The most board images in a call, unless the config says otherwise."""
+    drops_images_together: bool = False
+    """Whether old images are dropped seldom and many at once, so that a server's cache holds."""
 
 
 _EDITIONS = {
@@ -34,7 +42,14 @@ _EDITIONS = {
         split_thinking=first_thinking.split_thinking,
     ),
     2: Edition(),
-    NEWEST_EDITION: Edition(shuffles_moves=True, tells_of_chases=True),
+    NEWEST_EDITION: Edition(
+        shuffles_moves=True,
+        mends_calls=True,
+        returns_reasoning=True,
+        images=40,
+        drops_images_together=True,
+        tells_of_chases=True,
+    ),
 }
 
 

@@ -1,6 +1,6 @@
 """The `tools` protocol: the commands of `repl`, as an API's native tool calls."""
 
-from collections.abc import Callable
+import re
 from contextlib import suppress
 
 import msgspec
@@ -14,8 +14,18 @@ from agentarena.core.messages import Message, ToolCall
 from agentarena.core.referee import SeatRules
 from agentarena.protocols.base import Protocol
 from agentarena.protocols.conversation import Conversation, Narrator
+from agentarena.protocols.editions import get_edition
 from agentarena.protocols.repl import Repl
 from agentarena.protocols.tool_definitions import CALLS
+
+# A server may leave more of gpt-oss's or Kimi's header in a call's name than the tool's own.
+_NAME_IN_HEADER = re.compile(
+    rf"(?:^|\|>|to=)\s*(?:functions\.)?({'|'.join(CALLS)})(?::\d+)?"
+    r"(?: ?(?:commentary|analysis|json))*\s*(?:<\||$)",
+    re.IGNORECASE,
+)
+_KIMI_ID = re.compile(r"(.+:)\d+")
+_LONGEST_HEADER = 200
 
 
 class Tools(Protocol):
@@ -29,7 +39,13 @@ class Tools(Protocol):
     def _set_up(self, seat: SeatRules) -> None:
         offered = Verb.MOVE, *seat.queries, Verb.HISTORY, Verb.RESIGN
         self.tools = tuple(CALLS[verb].definition() for verb in offered)
-        self._not_run = self._templates.render("not_run", {})
+        self.not_run = self._templates.render("not_run", {})
+        self.mends_calls = get_edition(self.edition).mends_calls
+
+    def read(self, reply: Message, position: Position) -> tuple[Message, Command | None]:
+        if self.mends_calls:
+            reply = replace(reply, tool_calls=tuple(map(_with_bare_name, reply.tool_calls)))
+        return super().read(reply, position)
 
     def parse(self, text: str) -> Command | None:
         """Text holds no command: a call that a server has left in the text is not run."""
@@ -51,10 +67,15 @@ class Tools(Protocol):
         return len(reply.tool_calls) == 1 and super().is_well_formed(reply)
 
     def start_conversation(self, lead_in: LeadIn | None) -> Conversation:
-        return _WithResults(self._narrate, self.system, self.images_sent, self._not_run)
+        return _WithResults(self, self._narrate)
 
     def _find(self, reply: Message, position: Position) -> tuple[Command | None, bool]:
         return (_command(reply.tool_calls[0]) if reply.tool_calls else None), False
+
+
+def _with_bare_name(call: ToolCall) -> ToolCall:
+    found = _NAME_IN_HEADER.search(call.name[:_LONGEST_HEADER])
+    return replace(call, name=found[1]) if found else call
 
 
 def _command(call: ToolCall) -> Command:
@@ -71,11 +92,9 @@ def _command(call: ToolCall) -> Command:
 class _WithResults(Conversation):
     """Gives every call an id of its own, and a result."""
 
-    def __init__(
-        self, narrate: Narrator, system: Callable[[], str], images_sent: int | None, not_run: str
-    ) -> None:
-        super().__init__(narrate, system, images_sent)
-        self._not_run = not_run
+    def __init__(self, tools: Tools, narrate: Narrator) -> None:
+        super().__init__(narrate, tools.system, tools.images_sent, tools.images_dropped_together)
+        self._not_run, self._keeps_kimis_form = tools.not_run, tools.mends_calls
         self._ids: set[str] = set()
 
     def add_reply(self, reply: Message) -> None:
@@ -84,9 +103,11 @@ class _WithResults(Conversation):
     def _named(self, call: ToolCall) -> ToolCall:
         """Some servers give no id, or the same each time, and then refuse that history."""
         number = len(self._ids)
+        kimis = _KIMI_ID.fullmatch(call.id) if self._keeps_kimis_form else None
         while not call.id or call.id in self._ids:
-            # Mistral takes only nine letters and digits.
-            call, number = replace(call, id=f"call{number:05}"), number + 1
+            # Kimi imitates earlier ids, and Mistral takes only nine letters and digits.
+            new_id = f"{kimis[1]}{number}" if kimis else f"call{number:05}"
+            call, number = replace(call, id=new_id), number + 1
         self._ids.add(call.id)
         return call
 

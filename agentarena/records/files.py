@@ -151,7 +151,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
             yield file
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
+                sync_file(file.fileno())
         retry_while_in_use(lambda: temporary.replace(path))
         if durable:
             sync_folder(path.parent)
@@ -159,6 +159,17 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
         with suppress(OSError):
             temporary.unlink()
         raise
+
+
+def sync_file(descriptor: int) -> None:
+    """Make what is written to a file survive a power cut."""
+    if sys.platform == "darwin":  # There, fsync leaves the data in the drive's own cache.
+        import fcntl
+
+        with suppress(OSError):  # Network file systems lack it.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
 
 
 def make_folder(folder: Path) -> None:
@@ -174,7 +185,7 @@ def sync_folder(folder: Path) -> None:
     try:
         opened = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(opened)
+            sync_file(opened)
         finally:
             os.close(opened)
     except OSError as error:

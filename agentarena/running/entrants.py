@@ -6,9 +6,15 @@ from functools import partial
 from typing import Any, cast
 
 from agentarena.agents.base import Provider, model_settings
-from agentarena.agents.options import option_settings, with_options
 from agentarena.agents.providers import endpoint_provider, provider_class
-from agentarena.agents.python import Agent, AgentFactory, PythonProvider, make_agent
+from agentarena.agents.python import (
+    Agent,
+    AgentFactory,
+    PythonProvider,
+    make_agent,
+    option_settings,
+    with_options,
+)
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.providers import PYTHON_PROVIDER
 from agentarena.config.schema import Config

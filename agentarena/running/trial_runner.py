@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from importlib.metadata import version
 from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import asdict
 
@@ -17,7 +18,7 @@ from agentarena.config.publishing import public_config
 from agentarena.config.schema import Config
 from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.digest import digest
-from agentarena.core.messages import images_in
+from agentarena.core.messages import Pngs, images_in
 from agentarena.core.settings import Settings
 from agentarena.engine_pool.defender import Defender
 from agentarena.protocols.images import draw_in_thread
@@ -66,6 +67,7 @@ class TrialRunner:
             budgets=asdict(setup.seat.budgets),
         )
         self._seat = Seat(self.name, setup, settings, shown)
+        self._pngs: WeakKeyDictionary[Trial, Pngs] = WeakKeyDictionary()
 
     def agents(self, case: Case) -> list["TrialRunner"]:
         """Return this runner, and its rival in a case if it has one."""
@@ -120,7 +122,8 @@ class TrialRunner:
         reply_number = sum(message.role == "assistant" for message in trial.messages(side))
         images = images_in(trial.messages(side)) if protocol.images_sent else ()
         # A built-in agent reads the position itself.
-        needs_pixels = images and self.entrant.model.traits.reads_messages
+        if images and self.entrant.model.traits.reads_messages:
+            self._pngs[trial] = await draw_in_thread(images_in(sent), self._pngs.get(trial, {}))
         return Prompt(
             sent,
             self.setup.game,
@@ -130,7 +133,7 @@ class TrialRunner:
             is_first=not reply_number,
             is_verbatim=protocol.is_published,
             tools=protocol.tools,
-            pngs=await draw_in_thread(images_in(sent)) if needs_pixels else {},
+            pngs=self._pngs.get(trial, {}),
             has_dropped_images=len(images) > (protocol.images_sent or 0),
             keeps_history=protocol.keeps_history,
             checks_trimming=self._checks_trimming,

@@ -16,6 +16,7 @@ from agentarena.core.results import Forfeit, OpponentMove
 from agentarena.records.files import (
     read_record_bytes,
     retry_while_in_use,
+    sync_file,
     sync_folder,
     unpack,
     write_atomically,
@@ -270,7 +271,7 @@ class Journal:
         """Make what is written survive a power cut too. The journal must be held open."""
         assert self._file is not None
         with writing(self.path):
-            os.fsync(self._file)
+            sync_file(self._file)
             if not self._is_name_synced:
                 sync_folder(self.path.parent)
                 self._is_name_synced = True

@@ -49,6 +49,7 @@ class TrialSetup:
     @classmethod
     def from_config(cls, config: Config, mode: str, model: ModelConfig | None) -> Self:
         config, task = seat_config(config, model), task_of(config)
+        edition = config.edition or NEWEST_EDITION
         common = unworded_settings(
             task.name,
             config.game,
@@ -56,8 +57,8 @@ class TrialSetup:
             mode,
             Budgets(**config.budgets.model_dump()),
             task_settings=task.own_settings,
-            edition=config.edition or NEWEST_EDITION,
-            observation=config.observation.settings(),
+            edition=edition,
+            observation=config.observation.settings(get_edition(edition).images),
             rewards=task.weights(config),
         )
         rules = task.rules(common, config)

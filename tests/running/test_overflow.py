@@ -84,12 +84,12 @@ def test_a_reply_from_a_trimmed_history_is_kept_as_a_billed_failure_and_not_used
     assert (row.endings, row.failed_calls_cost) == ({"resignation": 1}, pytest.approx(0.225))
 
 
-def is_trimmed(counts, earlier=None, sends_reasoning=False, **about_prompt):
+def is_trimmed(counts, earlier=None, last="user", **about_prompt):
     *before, now = (Message("assistant", "move", usage=Usage(n, 100)) for n in counts)
     before = [Message("assistant", "move", usage=each.usage, **(earlier or {})) for each in before]
-    messages = [Message("system", "x" * 9000), *before]
+    messages = [Message("system", "x" * 9000), *before, Message(last, "news")]
     prompt = Prompt(messages, None, None, None, "", **about_prompt)
-    return bool(sign_of_trimming(prompt, now, sends_reasoning=sends_reasoning))
+    return bool(sign_of_trimming(prompt, now))
 
 
 @pytest.mark.parametrize(
@@ -97,6 +97,10 @@ def is_trimmed(counts, earlier=None, sends_reasoning=False, **about_prompt):
 )
 def test_a_count_that_stalls_falls_or_sits_at_a_context_size_is_trimming(counts):
     assert is_trimmed(counts)
+
+
+def test_reasoning_that_goes_back_with_results_does_not_hide_trimming():
+    assert is_trimmed((900, 1000, 950), {"reasoning_keys": ("reasoning",)}, last="tool")
 
 
 @pytest.mark.parametrize(
@@ -110,7 +114,7 @@ def test_a_count_that_stalls_falls_or_sits_at_a_context_size_is_trimming(counts)
         ((3000, 200, 250, 230), {}),  # Cached tokens are left out.
         ((900, 1000, 950), {"earlier": {"served_provider": "another"}}),
         ((900, 1000, 950), {"earlier": {"opaque": OpaqueReasoning("api", "[]")}}),
-        ((900, 1000, 950), {"earlier": {"reasoning": "hmm"}, "sends_reasoning": True}),
+        ((900, 1000, 950), {"earlier": {"reasoning_keys": ("reasoning",)}}),
         ((900, 1000, 950), {"has_dropped_images": True}),
     ],
 )

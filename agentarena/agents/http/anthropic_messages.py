@@ -5,12 +5,13 @@ from itertools import groupby
 import anthropic
 
 from agentarena.agents.base import Prompt
+from agentarena.agents.http.adaptations import Adaptation
 from agentarena.agents.http.address import Vendor
 from agentarena.agents.http.caching import with_cache_breakpoints
 from agentarena.agents.http.draft import Block, Draft, Json
 from agentarena.agents.http.endpoint import Endpoint, history, split_system
 from agentarena.agents.http.failures import EndpointFailure
-from agentarena.agents.replies import make_call
+from agentarena.agents.http.tool_calls import whole_calls
 from agentarena.config.model_schema import ModelConfig
 from agentarena.core.errors import UserError
 from agentarena.core.messages import BoardImage, Message, Pngs, ToolCall
@@ -33,6 +34,7 @@ class AnthropicMessages(Endpoint):
     )
     path = "/v1/messages"
     reply_key = "content"
+    serves_claude = True
 
     def __init__(self, model: ModelConfig) -> None:
         if not (model.max_tokens or model.extra_body.get("max_tokens")):
@@ -41,7 +43,6 @@ class AnthropicMessages(Endpoint):
                 "such as --set model.max_tokens=32000"
             )
         super().__init__(model)
-        self._no_thinking = "disabled"
 
     def base_url(self) -> str:
         return self.address.base_url.removesuffix("/v1")
@@ -61,11 +62,10 @@ class AnthropicMessages(Endpoint):
     def request(self, prompt: Prompt) -> Json:
         model, effort = self.model, self.model.reasoning_effort
         turns = _turns(prompt)
-        if self.caches and prompt.keeps_history:
+        if self.asks_for_caching(prompt):
             turns = with_cache_breakpoints(turns, prompt)
         system, turns = split_system(turns)
         return {
-            "model": model.model_id,
             "system": system,
             "messages": turns,
             "tools": [
@@ -78,42 +78,32 @@ class AnthropicMessages(Endpoint):
             ]
             or None,
             "max_tokens": model.max_tokens,
-            "temperature": model.temperature,
-            "top_p": model.top_p,
             "thinking": None if "thinking" in model.extra_body else self._thinking(effort),
             "output_config": {"effort": effort} if effort not in (None, "none") else None,
-            "stream": self.streams or None,
         }
 
     def _thinking(self, effort: str | None) -> Json | None:
         if effort is None:
             return None
         if effort == "none":
-            return {"type": self._no_thinking}
+            is_renamed = Adaptation.THINKING_BETWEEN_TOOLS in self.adaptations
+            return {"type": "between_tools" if is_renamed else "disabled"}
         return {"type": "adaptive", "display": "summarized"}
 
-    def adapt(self, failure: EndpointFailure, sent: Json) -> bool:
-        said = failure.whole_message
-        was_disabled = sent.get("thinking") == {"type": "disabled"}
-        if failure.effective_status() == 400 and was_disabled and "between_tools" in said:
-            # Such a model's name for no thinking before the reply.
-            self._no_thinking = "between_tools"
-            return True
-        return False
-
-    def advice(self, failure: EndpointFailure, sent: Json) -> str | None:
-        said = failure.whole_message
+    def advice(self, failure: EndpointFailure, prompt: Prompt) -> str | None:
         # To let it think would file its scores under a setting that it did not play with.
-        if "thinking.type.disabled" in said and sent.get("thinking") == {"type": "disabled"}:
+        if self.model.reasoning_effort == "none" and failure.rejects("thinking.type.disabled"):
             return "this model always thinks, so set reasoning_effort to low in place of none"
-        refused = [key for key in self._sampling_keys() if key in said]
-        return f"change or drop {' and '.join(refused)}" if refused else None
+        if refused := " and ".join(filter(failure.rejects, self._sampling_keys())):
+            return f"change or drop {refused}"
+        return super().advice(failure, prompt)
 
     def calls_of(self, draft: Draft) -> tuple[list[ToolCall], list[Json]]:
-        calls, blocks = [], [block.whole() for block in draft.blocks]
-        for block in (block for block in blocks if block.get("type") == "tool_use"):
-            arguments = block.pop("partial_json", None) or block.get("input")
-            calls.append(make_call(block.get("id"), block.get("name"), arguments))
+        uses = (block for block in draft.blocks if block.fields.get("type") == "tool_use")
+        calls = [call for use in uses for call in whole_calls(use, "id", "partial_json", "input")]
+        blocks = [block.whole() for block in draft.blocks]
+        for block in blocks:
+            block.pop("partial_json", None)
         has_thought = any(block.get("type") in _THOUGHTS for block in blocks)
         # The API refuses a blank text block, even one of its own.
         kept = [b for b in blocks if b.get("type") != "text" or b.get("text", "").strip()]
@@ -178,9 +168,7 @@ def _content(message: Message, pngs: Pngs) -> str | list[Json]:
         for call in map(ToolCall.sanitized, message.tool_calls)
     )
     if blocks := message.opaque_for(AnthropicMessages.path):
-        return [
-            block | next(uses) if block.get("type") == "tool_use" else block for block in blocks
-        ]
+        return [*(b | next(uses) if b.get("type") == "tool_use" else b for b in blocks), *uses]
     return [*(_block(part, pngs) for part in message.parts()), *uses]
 
 

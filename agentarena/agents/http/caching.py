@@ -9,7 +9,7 @@ CACHE_CONTROL = {"type": "ephemeral"}
 def with_cache_breakpoints(turns: list[Json], prompt: Prompt) -> list[Json]:
     """Mark the system prompt, which all trials share, and the last turn that the next call will."""
     lasting = len(turns)
-    if prompt.has_dropped_images:  # The oldest image goes next, and with it all cached after it.
+    if prompt.loses_an_image_next:  # With the oldest image goes all that is cached after it.
         lasting = next((n for n, turn in enumerate(turns) if _has_image(turn)), lasting)
     told = [n for n, turn in enumerate(turns[:lasting]) if turn["role"] != "assistant"]
     return [

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from agentarena.agents.http.failures import EndpointFailure
+from agentarena.agents.http.failures import BROKEN_CALL, EndpointFailure
 
 Json = dict[str, Any]
 
@@ -30,6 +30,7 @@ class Draft:
     """What the API may want back, in its own form."""
     text: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
+    reasoning_keys: set[str] = field(default_factory=set)
     size: int = 0
     usage: Json = field(default_factory=dict)
     finish_reason: str | None = None
@@ -69,6 +70,17 @@ class Draft:
     def stop_early(self) -> None:
         """Keep what has come. The token counts so far would understate the cost."""
         self.complete, self.usage = True, {}
+
+    def end_if_models_doing(self, failure: EndpointFailure) -> None:
+        """End the reply if a failure is the model's: a call that cannot be parsed, or a filter."""
+        if self.takes_calls and (written := failure.unparsed_call) is not None:
+            self.add(written)
+            self.calls, self.blocks = [], []
+            self.finish_reason, self.has_message = BROKEN_CALL, True
+            self.stop_early()
+        elif failure.is_content_filter:
+            self.finish_reason = "content_filter"
+            self.stop_early()
 
     def clip(self) -> None:
         """End a reply that is too large, or raise `EndpointFailure` if none has begun."""

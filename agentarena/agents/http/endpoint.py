@@ -6,6 +6,7 @@ fields that compatible servers add.
 
 import dataclasses
 import json
+import re
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -30,9 +31,10 @@ from agentarena.agents.base import (
     UnreadableReplyError,
     machine_failure,
 )
+from agentarena.agents.http.adaptations import HALF_CHARACTER, WARNINGS, Adaptation, advice_for
 from agentarena.agents.http.address import Address, Vendor
 from agentarena.agents.http.draft import Draft, Json
-from agentarena.agents.http.failures import EndpointFailure, connection_failure
+from agentarena.agents.http.failures import BROKEN_CALL, EndpointFailure, connection_failure
 from agentarena.agents.http.reading import ApiReader, ResponseReader
 from agentarena.agents.http.transport import LogGuard, http_client, http_library
 from agentarena.agents.http.trimming import sign_of_trimming
@@ -40,18 +42,16 @@ from agentarena.agents.replies import make_call, make_reply, read_cost, read_usa
 from agentarena.config.model_schema import ModelConfig
 from agentarena.core.messages import Message, OpaqueReasoning, ToolCall
 from agentarena.core.text import encodable, one_line
+from agentarena.protocols.editions import get_edition
 from agentarena.protocols.thinking import split_thinking
 from agentarena.system.log import log
 
 # Stands in for a blank reply in the history that is sent, since some APIs refuse empty text.
-_BLANK_REPLY = "(no text)"
+BLANK_REPLY = "(no text)"
 _CONNECT_SECONDS = 30
 _KNOWN_ENDS = ("stop", "end_turn", "completed", "stop_sequence", "eos", "eos_token")
 _CALLING_ENDS = ("tool_calls", "tool_use", "function_call")
-# How Groq and Gemini say that the model wrote a call that they could not read.
-_BROKEN_CALL = "tool_use_failed"
-_BROKEN_CALL_ENDS = (_BROKEN_CALL, "malformed_function_call", "function_call_filter")
-_BOUND_REASONING = "bound to a different conversation"
+_BROKEN_CALL_ENDS = (BROKEN_CALL, "malformed_function_call", "function_call_filter")
 _PER_CALL_NOTES = ("x-stainless-retry-count", "x-stainless-read-timeout")
 
 
@@ -62,15 +62,16 @@ class Endpoint(Provider, ApiReader):
     sdk: ModuleType
     vendor: ClassVar[Vendor]
     path: str
-    returns_reasoning = False
-    """Whether requests with tools carry the text of earlier reasoning."""
+    serves_claude = False
 
     def __init__(self, model: ModelConfig) -> None:
         self.model = model
         self.address = Address(model, self.vendor)
         self.streams = model.stream is not False
+        self.adaptations: frozenset[Adaptation] = frozenset()
         # Marks of ours could clash with the lifetime that the user has asked for.
-        self.caches = model.prompt_cache and "cache_control" not in model.extra_body
+        if not model.prompt_cache or "cache_control" in model.extra_body:
+            self.adaptations |= {Adaptation.NO_CACHE_MARKS}
         self._secrets = self.address.secrets
         private = self.address.headers(self.key_headers(key) if (key := self.address.key) else {})
         self._library = http_library(self.sdk)
@@ -99,12 +100,12 @@ class Endpoint(Provider, ApiReader):
         # Given only the path, the SDK would join and parse the address anew for each call.
         self._url = str(self._client.base_url).removesuffix("/") + self.path
         self._log_guard = LogGuard(self._secrets)
-        self._has_answered = self._binds_reasoning = False
+        self._has_answered = False
         self._seeks_usage = model.stream is None
 
     @abstractmethod
     def request(self, prompt: Prompt) -> Json:
-        """Return the request's body. Keys whose value is None are left out."""
+        """Return the keys of a request that differ between APIs. Those with None are left out."""
 
     @abstractmethod
     def calls_of(self, draft: Draft) -> tuple[list[ToolCall], Any]:
@@ -112,7 +113,12 @@ class Endpoint(Provider, ApiReader):
 
     def asks_for_caching(self, prompt: Prompt) -> bool:
         """Tell whether to mark a request for caching, which only Claude has to be asked for."""
-        return self.caches and prompt.keeps_history and "claude" in self.model.model_id.lower()
+        names = {self.model.model_id, *(each.served_model or "" for each in prompt.messages)}
+        is_claude = self.serves_claude or any("claude" in name.lower() for name in names)
+        # Behind a gateway Claude may have any name, so a `prompt_cache` that is set is obeyed.
+        is_asked = "prompt_cache" in self.model.model_fields_set and not self.address.is_vendors
+        may_cache = prompt.keeps_history and Adaptation.NO_CACHE_MARKS not in self.adaptations
+        return may_cache and (is_claude or is_asked)
 
     def key_headers(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"}
@@ -127,16 +133,18 @@ class Endpoint(Provider, ApiReader):
     def query(self) -> dict[str, str]:
         return self.address.query
 
-    def adapt(self, failure: EndpointFailure, sent: Json) -> bool:
-        """Change later requests to suit this server. Return whether to send this one again.
+    def adapt(self, adaptation: Adaptation) -> None:
+        """Change later requests to suit this server."""
+        if adaptation in WARNINGS and adaptation not in self.adaptations:
+            log.warning("{model}: {text}", model=self.model.name, text=WARNINGS[adaptation])
+        self.adaptations |= {adaptation}
+        # Without the options, only a whole response is sure to hold the usage.
+        if adaptation in (Adaptation.NO_STREAM, Adaptation.NO_STREAM_OPTIONS):
+            self.streams = bool(self.model.stream)
+            self._seeks_usage &= adaptation != Adaptation.NO_STREAM
 
-        No change is ever undone, so the resending ends.
-        """
-        return False
-
-    def advice(self, failure: EndpointFailure, sent: Json) -> str | None:
-        """Return what the user must change, if a 400 shows that no such request can work."""
-        return None
+    def advice(self, failure: EndpointFailure, prompt: Prompt) -> str | None:
+        return advice_for(failure, prompt, has_answered=self._has_answered)
 
     async def aclose(self) -> None:
         try:
@@ -145,59 +153,95 @@ class Endpoint(Provider, ApiReader):
             self._log_guard.remove()
 
     async def reply(self, prompt: Prompt, accepted: Callable[[], None]) -> Message:
-        if self._binds_reasoning and prompt.has_dropped_images:
-            messages = [replace(message, opaque=None) for message in prompt.messages]
+        in_force, sent_back = self.adaptations, None
+        if prompt.tools:
+            messages = [self._with_accepted_reasoning(each, prompt) for each in prompt.messages]
+            if any(each.reasoning or each.opaque for each in prompt.messages):
+                sent_back = any(each.reasoning_keys or each.opaque for each in messages)
             prompt = dataclasses.replace(prompt, messages=messages)
-        body = {key: value for key, value in self.request(prompt).items() if value is not None}
+        sent = self._encoded(prompt)
         reader = ResponseReader(self, self.model.timeout, takes_calls=bool(prompt.tools))
         draft, started = reader.draft, time.monotonic()
-        error = await self._call(_merged(body, self.model.extra_body), reader, accepted)
+        error = await self._call(sent, reader, accepted)
         is_long = time.monotonic() - started >= LONG_CALL_SECONDS
-        if isinstance(error, EndpointFailure) and error.is_content_filter and not draft.complete:
-            draft.finish_reason = "content_filter"
-            draft.stop_early()
-        if isinstance(error, EndpointFailure) and _is_broken_call(error, draft):
-            draft.add(error.failed_generation)
-            draft.finish_reason, draft.has_message = _BROKEN_CALL, True
-            draft.stop_early()
+        if isinstance(error, EndpointFailure) and not draft.complete:
+            draft.end_if_models_doing(error)
         # What goes wrong after the reply's end has cost only the token counts.
         if draft.complete and not reader.fault:
             try:
-                reply = self._message(draft)
+                reply = self._message(draft, self._secrets.hide_in_reply)
             except Exception as fault:
                 reader.fault = fault
             else:
-                if _is_ended_by_model(reply, draft) or _has_answer(reply):
+                if not (lost := _lost_part(reply, draft)):
+                    reply = replace(reply, reasoning_sent_back=sent_back)
                     return self._accept(reply, reader, prompt)
                 end = reply.finish_reason or "not given"
-                error = EndpointFailure(f"no text came, and the finish reason is {end}", 200)
+                error = EndpointFailure(f"no {lost} came, and the finish reason is {end}", 200)
         error = error or EndpointFailure("the stream ended before the reply did")
-        raise self._classify_failure(error, reader, prompt, body, is_long=is_long)
+        billed = self._billed(reader)
+        failure = self._server_failure(error, reader, billed)
+        if failure.is_timeout or (is_long and failure.was_sent and failure.is_cut_off):
+            raise TimedOutError(self._report(failure), billed=billed)
+        for each in Adaptation:
+            if each not in in_force and each.may_mend(sent, failure):
+                self.adapt(each)
+                raise RequestAdaptedError(self._report(failure), billed=billed)
+        if not billed and (advice := self.advice(failure, prompt)):
+            raise AccessError(f"{self._report(failure)}; {advice}")
+        raise failure.to_error(self._report(failure), self.address.key_source, billed)
+
+    def _encoded(self, prompt: Prompt) -> bytes:
+        body = {
+            "model": self.model.model_id,
+            **self.request(prompt),
+            "stream": self.streams or None,
+        }
+        body |= {"temperature": self.model.temperature, "top_p": self.model.top_p}
+        body = _merged({k: v for k, v in body.items() if v is not None}, self.model.extra_body)
+        try:
+            return msgspec.json.encode(body)
+        except UnicodeEncodeError:  # Signed reasoning goes back as it came, with half an emoji too.
+            text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+            return text.encode("utf-8", "backslashreplace")
+
+    def _with_accepted_reasoning(self, message: Message, prompt: Prompt) -> Message:
+        """Return a message with only the reasoning that is to go back to this server."""
+        opaque, keys, made = message.opaque, message.reasoning_keys, self.adaptations
+        if (Adaptation.NO_BOUND_REASONING in made and prompt.has_dropped_images) or (
+            Adaptation.NO_HALF_CHARACTERS in made
+            and opaque
+            and re.search(HALF_CHARACTER, opaque.data)
+        ):
+            opaque = None
+        if Adaptation.NO_PLAIN_REASONING in made:
+            keys = ()
+        elif Adaptation.REASONING_IN_EVERY_REPLY in made and message.role == "assistant":
+            keys = ("reasoning_content",)
+        elif not get_edition(prompt.protocol.edition).returns_reasoning:
+            keys = ()
+        return replace(message, opaque=opaque, reasoning_keys=keys)
 
     def _accept(self, reply: Message, reader: ResponseReader, prompt: Prompt) -> Message:
         """Return a whole reply, or raise `ContextTooLongError` if its history was trimmed."""
+        # Streaming stops if the server counts tokens only in a whole response.
         if self._seeks_usage and reader.has_ended and not reply.refused:
-            self._seek_usage(has_usage=bool(reply.usage), is_whole=bool(reader.body))
+            self.streams = self.streams if reply.usage else bool(reader.body)
+            self._seeks_usage = not (reply.usage or reader.body)
         self._has_answered = True
-        if sign := sign_of_trimming(prompt, reply, sends_reasoning=self.returns_reasoning):
+        if sign := sign_of_trimming(prompt, reply):
             raise ContextTooLongError(sign, billed=reply)
         return reply
 
-    def _seek_usage(self, *, has_usage: bool, is_whole: bool) -> None:
-        """Stop streaming if the server counts tokens only in a whole response."""
-        if not has_usage:
-            self.streams = is_whole
-        self._seeks_usage = not (has_usage or is_whole)
-
     async def _call(
-        self, body: Json, reader: ResponseReader, accepted: Callable[[], None]
+        self, body: bytes, reader: ResponseReader, accepted: Callable[[], None]
     ) -> Exception | None:
         """Return what went wrong, since raising it would chain a cause that may hold a secret."""
         try:
             with reader.silence, anyio.move_on_after(self.model.longest_try):
                 response: httpx2.Response = await self._client.post(
                     self._url,
-                    content=msgspec.json.encode(body),
+                    content=body,
                     cast_to=self._library.Response,
                     options=self._options,
                     stream=True,
@@ -220,112 +264,56 @@ class Endpoint(Provider, ApiReader):
             said = f"timed out after {self.model.timeout:g} s of silence ({fix})"
         return EndpointFailure(said, is_timeout=True)
 
-    def _classify_failure(
-        self, error: Exception, reader: ResponseReader, prompt: Prompt, sent: Json, *, is_long: bool
-    ) -> Exception:
-        """Return what a failed try must raise."""
+    def _server_failure(
+        self, error: Exception, reader: ResponseReader, billed: Message | None
+    ) -> EndpointFailure:
+        """Return a try's error as the server's or the network's. Raise it if it is this side's."""
         if shortage := machine_failure(reader.fault or error):
-            return shortage
-        failure = (
-            error
-            if isinstance(error, EndpointFailure)
-            else connection_failure(error, self._library)
-        )
-        if failure is None and reader.has_begun:
-            reader.fault, reader.has_ended = reader.fault or error, True
-        billed = self._billed(reader)
-        if reader.fault and (reader.draft.complete or reader.has_ended):
-            said = self._report(_described("its response cannot be read", reader.fault))
-            return UnreadableReplyError(said, billed=billed)
-        if failure is None:
-            return CallError(self._report(_described("the call failed on this side", error)))
-        if failure.is_timeout or (is_long and failure.was_sent and failure.is_cut_off):
-            return TimedOutError(self._report(failure), billed=billed)
-        if (
-            self.adapt(failure, sent)
-            or self._stop_sending_reasoning(failure, prompt)
-            or self._stop_asking_for_extras(failure, sent)
+            raise shortage
+        failure = connection_failure(error, self._library)
+        if (reader.fault and (reader.draft.complete or reader.has_ended)) or (
+            failure is None and reader.has_begun
         ):
-            return RequestAdaptedError(self._report(failure), billed=billed)
-        if not (self._has_answered or billed) and (lack := _missing_feature(failure, prompt)):
-            return AccessError(f"{self._report(failure)}; {lack}")
-        if failure.effective_status() == 400 and (advice := self.advice(failure, sent)):
-            return AccessError(f"{self._report(failure)}; {advice}")
-        return failure.to_error(self._report(failure), self.address.key_source, billed)
-
-    def _stop_asking_for_extras(self, failure: EndpointFailure, sent: Json) -> bool:
-        """Stop asking for a stream or for caching, which are ours to ask, if either is refused."""
-        if sent.get("stream") and self.model.stream is None and failure.rejects(r"\bstream"):
-            self.streams = self._seeks_usage = False
-            return True
-        # A mark turns a message's text into a list, which a plain server refuses in other words.
-        marks = "cache.?control" if self._has_answered else "cach|string"
-        if failure.rejects(marks) and b'"cache_control":' in msgspec.json.encode(sent):
-            if self.caches:
-                log.info("{model}: its server refuses to cache prompts", model=self.model.name)
-            self.caches = False
-            return True
-        return False
-
-    def _stop_sending_reasoning(self, failure: EndpointFailure, prompt: Prompt) -> bool:
-        """Stop sending reasoning that is signed together with an image that is no longer sent."""
-        was_sent = prompt.has_dropped_images and any(each.opaque for each in prompt.messages)
-        if not (was_sent and _BOUND_REASONING in failure.whole_message):
-            return False
-        if not self._binds_reasoning:
-            log.warning(
-                "{model}: its server refuses earlier reasoning once an image is dropped, so from "
-                "that point in a trial none is sent; raise observation.images to keep both",
-                model=self.model.name,
-            )
-        self._binds_reasoning = True
-        return True
+            said = self._report(_described("its response cannot be read", reader.fault or error))
+            raise UnreadableReplyError(said, billed=billed or Message("assistant", ""))
+        if failure is None:
+            raise CallError(self._report(_described("the call failed on this side", error)))
+        return failure
 
     def _billed(self, reader: ResponseReader) -> Message | None:
         """Return what a failed try has brought, unless there is no sign that it cost anything."""
         draft, hide = reader.draft, self._secrets.hide
-        text = hide(reader.body.decode("utf-8", "replace") or "".join(draft.text))
-        reasoning = "" if reader.body else hide("".join(draft.reasoning))
-        kept = make_reply(text, reasoning)
-        with suppress(Exception):  # The fault may lie in reading the usage.
-            kept = self._stored(draft, text, reasoning)
-            kept = kept if reader.body else self._with_calls(kept, draft)
+        if reader.body:
+            body = reader.body.decode("utf-8", "replace")
+            draft = dataclasses.replace(draft, text=[body], reasoning=[], takes_calls=False)
+        try:
+            kept = self._message(draft, hide)
+        except Exception:  # The fault may lie in reading the usage.
+            kept = make_reply(hide("".join(draft.text)), hide("".join(draft.reasoning)))
         return kept if reader.may_be_billed or reader.fault or kept.usage or kept.cost else None
 
-    def _message(self, draft: Draft) -> Message:
-        hide = self._secrets.hide_in_reply
-        text, reasoning = hide("".join(draft.text)), hide("".join(draft.reasoning))
-        return self._with_calls(self._stored(draft, text, reasoning), draft)
-
-    def _with_calls(self, reply: Message, draft: Draft) -> Message:
-        if not draft.takes_calls:
-            return reply
-        hide = self._secrets.hide_in_reply
-        calls, blocks = self.calls_of(draft)
-        data = encodable(hide(json.dumps(blocks, ensure_ascii=False)))
-        return replace(
-            reply,
-            tool_calls=tuple(make_call(c.id, hide(c.name), hide(c.arguments)) for c in calls),
-            opaque=OpaqueReasoning(self.path, data) if calls and blocks else None,
-        )
-
-    def _stored(self, draft: Draft, text: str, reasoning: str) -> Message:
-        """Return some text as a message, with all that the server said about it."""
+    def _message(self, draft: Draft, hide: Callable[[str], str]) -> Message:
+        """Return a draft as a message, with all that the server said about it."""
         finish_reason, model, provider, tier, phase = (
             encodable(self._secrets.hide_in_reply(value)) if isinstance(value, str) else None
             for value in (draft.finish_reason, draft.model, draft.provider, draft.tier, draft.phase)
         )
-        usage = read_usage(draft.usage)
+        usage, cost = read_usage(draft.usage), read_cost(draft.usage)
         # No prompt is empty: a server that does not count fills in zeros.
         usage = usage if usage and usage.input_tokens else None
+        text, reasoning = hide("".join(draft.text)), hide("".join(draft.reasoning))
         reply = make_reply(text, reasoning, usage, finish_reason, model, provider)
-        cost = read_cost(draft.usage)
+        calls, blocks = self.calls_of(draft) if draft.takes_calls else ([], None)
+        data = encodable(hide(json.dumps(blocks, ensure_ascii=False)))
         return replace(
             reply,
             cost=cost if usage or cost else None,
             clipped=reply.clipped or draft.clipped,
             served_tier=tier,
             phase=phase,
+            tool_calls=tuple(make_call(c.id, hide(c.name), hide(c.arguments)) for c in calls),
+            opaque=OpaqueReasoning(self.path, data) if calls and blocks else None,
+            reasoning_keys=tuple(sorted(draft.reasoning_keys)) if draft.takes_calls else (),
         )
 
     def _report(self, failure: EndpointFailure) -> str:
@@ -339,22 +327,9 @@ def history(prompt: Prompt, *, takes_blanks: bool = True) -> Sequence[Message]:
     if takes_blanks and prompt.is_verbatim:
         return prompt.messages
     return [
-        each if each.tool_calls or each.content.strip() else replace(each, content=_BLANK_REPLY)
+        each if each.tool_calls or each.content.strip() else replace(each, content=BLANK_REPLY)
         for each in prompt.messages
     ]
-
-
-def _is_broken_call(failure: EndpointFailure, draft: Draft) -> bool:
-    return draft.takes_calls and not draft.complete and _BROKEN_CALL in failure.codes
-
-
-def _missing_feature(failure: EndpointFailure, prompt: Prompt) -> str | None:
-    """Return what the user must change, if the server takes no images or no tools."""
-    if prompt.pngs and failure.refuses("image|vision|multi-?modal|mmproj|must be a string"):
-        return "this model or its server takes no images, so set observation.board to text"
-    if prompt.tools and failure.refuses("tool|function"):
-        return "this model or its server takes no tools, so enable them there, or use protocol repl"
-    return None
 
 
 def split_system(turns: list[Json]) -> tuple[str | None, list[Json]]:
@@ -364,16 +339,15 @@ def split_system(turns: list[Json]) -> tuple[str | None, list[Json]]:
     return None, turns
 
 
-def _has_answer(reply: Message) -> bool:
-    return bool(reply.tool_calls or split_thinking(reply.content)[0].strip())
-
-
-def _is_ended_by_model(reply: Message, draft: Draft) -> bool:
-    """Return whether an empty reply is known to be the model's doing, and not the server's."""
-    # Where tools were offered, an ending that names a call with none to show has lost it.
+def _lost_part(reply: Message, draft: Draft) -> str | None:
+    """Return what a whole reply lacks by the server's doing, and not by the model's."""
+    if reply.tool_calls or reply.truncated or reply.refused:
+        return None
+    if draft.takes_calls and reply.finish_reason in _CALLING_ENDS:
+        return "call"
     ends = (*_KNOWN_ENDS, *(_BROKEN_CALL_ENDS if draft.takes_calls else _CALLING_ENDS))
     is_finished = draft.has_message and reply.finish_reason in ends
-    return is_finished or reply.truncated or reply.refused
+    return None if is_finished or split_thinking(reply.content)[0].strip() else "text"
 
 
 def _described(what: str, error: Exception) -> EndpointFailure:

@@ -73,10 +73,22 @@ _BLOCKED_TEXT = "Output blocked by content filtering policy"
 _CONTEXT_CODES = frozenset(
     {"context_length_exceeded", "exceed_context_size_error", "request_too_large"}
 )
-_LACK_TEXT = re.compile(
-    r"support|requires|unknown|unrecognized|not (a|permitted|allowed|enabled)\b|must be a string",
+BROKEN_CALL = "tool_use_failed"
+"""Groq's code for a call that it could not parse, and the finish reason of any such reply."""
+# Ollama's parsers and llama.cpp's have no code for it. No broken call is ever sent to them, so
+# what they could not parse is the model's output.
+_UNPARSED_TEXT = re.compile(
+    r"(error parsing|(failed|unable) to parse)[\w ]{0,12} (tool.?call|input at pos|XML|JSON:)"
+    r"|tool.?call pars\w+ (failed|error)|XML syntax error|expected element type <"
+    r"|model produced output that does not match",
     re.I,
 )
+_QUOTED_OUTPUT = re.compile(r"raw='(.*)', err=|input at pos \d+: (.*)", re.S)
+LACK = (
+    r"support|requires|unknown|unrecognized|not (a|permitted|allowed|enabled)\b"
+    "|must (be a string|alternate)"
+)
+_REJECTIONS = (400, 403, 404, 405, 415, 422, 501)
 
 
 @dataclass
@@ -101,13 +113,8 @@ class EndpointFailure(Exception):  # noqa: N818 (it is sorted into errors, not r
     @property
     def codes(self) -> list[str]:
         """Every code and type in the body, the most telling first."""
-        parts = list(_parts(self.body))
-        return [
-            str(part[key]).lower()
-            for key in ("code", "error_code", "reason", "error_type", "type", "status")
-            for part in parts
-            if isinstance(part.get(key), str | int)
-        ]
+        found = self._values("code", "error_code", "reason", "error_type", "type", "status")
+        return [str(code).lower() for code in found if isinstance(code, str | int)]
 
     @property
     def message(self) -> str:
@@ -136,23 +143,23 @@ class EndpointFailure(Exception):  # noqa: N818 (it is sorted into errors, not r
         )
 
     @property
-    def failed_generation(self) -> str:
-        """Return what the model wrote, where Groq refuses to pass it on as a call."""
-        return str(next(self._values("failed_generation"), ""))
+    def unparsed_call(self) -> str | None:
+        """What the model wrote, perhaps empty, if the server could not parse it as a tool call."""
+        if BROKEN_CALL in self.codes:
+            return str(next(self._values("failed_generation"), ""))
+        if not _UNPARSED_TEXT.search(self.whole_message):
+            return None
+        quoted = _QUOTED_OUTPUT.search(self.whole_message)
+        return quoted[1] or quoted[2] or "" if quoted else ""
 
-    def refuses(self, feature: str) -> bool:
-        """Tell whether the server says that it lacks a feature, which a pattern names."""
-        said = self.whole_message
-        is_about_it = re.search(feature, said, re.I) and _LACK_TEXT.search(said)
-        is_refusal = self.effective_status() in (400, 404, 415, 422, 500, 501)
-        return bool(is_refusal and is_about_it and not CONTEXT_TEXT.search(said))
-
-    def rejects(self, pattern: str) -> bool:
-        """Tell whether the server turned the request down for something that a pattern names."""
-        said = f"{self.whole_message} {next(self._values('param'), '')}"
-        is_rejection = self.effective_status() in (400, 403, 404, 405, 415, 422, 501)
-        is_about_it = re.search(pattern, said, re.I) and not CONTEXT_TEXT.search(said)
-        return bool(is_rejection and is_about_it) or self.refuses(pattern)
+    def rejects(self, *patterns: str) -> bool:
+        """Tell whether the server turned the request down in words that match all the patterns."""
+        said = " ".join([self.whole_message, *map(str, self._values("param")), *self.codes])
+        status = self.effective_status()
+        # llama.cpp answers 500 for what it lacks, and for what its chat template refuses.
+        is_rejection = status in _REJECTIONS or (status == 500 and re.search(LACK, said, re.I))
+        is_about_them = all(re.search(pattern, said, re.I) for pattern in patterns)
+        return bool(is_rejection and is_about_them) and not CONTEXT_TEXT.search(said)
 
     @property
     def is_cut_off(self) -> bool:
@@ -200,8 +207,8 @@ class EndpointFailure(Exception):  # noqa: N818 (it is sorted into errors, not r
             return ContextTooLongError(f"the context is too long: {said}", billed=billed)
         return RejectedCallError(said, billed=billed)
 
-    def _values(self, key: str) -> Iterator[Any]:
-        return (part[key] for part in _parts(self.body) if part.get(key))
+    def _values(self, *keys: str) -> Iterator[Any]:
+        return (part[key] for key in keys for part in _parts(self.body) if part.get(key))
 
     def _retry_after(self) -> float | None:
         in_body = str(next(self._values("retryDelay"), "")).removesuffix("s")  # Gemini's.
@@ -217,7 +224,9 @@ class EndpointFailure(Exception):  # noqa: N818 (it is sorted into errors, not r
 
 
 def connection_failure(error: Exception, library: ModuleType) -> EndpointFailure | None:
-    """Return an error of the network as a failure, or None for any other, which is a fault here."""
+    """Return a server's or the network's error as a failure, and None for a fault on this side."""
+    if isinstance(error, EndpointFailure):
+        return error
     chain = list(causes(error))
     if not any(isinstance(cause, (*_CONNECTION_ERRORS, library.RequestError)) for cause in chain):
         return None

@@ -1,28 +1,22 @@
 """The Chat Completions API: OpenAI's own, and every server that imitates it."""
 
-import json
-import re
 from typing import Any
 
 import openai
 
 from agentarena.agents.base import Prompt
+from agentarena.agents.http.adaptations import Adaptation
 from agentarena.agents.http.address import Vendor
 from agentarena.agents.http.caching import with_cache_breakpoints
 from agentarena.agents.http.draft import Block, Draft, Json
-from agentarena.agents.http.endpoint import Endpoint, history
+from agentarena.agents.http.endpoint import BLANK_REPLY, Endpoint, history
 from agentarena.agents.http.failures import EndpointFailure
-from agentarena.agents.replies import make_call
-from agentarena.config.model_schema import ModelConfig
-from agentarena.core.messages import ToolCall, as_chat
+from agentarena.agents.http.tool_calls import add_piece, whole_calls
+from agentarena.core.messages import Message, ToolCall, as_chat
 
-_OLD_LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"
 _SERVER_GAVE_UP = ("error", "abort", "insufficient_system_resource", "network_error")
-_UNSUPPORTED = re.compile(
-    r"unsupported|not supported|unrecognized|unknown|not permitted|not allowed|instead", re.I
-)
-_REASONING, _DETAILS, _SIGNATURE = "reasoning_content", "reasoning_details", "extra_content"
-_TEXT_KEYS = ("content", _REASONING, "reasoning")
+_DETAILS, _SIGNATURE = "reasoning_details", "extra_content"
+_REASONING_KEYS = ("reasoning_content", "reasoning")
 _TEXT_OF_DETAIL = {"reasoning.text": "text", "reasoning.summary": "summary"}
 # What Gemini, Mistral and Z.ai call the two ends that scores count apart.
 _FINISH_REASONS = {
@@ -47,77 +41,47 @@ class OpenAIChat(Endpoint):
     path = "/chat/completions"
     reply_key = "choices"
 
-    def __init__(self, model: ModelConfig) -> None:
-        super().__init__(model)
-        # Local servers silently ignore the new name, while OpenAI refuses the old one out loud.
-        is_vendors = model.traits.is_always_vendors or self.address.is_vendors
-        names = (_NEW_LIMIT, _OLD_LIMIT) if is_vendors else (_OLD_LIMIT, _NEW_LIMIT)
-        self._first_limit_name, self._other_limit_name = names
-        self._limit_name = self._first_limit_name
-        self._asks_for_usage = True
-
     def request(self, prompt: Prompt) -> Json:
         model, turns = self.model, self._turns(prompt)
-        asks_for_usage = self.streams and self._asks_for_usage
+        asks_for_usage = self.streams and Adaptation.NO_STREAM_OPTIONS not in self.adaptations
+        # Local servers silently ignore the new name, while OpenAI refuses the old one out loud.
+        is_vendors = model.traits.is_always_vendors or self.address.is_vendors
+        has_new_name = is_vendors != (Adaptation.OTHER_LIMIT_NAME in self.adaptations)
         return {
-            "model": model.model_id,
             "messages": with_cache_breakpoints(turns, prompt)
             if self.asks_for_caching(prompt)
             else turns,
             "tools": [tool.as_chat() for tool in prompt.tools] or None,
-            self._limit_name: model.max_tokens,
-            "temperature": model.temperature,
-            "top_p": model.top_p,
+            "max_completion_tokens" if has_new_name else "max_tokens": model.max_tokens,
             "reasoning_effort": model.reasoning_effort,
-            "stream": self.streams or None,
             "stream_options": {"include_usage": True} if asks_for_usage else None,
         }
 
     def _turns(self, prompt: Prompt) -> list[Json]:
-        turns = as_chat(history(prompt), prompt.pngs)
-        if not prompt.tools:
-            return turns
+        turns: list[Json] = []
         replies = (message for message in prompt.messages if message.role == "assistant")
-        for turn, reply in zip(
-            (t for t in turns if t["role"] == "assistant"), replies, strict=True
-        ):
-            kept = reply.opaque_for(self.path) or {}
-            for call, more in zip(turn.get("tool_calls", ()), kept.pop("calls", ()), strict=False):
-                call |= more
-            turn |= kept
-            if self.returns_reasoning:
-                turn[_REASONING] = reply.reasoning or " "  # Kimi refuses an empty one.
+        parts_roles = Adaptation.REPLY_AFTER_RESULTS in self.adaptations
+        for turn in as_chat(history(prompt), prompt.pngs):
+            if prompt.tools and turn["role"] == "assistant":
+                _add_reasoning(turn, next(replies))
+            if parts_roles and turn["role"] == "user" and turns and turns[-1]["role"] == "tool":
+                turns.append({"role": "assistant", "content": BLANK_REPLY})
+            turns.append(turn)
         return turns
 
     def calls_of(self, draft: Draft) -> tuple[list[ToolCall], Json]:
-        calls = [call.whole() for call in draft.calls]
-        signed = [{key: call[key] for key in call.keys() & {_SIGNATURE}} for call in calls]
+        calls, signed = [], []
+        # A call whose name never came was lost by the server.
+        for block in (block for block in draft.calls if "name" in block.fields):
+            calls += whole_calls(block, "id", "arguments", "arguments")
+            signature = {key: block.fields[key] for key in block.fields.keys() & {_SIGNATURE}}
+            signed += [signature] * (len(calls) - len(signed))
         kept = {_DETAILS: [b.whole() for b in draft.blocks], "calls": signed if any(signed) else []}
-        made = [make_call(c.get("id"), c.get("name"), c.get("arguments")) for c in calls]
-        return made, {key: value for key, value in kept.items() if value}
-
-    def adapt(self, failure: EndpointFailure, sent: Json) -> bool:
-        said = str(failure.body)
-        # DeepSeek and Kimi want their reasoning back with tools, and others refuse the key.
-        if failure.effective_status() == 400 and _REASONING in said and "tools" in sent:
-            replies = (turn for turn in sent["messages"] if turn["role"] == "assistant")
-            if any(_REASONING not in turn for turn in replies):
-                self.returns_reasoning = True
-                return True
-        if failure.effective_status() not in (400, 422) or not _UNSUPPORTED.search(said):
-            return False
-        # A complaint about the limit's value must not move it to a name that is ignored.
-        is_about_name = _NEW_LIMIT in said or (
-            "unsupported_parameter" in failure.codes and _OLD_LIMIT in said
-        )
-        if is_about_name and self._first_limit_name in sent:
-            self._limit_name = self._other_limit_name
-            return True
-        if "stream_options" in said and "stream_options" in sent:
-            # Only a whole response is now sure to hold the usage.
-            self._asks_for_usage, self.streams = False, bool(self.model.stream)
-            return True
-        return False
+        if calls and draft.blocks:  # OpenRouter's blocks hold the same text.
+            draft.reasoning_keys.clear()
+        elif not draft.reasoning_keys and "</think>" in "".join(draft.text):
+            draft.reasoning_keys.add("content")
+        return calls, {key: value for key, value in kept.items() if value}
 
     def read_body(self, body: Json, draft: Draft) -> None:
         choice = self._read_choice(body, "message", draft)
@@ -129,6 +93,9 @@ class OpenAIChat(Endpoint):
     def read_event(self, event: Json, draft: Draft) -> None:
         if _adds_only_text(event, draft):
             return
+        # Ollama leaves errors out of a stream, so a call that it cannot parse would be retried.
+        if draft.takes_calls and event.get("system_fingerprint") == "fp_ollama":
+            self.adapt(Adaptation.NO_STREAM)
         if self._read_choice(event, "delta", draft).get("finish_reason"):
             draft.complete = True
 
@@ -144,11 +111,13 @@ class OpenAIChat(Endpoint):
 
         message = choice.get(key) or {}
         draft.has_message |= bool(message)
-        draft.add(reasoning=message.get(_REASONING) or message.get("reasoning"))
+        keys = [name for name in _REASONING_KEYS if message.get(name)]
+        draft.reasoning_keys.update(keys)
+        draft.add(reasoning=keys and message[keys[0]])
         _add_content(message.get("content"), draft)
         if draft.takes_calls:
             for call in message.get("tool_calls") or ():
-                _add_call(call, draft, is_whole=key == "message")
+                add_piece(call, draft, is_whole=key == "message")
             for detail in message.get(_DETAILS) or ():
                 _add_detail(detail, draft, is_whole=key == "message")
         if message.get("refusal"):
@@ -168,35 +137,29 @@ def _adds_only_text(event: Json, draft: Draft) -> bool:
     if not delta or len(delta) > 1 or choice.get("finish_reason") or choice.get("index"):
         return False
     [(key, piece)] = delta.items()
-    if key not in _TEXT_KEYS or not isinstance(piece, str) or "error" in choice:
+    is_text = key == "content" or (key in draft.reasoning_keys and key in _REASONING_KEYS)
+    if not (is_text and isinstance(piece, str)) or "error" in choice:
         return False
     (draft.text if key == "content" else draft.reasoning).append(piece)
     draft.size += len(piece)
     return True
 
 
-def _add_call(given: Json, draft: Draft, *, is_whole: bool) -> None:
-    """Add a call, or a piece of one. Gemini's pieces are whole calls, with no index or with one."""
-    function, index = given.get("function") or {}, given.get("index")
-    call = next((c for c in reversed(draft.calls) if c.fields["index"] == index), None)
-    is_another = call and function.get("name") and call.fields.get("name")
-    is_repeated = call and given.get("id") and given["id"] == call.fields.get("id")
-    if is_whole or not call or (is_another and not is_repeated and _is_closed(call)):
-        draft.calls.append(call := Block({"index": index}))
-        draft.size += 1
-    fields = {
-        "id": given.get("id"),
-        "name": function.get("name"),
-        _SIGNATURE: given.get(_SIGNATURE),
-    }
-    call.fields = {key: value for key, value in fields.items() if value} | call.fields
-    if isinstance(arguments := function.get("arguments"), dict):
-        arguments = json.dumps(arguments, ensure_ascii=False)
-    draft.extend(call, "arguments", arguments)
-
-
-def _is_closed(call: Block) -> bool:
-    return str(call.pieces.get("arguments", [""])[-1]).rstrip().endswith("}")
+def _add_reasoning(turn: Json, reply: Message) -> None:
+    """Put a reply's reasoning into its turn, in the form in which it came."""
+    kept = reply.opaque_for(OpenAIChat.path) or {}
+    for call, signature in zip(turn.get("tool_calls", ()), kept.pop("calls", ()), strict=False):
+        call |= signature
+    turn |= kept
+    reasoning, text = reply.reasoning or " ", turn["content"]  # Kimi refuses an empty one.
+    for key in reply.reasoning_keys:
+        if key in _REASONING_KEYS:
+            turn[key] = reasoning
+        elif key == "content":
+            turn[key] = f"<think>\n{reasoning}\n</think>\n\n{text}"
+        else:
+            thought = {"type": key, key: [{"type": "text", "text": reasoning}]}
+            turn["content"] = [thought, {"type": "text", "text": text}] if text else [thought]
 
 
 def _add_detail(given: Json, draft: Draft, *, is_whole: bool) -> None:
@@ -226,4 +189,5 @@ def _add_content(content: Any, draft: Draft) -> None:
         thinking = part.get("thinking")
         if isinstance(thinking, list):
             thinking = "".join(inner.get("text") or "" for inner in thinking)
+            draft.reasoning_keys.add("thinking")
         draft.add(part.get("text"), thinking)

@@ -6,12 +6,13 @@ import openai
 from msgspec import to_builtins
 
 from agentarena.agents.base import Prompt
+from agentarena.agents.http.adaptations import Adaptation
 from agentarena.agents.http.caching import CACHE_CONTROL
 from agentarena.agents.http.draft import Block, Draft, Json
 from agentarena.agents.http.endpoint import Endpoint, history, split_system
 from agentarena.agents.http.failures import EndpointFailure
 from agentarena.agents.http.openai_chat import OpenAIChat
-from agentarena.agents.replies import make_call
+from agentarena.agents.http.tool_calls import whole_calls
 from agentarena.core.messages import BoardImage, Message, Pngs, ToolCall, as_chat, data_url
 
 _TEXT_DELTAS = ("response.output_text.delta", "response.refusal.delta")
@@ -35,7 +36,6 @@ class OpenAIResponses(Endpoint):
     vendor = OpenAIChat.vendor
     path = "/responses"
     reply_key = "output"
-    _asks_for_reasoning = True
 
     def request(self, prompt: Prompt) -> Json:
         model = self.model
@@ -45,37 +45,27 @@ class OpenAIResponses(Endpoint):
             {"type": "function", **to_builtins(tool), "strict": False} for tool in prompt.tools
         ]
         # Routers take one mark here, for the request's end, which a dropped image would waste.
-        caches = self.asks_for_caching(prompt) and not prompt.has_dropped_images
+        caches = self.asks_for_caching(prompt) and not prompt.loses_an_image_next
+        asks_for_reasoning = tools and Adaptation.NO_ENCRYPTED_REASONING not in self.adaptations
         return {
-            "model": model.model_id,
             "instructions": instructions,
             "input": turns,
             "tools": tools or None,
-            "include": ["reasoning.encrypted_content"]
-            if tools and self._asks_for_reasoning
-            else None,
+            "include": ["reasoning.encrypted_content"] if asks_for_reasoning else None,
             "max_output_tokens": model.max_tokens,
-            "temperature": model.temperature,
-            "top_p": model.top_p,
             "reasoning": {"effort": model.reasoning_effort} if model.reasoning_effort else None,
             # The whole history is sent each time, so the server need keep nothing.
             "store": False,
             "cache_control": CACHE_CONTROL if caches else None,
-            "stream": self.streams or None,
         }
-
-    def adapt(self, failure: EndpointFailure, sent: Json) -> bool:
-        if "include" in sent and failure.refuses("encrypted.content"):
-            self._asks_for_reasoning = False  # The model has none.
-            return True
-        return False
 
     def calls_of(self, draft: Draft) -> tuple[list[ToolCall], list[Json]]:
         items = [block.whole() for block in draft.blocks]
         calls = [
-            make_call(item.get("call_id"), item.get("name"), item.get("arguments"))
-            for item in items
-            if item.get("type") == "function_call"
+            call
+            for block in draft.blocks
+            if block.fields.get("type") == "function_call"
+            for call in whole_calls(block, "call_id", "arguments", "arguments")
         ]
         # The server stores nothing, so reasoning that is only an id would not be found.
         thoughts = [item for item in items if item.get("type") == "reasoning"]
@@ -129,26 +119,22 @@ def _conversation(prompt: Prompt) -> tuple[str | None, list[Json]]:
 
 
 def _items(message: Message, pngs: Pngs) -> Iterator[Json]:
-    calls = (call.sanitized() for call in message.tool_calls)
+    calls = (
+        {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.arguments}
+        for c in map(ToolCall.sanitized, message.tool_calls)
+    )
+    content = [_part(part, pngs) for part in message.parts()] if message.images else message.content
     if items := message.opaque_for(OpenAIResponses.path):
         for item in items:
-            yield (
-                item | {"call_id": next(calls).id} if item.get("type") == "function_call" else item
-            )
-        return
-    content = [_part(part, pngs) for part in message.parts()] if message.images else message.content
-    if message.role == "tool":
+            yield item | next(calls) if item.get("type") == "function_call" else item
+    elif message.role == "tool":
         yield {"type": "function_call_output", "call_id": message.call_id, "output": content}
     elif message.content.strip():
         # Newer models read `instructions` after the input, and do not cache it.
-        turn = {
-            "role": "developer" if message.role == "system" else message.role,
-            "content": content,
-        }
-        yield turn | ({"phase": message.phase} if message.phase in _PHASES else {})
-    for call in calls:
-        function = {"name": call.name, "arguments": call.arguments}
-        yield {"type": "function_call", "call_id": call.id, **function}
+        role = "developer" if message.role == "system" else message.role
+        phase = {"phase": message.phase} if message.phase in _PHASES else {}
+        yield {"role": role, "content": content} | phase
+    yield from calls
 
 
 def _part(part: str | BoardImage, pngs: Pngs) -> Json:

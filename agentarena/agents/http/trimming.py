@@ -8,7 +8,7 @@ _CONTEXT_STEP = 1024
 _RESERVED_TOKENS = 8
 
 
-def sign_of_trimming(prompt: Prompt, reply: Message, *, sends_reasoning: bool) -> str | None:
+def sign_of_trimming(prompt: Prompt, reply: Message) -> str | None:
     """Return the evidence that a reply was written from a trimmed history, if there is any."""
     # A router's providers may count with different tokenizers.
     counts = [
@@ -22,7 +22,7 @@ def sign_of_trimming(prompt: Prompt, reply: Message, *, sends_reasoning: bool) -
     before, now = counts[-1], reply.usage.input_tokens
     if now == before and _is_context_size(now, prompt):
         is_trimmed = True
-    elif _may_shrink(prompt, sends_reasoning):
+    elif _may_shrink(prompt):
         is_trimmed = False
     elif len(counts) > 1:
         is_trimmed = counts[0] < counts[1] and now <= before
@@ -45,12 +45,14 @@ def _is_context_size(tokens: int, prompt: Prompt) -> bool:
     return is_round and _SMALLEST_CONTEXT - _RESERVED_TOKENS <= tokens <= characters
 
 
-def _may_shrink(prompt: Prompt, sends_reasoning: bool) -> bool:
+def _may_shrink(prompt: Prompt) -> bool:
     """Tell whether earlier calls carried images or reasoning that need not be counted again."""
+    # Chat templates leave out plain reasoning only once a message of the user's follows it.
+    ends_with_user = prompt.pngs or prompt.messages[-1].role != "tool"
     return prompt.has_dropped_images or any(
         message.opaque
         or "</think>" in message.content
-        or (sends_reasoning and message.reasoning)
+        or (message.reasoning_keys and ends_with_user)
         or (prompt.tools and message.usage and message.usage.reasoning_tokens)
         for message in prompt.messages
         if message.role == "assistant"

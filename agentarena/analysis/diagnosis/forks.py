@@ -65,6 +65,7 @@ def _already_paid(reply: Message, keeps_reasoning: bool) -> Message:
         phase=reply.phase,
         tool_calls=reply.tool_calls,
         opaque=reply.opaque,
+        reasoning_keys=reply.reasoning_keys,
     )
 
 

@@ -46,6 +46,12 @@ class Policy:
 
     def __init__(self, trainer: Any) -> None:
         self._trainer, self._generate = trainer, _generator(trainer)
+        is_filtered = trainer.top_p < 1 or (trainer.top_k or 0) > 0 or trainer.min_p
+        if trainer.use_vllm and trainer.vllm_importance_sampling_correction and is_filtered:
+            raise UserError(
+                "with vLLM, top_p, top_k and min_p bias the importance ratio, since rollout_func "
+                "cannot pass TRL a sampling mask; leave them at their defaults"
+            )
         self._tokenizer = getattr(trainer.processing_class, "tokenizer", trainer.processing_class)
         self.reply_tokens: int = trainer.max_completion_length or 1
         shape = trainer.model.config.get_text_config()

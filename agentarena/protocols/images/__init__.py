@@ -15,7 +15,7 @@ from agentarena.core.diagram import Diagram
 from agentarena.core.errors import InfrastructureError, UserError
 from agentarena.core.game import Game, Piece
 from agentarena.core.grid import diagram_of, squares_of
-from agentarena.core.messages import BoardImage, Pngs
+from agentarena.core.messages import NO_PNGS, BoardImage, Pngs
 from agentarena.core.plugins import load_game
 from agentarena.core.text import one_line
 from agentarena.protocols.positions import IMAGE_STYLE
@@ -36,14 +36,15 @@ def require_board_images(game: Game) -> None:
         raise UserError(f"{game.name} has no diagram to draw; set observation.board to text")
 
 
-def draw(images: Iterable[BoardImage]) -> Pngs:
-    """Return the pixels of some images. Raises `UserError` without the `images` extra."""
-    return {image: _png(image.game, image.fen, image.style) for image in images}
+def draw(images: Iterable[BoardImage], drawn: Pngs = NO_PNGS) -> Pngs:
+    """Return some images' pixels, reusing those `drawn`. Raises `UserError` without the extra."""
+    return {each: drawn.get(each) or _png(each.game, each.fen, each.style) for each in images}
 
 
-async def draw_in_thread(images: Iterable[BoardImage]) -> Pngs:
+async def draw_in_thread(images: Iterable[BoardImage], drawn: Pngs = NO_PNGS) -> Pngs:
     """Do as `draw` does, with the event loop free meanwhile."""
-    return await asyncio.get_running_loop().run_in_executor(_threads(os.getpid()), draw, images)
+    loop = asyncio.get_running_loop()
+    return await loop.run_in_executor(_threads(os.getpid()), draw, images, drawn)
 
 
 @cache

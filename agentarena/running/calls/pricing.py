@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from agentarena.config.model_schema import ModelConfig, Price
 from agentarena.config.secrets import public_url
@@ -86,18 +87,15 @@ def _list_pricing(model: ModelConfig, vendor: str) -> Pricing | None:
     import genai_prices
 
     name, sample = model.model_id, genai_prices.Usage(input_tokens=1, output_tokens=1)
-    guesses: list[Callable[[], genai_prices.types.PriceCalculation]] = []
+    sellers, vendors = list[dict[str, Any]](), [vendor]
     if model.base_url and not model.traits.is_always_vendors:
-        url = public_url(model.base_url)
-        guesses.append(partial(genai_prices.calc_price, sample, name, provider_api_url=url))
+        sellers = [{"provider_api_url": public_url(model.base_url)}]
         vendors = [v for v, starts in _CLOSED_MODELS.items() if name.lower().startswith(starts)]
-    else:
-        vendors = [vendor]
     if "oss" not in name.lower():
-        guesses += [partial(genai_prices.calc_price, sample, name, provider_id=v) for v in vendors]
-    for guess in guesses:
+        sellers += [{"provider_id": each} for each in vendors]
+    for seller in sellers:
         try:
-            found = guess()
+            found = genai_prices.calc_price(sample, name, **seller)
         except LookupError:
             continue
         source = f"{found.provider.name}'s list price for {found.model.id}"

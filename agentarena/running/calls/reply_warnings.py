@@ -1,6 +1,7 @@
 """Warns, once for each model, of signs that its scores will not mean what they seem to."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 
 from agentarena.core.messages import Message
 from agentarena.core.text import one_line
@@ -11,19 +12,24 @@ _FEWEST_REPLIES_TO_JUDGE = 20
 _HIGH_SHARE_SILENT = 0.5
 _FEWEST_SILENT = 5
 _QUOTED_CHARACTERS = 300
+_CALL_MARKUP = re.compile(
+    r"""[<\[][^\s<>]{0,12}(tool.?call|function|invoke)|to=functions\.|"name": ?"move["]""", re.I
+)
+_UNPARSED_CALL = (
+    "a reply has a tool call in its reasoning or its text, which counts as no command; if the call "
+    "is well formed, stop the run and check the server's parsers, such as vLLM's --tool-call-parser"
+)
 
 
 class ReplyWarnings:
     def __init__(self) -> None:
-        self._replies: Counter[str] = Counter()
-        self._truncated: Counter[str] = Counter()
-        self._silent: Counter[str] = Counter()
+        self._counts: dict[str, Counter[str]] = defaultdict(Counter)
         self._warned: set[tuple[str, str]] = set()
 
-    def see(self, model: str, reply: Message, *, has_command: bool) -> None:
-        self._replies[model] += 1
-        self._silent[model] += not has_command
-        silent, replies = self._silent[model], self._replies[model]
+    def see(self, model: str, reply: Message, *, has_command: bool, has_tools: bool) -> None:
+        counts = self._counts[model]
+        counts.update(replies=1, silent=int(not has_command), truncated=int(reply.truncated))
+        silent, replies = counts["silent"], counts["replies"]
         if not has_command and silent >= max(_FEWEST_SILENT, _HIGH_SHARE_SILENT * replies):
             self._warn(
                 model,
@@ -32,16 +38,18 @@ class ReplyWarnings:
                 f"trials are lost; if that is not what you mean to measure, stop the run. "
                 f"{_quoted(reply)}",
             )
-        self._truncated[model] += reply.truncated
-        if self._replies[model] >= _FEWEST_REPLIES_TO_JUDGE:
+        may_hide_a_call = has_tools and not (has_command or reply.truncated)
+        if may_hide_a_call and _CALL_MARKUP.search(f"{reply.reasoning}{reply.content}"):
+            self._warn(model, "unparsed_call", _UNPARSED_CALL)
+        if replies >= _FEWEST_REPLIES_TO_JUDGE:
             self._check_truncation(model)
 
     def conclude(self) -> None:
-        for model in self._replies:
+        for model in self._counts:
             self._check_truncation(model)
 
     def _check_truncation(self, model: str) -> None:
-        truncated, replies = self._truncated[model], self._replies[model]
+        truncated, replies = self._counts[model]["truncated"], self._counts[model]["replies"]
         if truncated >= _HIGH_SHARE_TRUNCATED * replies:
             self._warn(
                 model,

@@ -5,7 +5,6 @@ import random
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
 
 import anyio
 import anyio.lowlevel
@@ -196,25 +195,27 @@ class Caller:
             await self._halt.sleep(pause)
 
     async def _send(self, prompt: Prompt, each_try: EachTry) -> Message:
+        async def send() -> Message:
+            self._check_not_given_up()
+            return await self.provider.reply(prompt, self._accept)
+
         while True:
             try:
-                return await each_try(self._name, prompt, partial(self._try, prompt))
+                return await each_try(self._name, prompt, send)
             except RequestAdaptedError as error:
                 log.debug(
                     "{model}: {error}; sending it in another form", model=self._name, error=error
                 )
                 self._halt.check()
 
-    async def _try(self, prompt: Prompt) -> Message:
-        self._check_not_given_up()
-        return await self.provider.reply(prompt, self._accept)
-
     def _pause_while_down(self, error: TransientCallError, tries: int) -> float:
         """Return the pause before a further try, or give the model up once the wait is over."""
         assert self._down_since is not None
-        left = self._down_since + self._longest_wait - anyio.current_time()
+        seconds = self._longest_wait
+        wait = f"{seconds / 60:.0f} minutes" if seconds >= 120 else f"{seconds:g} s"
+        left = self._down_since + seconds - anyio.current_time()
         if left <= 0:
-            self.given_up = GivenUpError(error, f"; it was waited for {self._wait_in_words()}")
+            self.given_up = GivenUpError(error, f"; it was waited for {wait}")
             raise error
         if not self._has_told_of_waiting:
             self._has_told_of_waiting = True
@@ -222,15 +223,11 @@ class Caller:
                 "{model}: {error}; waiting up to {wait} for its server (run.max_wait_s)",
                 model=self._name,
                 error=error,
-                wait=self._wait_in_words(),
+                wait=wait,
             )
         shortest, longest = _PAUSES_WHILE_DOWN
         pause = min(max(self._jittered(tries), shortest), longest * random.uniform(0.5, 1))
         return min(_retry_after(error) + pause, left)
-
-    def _wait_in_words(self) -> str:
-        seconds = self._longest_wait
-        return f"{seconds / 60:.0f} minutes" if seconds >= 120 else f"{seconds:g} s"
 
     def _note_reply(self, started: float) -> None:
         self._accept()

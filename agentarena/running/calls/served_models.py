@@ -39,7 +39,9 @@ class ServedModels:
                     seats = [(seat.model, seat.totals) for seat in stored.seats]
                     seats.append((stored.model, stored.totals))
                 for name, totals in seats:
-                    self._seen[folder, name].update(map(_parted, totals.served_by))
+                    self._seen[folder, name].update(
+                        each.partition(SERVED_VIA)[::2] for each in totals.served_by
+                    )
 
     def check(self, folder: Path, name: str, reply: Message) -> None:
         """Raise `ModelChangedError` if a reply may not join an entrant's others in a folder."""
@@ -65,11 +67,6 @@ class ServedModels:
         if not (_DATE.search(a) and _DATE.search(b)):  # An alias stands for its snapshot.
             a, b = _DATE.sub("", a), _DATE.sub("", b)
         return _words(a) == _words(b)
-
-
-def _parted(served_by: str) -> tuple[str, str]:
-    model, _, provider = served_by.partition(SERVED_VIA)
-    return model, provider
 
 
 def _words(model: str) -> list[str]:

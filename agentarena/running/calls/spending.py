@@ -168,13 +168,14 @@ def tokens_by_text(messages: Iterable[Message]) -> int:
     for message in messages:
         size += len((message.whole_text if message.tool_calls else message.content).encode())
         size += len(message.opaque.data) if message.opaque else 0
+        size += len((message.reasoning or "").encode()) if message.reasoning_keys else 0
         size += len(message.images) * IMAGE_TOKENS * _BYTES_A_TOKEN
     return size // _BYTES_A_TOKEN
 
 
 def _usage_by_text(history: Sequence[Message], reply: Message) -> Usage:
-    thought = len((reply.reasoning or "").encode()) // _BYTES_A_TOKEN
-    return Usage(tokens_by_text(history), tokens_by_text([reply]) + thought)
+    with_reasoning = replace(reply, reasoning_keys=("reasoning",))
+    return Usage(tokens_by_text(history), tokens_by_text([with_reasoning]))
 
 
 def _calls_in(model: str, messages: Sequence[Message], settings: Settings) -> Iterator[_Call]:

@@ -124,7 +124,7 @@ def _trial_cost(load: _Workload, pricing: Pricing, calls: int, reply_tokens: int
     protocol, size = setup.protocol, sum(len(message.content) for message in opening)
     read = (size + sum(len(str(tool)) for tool in protocol.tools)) // _CHARACTERS_A_TOKEN
     if images := protocol.images_sent:
-        read += IMAGE_TOKENS * (images if protocol.keeps_history else 1)
+        read += IMAGE_TOKENS * (min(images, calls) if protocol.keeps_history else 1)
     written = min(reply_tokens, load.runner.entrant.model.max_tokens or reply_tokens)
     growth = min(written, _MOST_VISIBLE_TOKENS) + _FEEDBACK_TOKENS[setup.seat.mode.pushes_state]
     growth = growth if protocol.keeps_history else 0

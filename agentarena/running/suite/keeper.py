@@ -205,7 +205,8 @@ class Keeper:
         told = len(trial.events)
         trial.take(given)
         is_silent = any(isinstance(event, NoCommand) for event in trial.events[told:])
-        self.warnings.see(replying, given, has_command=not is_silent)
+        has_tools = trial.protocols[side].has_native_tools
+        self.warnings.see(replying, given, has_command=not is_silent, has_tools=has_tools)
         self.empty_replies.see(replying, job.path, trial.readings[side][-1].reply)
         if failure := self.empty_replies.failure(replying):
             caller.given_up = GivenUpError(failure)
