@@ -12,7 +12,13 @@ from agentarena.core.commands import Verb
 from agentarena.core.game import Board, Game, Position
 from agentarena.core.text import encodable
 from agentarena.protocols.repl import fenced_blocks
-from agentarena.protocols.written_moves import MoveFinder, WrittenMove, first_of_line, strip_markup
+from agentarena.protocols.written_moves import (
+    MoveFinder,
+    WrittenMove,
+    first_of_line,
+    reply_to,
+    strip_markup,
+)
 
 _TAG = re.compile(
     r"<(/?)(?:answer|final_answer|(?:uci_|best_|final_)?move)>|<\|(?:begin|(end))_of_box\|>"
@@ -55,6 +61,8 @@ _LEAD = re.compile(r"[\W\d]*+(?:(?:chess )?(?:best)?move )?", re.IGNORECASE)
 _NO_WORDS = re.compile(r"\W*")
 _GOES_ON = re.compile(r"[+#!?]* (?!(?:or|and|then|followed|(?:check)?mate)\b)[a-z]{2}")
 _SENTENCE_END = re.compile(r"[+#!?]* ?[.。](?!\.)(?!\s*\d)")
+_ANY_SENTENCE_END = re.compile(r"(?<! \d)[.!?] |[。\n]")
+_LIST_ITEM = re.compile(r"\n[ #>•+-]*(?:\d[.)] *)?$")
 _HEADING_END = re.compile(r"[+#!. )]*\n")
 _FENCE_OPENING = re.compile(r"\A\s*```\w*\n")
 _TAG_JOINT = re.compile(r"[ ,(]*(?:or|and|,|\d+\.+) *")
@@ -80,8 +88,8 @@ class ReplyAnswer:
 class AnswerReader:
     """Reads the replies of one game."""
 
-    def __init__(self, game: Game) -> None:
-        self.game = game
+    def __init__(self, game: Game, *, skips_comments: bool) -> None:
+        self.game, self.skips_comments = game, skips_comments
         self.find_moves = MoveFinder(game).find
         sides = "|".join(map(re.escape, game.sides))
         self.label = re.compile(
@@ -98,7 +106,7 @@ class AnswerReader:
 
         So must one that `may_be_cut`, unless it is nothing but one move.
         """
-        must_mark = is_cut or (may_be_cut and not self._is_one_move(text))
+        must_mark = is_cut or (may_be_cut and not self.is_one_move(text))
         search = _AnswerSearch(self, position, must_mark)
         if is_cut and (unfinished := _UNFINISHED.search(text, max(0, len(text) - 4))):
             text = text[: unfinished.start()]
@@ -107,7 +115,7 @@ class AnswerReader:
             return search.final(after_box) or search.marked(inside) or search.whole(inside)
         return search.marked(text) or (ReplyAnswer(None) if must_mark else search.guessed(text))
 
-    def _is_one_move(self, reply: str) -> bool:
+    def is_one_move(self, reply: str) -> bool:
         text = strip_markup(reply) if len(reply.strip()) <= _ANSWER_LENGTH else ""
         moves = self.find_moves(text)
         return len(moves) == 1 and bool(
@@ -171,9 +179,11 @@ class _AnswerSearch:
         stated = _last_stated(text, moves)
         if stated is not None:
             run = _run(text, moves[stated:])
-            rest = text[run[-1].end : moves[-1].start]
-            if not _RETRACTION.search(rest):
-                is_doubted = _DOUBT.search(rest) and moves[-1].word != run[0].word
+            if not _RETRACTION.search(text[run[-1].end : moves[-1].start]):
+                later = moves[stated + len(run) :]
+                end = self._next_subject(text, run[0], later) or moves[-1]
+                doubt = _DOUBT.search(text[run[-1].end : end.start])
+                is_doubted = doubt and moves[-1].word != run[0].word
                 return ReplyAnswer(None if is_doubted else self._first(run), is_guessed=True)
         start = len(moves) - 1
         while start and moves[start].is_joined and not _starts_a_sentence(text, moves[start]):
@@ -181,6 +191,21 @@ class _AnswerSearch:
         if self._continues_a_line(moves[: start + 1]):
             return ReplyAnswer(None)
         return ReplyAnswer(self._first(moves[start:]), is_guessed=True)
+
+    def _next_subject(
+        self, text: str, stated: WrittenMove, later: Sequence[WrittenMove]
+    ) -> WrittenMove | None:
+        """Return the move with which prose turns from its stated move to other candidates."""
+        sentence_end = _ANY_SENTENCE_END.search(text, stated.end)
+        if not (self.reader.skips_comments and sentence_end):
+            return None
+        own = self.board.read_move(stated.word)
+        for move in later:
+            if move.start > sentence_end.start() and move.word != stated.word:
+                played = self.board.read_move(move.word)
+                if played != own if played else _LIST_ITEM.search(move.before):
+                    return move
+        return None
 
     def _labels(self, text: str) -> list[re.Match[str]]:
         """Return the labels in text without markup, but for those of the other side's moves."""
@@ -201,6 +226,8 @@ class _AnswerSearch:
             if not answer and (moves := self.reader.find_moves(lines[0])):
                 word = self._stated(lines[0], moves) or self._first(moves)
                 answer = ReplyAnswer(word) if word or _is_final(label) else None
+                if self.reader.skips_comments and _is_final(label):
+                    answer = self._below_comment(text[label.end() :], moves, word) or answer
             if not answer and _is_final(label):
                 below = (self._leading("\n".join(lines[n:])) for n in range(1, len(lines)))
                 answer = next(filter(None, below), None)
@@ -208,6 +235,24 @@ class _AnswerSearch:
             if answer and not (self.is_cut and not _is_final(label) and "?" in lines[0]):
                 return label.start(), answer
         return None
+
+    def _below_comment(
+        self, section: str, moves: Sequence[WrittenMove], word: str | None
+    ) -> ReplyAnswer | None:
+        """Return what is marked below a final label's first line, if that line only comments.
+
+        The line names `moves`, and would be read as `word`.
+        """
+        line, _, rest = section.lstrip().partition("\n")
+        is_heading = not section.partition("\n")[0].strip()
+        if word and (not is_heading or self._stated(line, moves)):
+            return None
+        alone = [each for each in rest[:_PROSE_LENGTH].split("\n") if self.reader.is_one_move(each)]
+        below = self.marked(rest) or (None if word or alone[1:] else self._leading("".join(alone)))
+        # The rest of the comment's own line of play is no new answer.
+        if word and below and (not below.word or reply_to(self.board, word, below.word)):
+            return None
+        return below
 
     def _fenced(self, text: str) -> tuple[int, ReplyAnswer] | None:
         for place, block in reversed([*fenced_blocks(text)][-_LABELS_TRIED:]):

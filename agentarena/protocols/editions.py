@@ -22,6 +22,8 @@ class Edition:
     """Whether legal moves are shuffled unless the config says otherwise."""
     tells_of_chases: bool = False
     """Whether the rules of a whole game may say that a perpetual chase loses."""
+    skips_comments: bool = False
+    """Whether `plain` tells an answer from the comments on other moves that stand around it."""
     mends_calls: bool = False
     """Whether a call's name loses a chat format's tokens, and a repeated id keeps its form."""
     returns_reasoning: bool = False
@@ -44,6 +46,7 @@ _EDITIONS = {
     2: Edition(),
     NEWEST_EDITION: Edition(
         shuffles_moves=True,
+        skips_comments=True,
         mends_calls=True,
         returns_reasoning=True,
         images=40,

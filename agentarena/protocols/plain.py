@@ -9,6 +9,7 @@ from agentarena.core.messages import Message
 from agentarena.core.referee import SeatRules
 from agentarena.protocols.answers import AnswerReader
 from agentarena.protocols.base import Protocol
+from agentarena.protocols.editions import get_edition
 
 ENDING_UNKNOWN = "ending_unknown"
 """The finish reason of a reply whose writer cannot say whether it was cut at the token limit."""
@@ -26,7 +27,7 @@ class Plain(Protocol):
 
     @cached_property
     def _reader(self) -> AnswerReader:
-        return AnswerReader(self._game)
+        return AnswerReader(self._game, skips_comments=get_edition(self.edition).skips_comments)
 
     def parse(self, text: str) -> Command | None:
         return self._find(Message("assistant", text), Position(self._game.start_fen))[0]

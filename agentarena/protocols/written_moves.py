@@ -162,13 +162,13 @@ def first_of_line(moves: Sequence[WrittenMove], board: Board) -> str | None:
         alternative = board.read_move(second.word)
         if second.word != first.word and not (played and played == alternative):
             break
-        if _reply(board, played, second):
+        if reply_to(board, first.word, second.word):
             return first.word
     else:
         return first.word
     if second.is_alternative:
         return None
-    reply = _reply(board, played, second)
+    reply = reply_to(board, first.word, second.word)
     if reply != alternative:
         return first.word if reply else None
     # The board cannot tell, as when a line has a slip in it. So the way it is written must.
@@ -178,11 +178,11 @@ def first_of_line(moves: Sequence[WrittenMove], board: Board) -> str | None:
     return first.word if is_line else None
 
 
-def _reply(board: Board, played: str | None, written: WrittenMove) -> str | None:
-    """Return the legal move that `written` is, if any, once another has been played."""
-    if not played:
+def reply_to(board: Board, first: str, second: str) -> str | None:
+    """Return the legal move that the second word is, if any, once the first has been played."""
+    if not (played := board.read_move(first)):
         return None
     board.push(played)
-    reply = board.read_move(written.word)
+    reply = board.read_move(second)
     board.pop()
     return reply

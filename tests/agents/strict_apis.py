@@ -137,6 +137,8 @@ class StrictChat(StrictApi):
         self._added = added = {}
         for turn in (t for t in request.body["messages"] if t["role"] == "assistant"):
             own = {key: turn.pop(key, None) for key in ("reasoning_details", "reasoning_content")}
+            if "tool_calls" not in turn:
+                turn.pop("reasoning", None)
             for call in turn.get("tool_calls", ()):
                 added[call["id"]] = own | {"extra_content": call.pop("extra_content", None)}
         return super().__call__(request)
@@ -237,7 +239,8 @@ class StrictResponses(StrictApi):
             elif item.get("type") == "function_call":
                 given = self._reasoning_before.get(item["call_id"])
                 need(given in (None, reasoning), "a call came without its reasoning item")
-                need(given or _NAME.fullmatch(item["name"]), "a call's name is not valid")
+                need(_NAME.fullmatch(item["name"]), "a call's name is not valid")
+                need(re.fullmatch(r"\{.*\}", item["arguments"]), "arguments are not JSON")
                 unanswered.append(item["call_id"])
             elif item.get("type") == "function_call_output":
                 need(item["call_id"] in unanswered, "no call was found for an output")

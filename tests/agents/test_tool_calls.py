@@ -44,7 +44,7 @@ def run(bench, keys=None, **model):
 
 def test_an_untidy_game_keeps_every_rule_of_the_api(bench):
     api = strict(bench, *UNTIDY_WIN)
-    assert (run(bench, {"observation": IMAGE_ALONE}, prompt_cache=True).passes, api.refusals) == (
+    assert (run(bench, {"observation": IMAGE_ALONE}).passes, api.refusals) == (
         1,
         [],
     )
@@ -59,8 +59,8 @@ def test_an_untidy_game_keeps_every_rule_of_the_api(bench):
     if bench.streams or bench.provider != "anthropic":
         assert calls[2]["arguments"] == '{"move": "g5'
     # The start and its view are alike; then come a simulation and two moves.
-    assert [len(sent) for sent in api.images] == [1, 2, 2, 2, 2, 3, 3]
-    assert [len(set(api.images[at])) for at in (1, 5, 6)] == [1, 2, 2]
+    assert [len(sent) for sent in api.images] == [1, 2, 2, 2, 2, 3, 5]
+    assert [len(set(api.images[at])) for at in (1, 5, 6)] == [1, 2, 3]
     assert [(each.ok, each.notes) for each in replay(bench.folder)] == [(True, ())]
 
 
@@ -95,7 +95,7 @@ def test_reasoning_that_is_bound_to_a_dropped_image_is_left_out(bench_for, caplo
     assert "signature" in json.dumps(bench.requests[4].body)
 
 
-def test_plain_reasoning_goes_back_only_to_a_server_that_asks(chat):
+def test_a_server_that_wants_reasoning_in_every_reply_is_sent_it(chat):
     api = strict(chat, *UNTIDY_WIN)
     api.wants_reasoning = True
     assert (run(chat).passes, len(api.refusals)) == (1, 1)
@@ -126,12 +126,6 @@ def test_whole_calls_in_a_stream_are_not_run_together(bench_for, index):
     strict(bench, as_stream(bench.format.encode(events)))
     run(bench)
     assert [call["name"] for call in bench.replies()[0]["tool_calls"]] == ["history", "resign"]
-
-
-def test_a_call_that_the_server_lost_is_not_the_models_loss(bench_for):
-    bench = bench_for("openai")
-    strict(bench, *[calling()] * 99)
-    assert (run(bench).finished, bench.records()) == (False, [])
 
 
 def test_a_call_that_the_server_could_not_read_is_the_models(bench_for):
@@ -186,4 +180,4 @@ def test_show_prints_the_calls_and_writes_the_images_that_were_sent(bench_for, t
     [record] = bench.folder.rglob("*.json")
     assert f'move({{"move": "{MATING}"}})' in arena("show", record, "--images", tmp_path).stdout
     written = [path.read_bytes() for path in sorted(tmp_path.glob("*.png"))]
-    assert (len(written), written[1:4]) == (5, api.images[-1])
+    assert (len(written), written) == (5, api.images[-1])

@@ -191,6 +191,15 @@ def test_a_trl_that_generates_in_an_unknown_way_is_named_as_the_cause(methods):
         Policy(SimpleNamespace(**methods))
 
 
+@pytest.mark.parametrize("sampling", [{"top_p": 0.9}, {"top_k": 20}, {"min_p": 0.05}])
+def test_filtered_sampling_with_vllm_is_refused_since_it_would_bias_training(sampling):
+    trainer = {"top_p": 1.0, "top_k": 0, "min_p": None, "use_vllm": True}
+    trainer["vllm_importance_sampling_correction"] = True
+    trainer["_generate_single_turn"] = lambda prompt_ids, images, num_generations: None
+    with pytest.raises(UserError, match="sampling mask"):
+        Policy(SimpleNamespace(**trainer | sampling))
+
+
 class Typist:
     """A policy whose tokens are characters. It answers each prompt's text with `answer`."""
 

@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentarena import UserError
+from agentarena import UserError, load_config
 from agentarena.core.commands import Command
 from agentarena.core.game import Position
 from agentarena.core.messages import Message
 from agentarena.core.modes import Budgets
 from agentarena.core.plugins import load_game
-from agentarena.tasks.setup import built_in_setup
+from agentarena.tasks.setup import TrialSetup, built_in_setup
 
 SMOTHERED = "5r1k/6pp/7N/3Q4/8/8/8/4K3 w - - 0 1"
 """1. Qg8+ Rxg8 2. Nf7# wins. Qd7, Qd6 and Nf7+ are legal too."""
@@ -281,6 +281,44 @@ def test_xiangqi(text, move):
 def test_a_cut_reply_has_a_move_only_if_it_marked_one(text, move):
     assert read(text, finish_reason="length")[0] == move
     assert read(text, clipped=True)[0] == move
+
+
+AMONG_COMMENTS = [
+    "### Final Decision:\n\nOf these, **Qg8+** is best, and Qd7 is slow.\n\n```\nd5g8\n```",
+    "## Final answer\nBlack threatens Rf1+, so there is no time.\n\n```\nd5g8\n```",
+    "**Final move**\nSince Qd7 is slow, it must be a check.\n\nMove: Qg8+",
+    "Final answer: having weighed Qd7 against Qg8+, it is this one.\n\n**Qg8+**",
+    f"### Final answer\nBoth Qd7 and Qd6 are slow. {'It is so. ' * 60}\n```\nQg8+\n```",
+    "The best move is **Qg8+**.\n\nThe others:\n\n* **Qd7** is safe, but allows Rf1+.\n* Qd6 too.",
+    "I play Qg8+. Qd7 fails to Rf1+.",
+    "The best move is Qg8+.\n\n### Qd7\nIt is safe. However, it allows Rf1+.",
+    "The best move is Qg8+.\n\n- Qb8 looks good, but Rxb8 wins it.",
+]
+
+
+@pytest.mark.parametrize("text", AMONG_COMMENTS, ids=range(len(AMONG_COMMENTS)))
+def test_from_edition_3_a_comment_on_other_moves_hides_no_answer(text):
+    assert read(text)[0] == "d5g8"
+    config = load_config({"task": "puzzle", "game": "chess", "protocol": "plain", "edition": 2})
+    second = TrialSetup.from_config(config, "sighted", None).protocol
+    _, command = second.read(Message("assistant", text), Position(SMOTHERED))
+    assert not command or command.arguments[0] not in ("Qg8", "d5g8")
+
+
+@pytest.mark.parametrize(
+    ("text", "move"),
+    [
+        ("### Final answer\nWhite wins with Qg8+. The rest:\n```\n1... Rxg8 2. Nf7#\n```", "d5g8"),
+        ("### Final answer\nWhite wins with 1. Qg8+ Rxg8\n2. Nf7#", "d5g8"),
+        ("### Final answer\nSo I play Qg8+.\nThe slow way:\n```\nQd7\n```", "d5g8"),
+        ("### Final answer\nI like Qg8+ as much as Qd7.\nQg8+\nQd7", None),
+        ("The best move is Qd7, with Nf7+ to come, but it is slow. Qg8+ then.", None),
+        ("The best move is Qd7. After Rf1+, however, it fails. That leaves Qg8+.", None),
+        ("The best move is Qd7.\n\nHowever, Qg8+ is quicker.", None),
+    ],
+)
+def test_a_doubt_of_the_answer_itself_and_the_rest_of_its_line_are_no_comments(text, move):
+    assert read(text)[0] == move
 
 
 def test_reasoning_is_never_read():

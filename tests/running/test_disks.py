@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from agentarena import InfrastructureError, run_suite
+from agentarena.records import files
 from tests.running.paid import Peak, journals_in, paid_config, saved_as, three_calls
 from tests.support.chat_server import chat_server
 from tests.support.running import ARENA, records_in
@@ -61,6 +62,26 @@ def test_a_nearly_full_disk_means_fewer_workers_and_a_notice(tmp_path, monkeypat
         assert run_suite(paid_config(server, tmp_path, cases=12)).finished
     assert peak.most["m"] <= 2
     assert "2 calls will be in flight at most, not 12" in caplog.text
+
+
+@linux_only
+def test_on_macos_the_drive_itself_is_flushed(monkeypatch):
+    import fcntl
+
+    asked = []
+
+    def control(file, command):
+        asked.append((file, command))
+        if file == 2:
+            raise OSError("not supported on this share")
+
+    monkeypatch.setattr(files, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", control)
+    monkeypatch.setattr(os, "fsync", asked.append)
+    files.sync_file(1)
+    files.sync_file(2)
+    assert asked == [(1, 51), (2, 51), 2]
 
 
 @linux_only
