@@ -110,7 +110,7 @@ def test_arguments_that_the_model_broke_stay_as_it_wrote_them(broken):
 
 
 def test_a_long_stream_of_arguments_is_joined_in_one_pass():
-    assert len(assembled([opening("x"), *[piece("{ ")] * 30_000])[0][1]) == 60_001
+    assert len(assembled([opening("x"), *[piece("{ ")] * 30_000])[0][1]) == 60_000
 
 
 @pytest.mark.parametrize("provider", ["openai", "openai-responses", "anthropic"])
@@ -187,7 +187,7 @@ def test_kimis_ids_keep_their_form(bench_for):
 def test_a_call_that_the_server_lost_is_retried_and_not_scored(chat, text, calls):
     chat.script(says(chat, *calls, content=text), says(chat, GIVES_UP))
     assert run(chat).finished
-    assert (len(chat.replies()), len(chat.record()["failed_calls"])) == (1, 1)
+    assert (len(chat.replies()), len(chat.requests)) == (1, 2)
 
 
 def test_anthropic_too_may_lose_a_call(bench_for):

@@ -34,9 +34,9 @@ class Adaptation(Enum):
     NO_BOUND_REASONING = '"type":"image', "bound to a different conversation"
     NO_HALF_CHARACTERS = HALF_CHARACTER, "surrogate|json|utf.?8|unicode|signature"
 
-    def may_mend(self, request: bytes, failure: EndpointFailure) -> bool:
+    def may_mend(self, request: str, failure: EndpointFailure) -> bool:
         in_request, *in_refusal = self.value
-        return failure.rejects(*in_refusal) and bool(re.search(in_request, request.decode()))
+        return failure.rejects(*in_refusal) and bool(re.search(in_request, request))
 
 
 WARNINGS = {

@@ -153,16 +153,20 @@ class Endpoint(Provider, ApiReader):
             self._log_guard.remove()
 
     async def reply(self, prompt: Prompt, accepted: Callable[[], None]) -> Message:
-        in_force, sent_back = self.adaptations, None
+        model, in_force, sent_back = self.model, self.adaptations, None
         if prompt.tools:
             messages = [self._with_accepted_reasoning(each, prompt) for each in prompt.messages]
             if any(each.reasoning or each.opaque for each in prompt.messages):
                 sent_back = any(each.reasoning_keys or each.opaque for each in messages)
             prompt = dataclasses.replace(prompt, messages=messages)
-        sent = self._encoded(prompt)
+        shared = {"model": model.model_id, "temperature": model.temperature, "top_p": model.top_p}
+        keys = shared | self.request(prompt) | {"stream": self.streams or None}
+        body = _merged(
+            {k: value for k, value in keys.items() if value is not None}, model.extra_body
+        )
         reader = ResponseReader(self, self.model.timeout, takes_calls=bool(prompt.tools))
         draft, started = reader.draft, time.monotonic()
-        error = await self._call(sent, reader, accepted)
+        error = await self._call(body, reader, accepted)
         is_long = time.monotonic() - started >= LONG_CALL_SECONDS
         if isinstance(error, EndpointFailure) and not draft.complete:
             draft.end_if_models_doing(error)
@@ -183,6 +187,7 @@ class Endpoint(Provider, ApiReader):
         failure = self._server_failure(error, reader, billed)
         if failure.is_timeout or (is_long and failure.was_sent and failure.is_cut_off):
             raise TimedOutError(self._report(failure), billed=billed)
+        sent = _encoded(body).decode()
         for each in Adaptation:
             if each not in in_force and each.may_mend(sent, failure):
                 self.adapt(each)
@@ -190,20 +195,6 @@ class Endpoint(Provider, ApiReader):
         if not billed and (advice := self.advice(failure, prompt)):
             raise AccessError(f"{self._report(failure)}; {advice}")
         raise failure.to_error(self._report(failure), self.address.key_source, billed)
-
-    def _encoded(self, prompt: Prompt) -> bytes:
-        body = {
-            "model": self.model.model_id,
-            **self.request(prompt),
-            "stream": self.streams or None,
-        }
-        body |= {"temperature": self.model.temperature, "top_p": self.model.top_p}
-        body = _merged({k: v for k, v in body.items() if v is not None}, self.model.extra_body)
-        try:
-            return msgspec.json.encode(body)
-        except UnicodeEncodeError:  # Signed reasoning goes back as it came, with half an emoji too.
-            text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
-            return text.encode("utf-8", "backslashreplace")
 
     def _with_accepted_reasoning(self, message: Message, prompt: Prompt) -> Message:
         """Return a message with only the reasoning that is to go back to this server."""
@@ -234,14 +225,14 @@ class Endpoint(Provider, ApiReader):
         return reply
 
     async def _call(
-        self, body: bytes, reader: ResponseReader, accepted: Callable[[], None]
+        self, body: Json, reader: ResponseReader, accepted: Callable[[], None]
     ) -> Exception | None:
         """Return what went wrong, since raising it would chain a cause that may hold a secret."""
         try:
             with reader.silence, anyio.move_on_after(self.model.longest_try):
                 response: httpx2.Response = await self._client.post(
                     self._url,
-                    content=body,
+                    content=_encoded(body),
                     cast_to=self._library.Response,
                     options=self._options,
                     stream=True,
@@ -348,6 +339,14 @@ def _lost_part(reply: Message, draft: Draft) -> str | None:
     ends = (*_KNOWN_ENDS, *(_BROKEN_CALL_ENDS if draft.takes_calls else _CALLING_ENDS))
     is_finished = draft.has_message and reply.finish_reason in ends
     return None if is_finished or split_thinking(reply.content)[0].strip() else "text"
+
+
+def _encoded(body: Json) -> bytes:
+    try:
+        return msgspec.json.encode(body)
+    except UnicodeEncodeError:  # Signed reasoning goes back as it came, even with half an emoji.
+        text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+        return text.encode("utf-8", "backslashreplace")
 
 
 def _described(what: str, error: Exception) -> EndpointFailure:

@@ -40,15 +40,15 @@ def _continued_call(piece: Json, calls: list[Block]) -> Block | None:
     arguments, names = call.pieces.get("arguments"), {piece["name"], call.fields["name"]}
     if len(names) > 1:  # Another tool, unless the name itself comes in pieces.
         return None if signs or arguments or names <= CALLS.keys() else call
-    is_closed = bool(arguments and arguments[-1].rstrip().endswith("}"))
-    return None if signs + is_closed > 1 else call
+    is_closed = bool(arguments and arguments != ["{}"] and arguments[-1].rstrip().endswith("}"))
+    return None if signs + is_closed > 1 and not likeness(call)[0] else call
 
 
 def whole_calls(block: Block, id_key: str, streamed_key: str, whole_key: str) -> list[ToolCall]:
     """Return the calls in a block: one for each distinct object in its arguments."""
     fields = block.fields
     pieces = block.pieces.get(streamed_key) or [as_arguments(fields.get(whole_key))]
-    objects = {"".join(each.split()): each for each in _objects(_joined(pieces))}
+    objects = {"".join(each.split()): each.strip() for each in _objects(_joined(pieces))}
     objects.pop("{}", None)  # A placeholder, where there are others.
     texts = objects.values() or ["{}"]
     return [make_call(fields.get(id_key), fields.get("name"), text) for text in texts]
