@@ -225,7 +225,13 @@ def test_a_call_that_the_server_cannot_parse_is_the_models_reply(bench_for, said
 
 
 @pytest.mark.parametrize(
-    "said", ["EOF", "llama runner process has terminated", "failed to parse grammar"]
+    "said",
+    [
+        "EOF",
+        "llama runner process has terminated",
+        "failed to parse grammar",
+        "proxy: Failed to parse JSON: <html>",
+    ],
 )
 def test_any_other_500_is_the_servers(bench_for, said):
     bench = bench_for("openai")

@@ -4,8 +4,10 @@ import re
 from enum import Enum
 
 from agentarena.agents.base import Prompt
+from agentarena.agents.http.draft import Json
 from agentarena.agents.http.failures import LACK, EndpointFailure
 
+SAMPLING_KEYS = ("temperature", "top_p", "top_k")
 HALF_CHARACTER = r"(?<!\\)(?:\\\\)*\\ud[89a-f]"
 """A lone surrogate in JSON, where whole characters are not escaped."""
 
@@ -47,8 +49,11 @@ WARNINGS = {
 }
 
 
-def advice_for(failure: EndpointFailure, prompt: Prompt, *, has_answered: bool) -> str | None:
-    """Return what the user must change, if a refusal shows that no such request can work."""
+def advice_for(failure: EndpointFailure, prompt: Prompt, sent: Json, is_first: bool) -> str | None:
+    """Return what the user must change, if a refusal shows that no such request can work.
+
+    Most such refusals count only before the server's first answer.
+    """
     if prompt.tools and failure.rejects("tools", "v1/responses|responses api"):
         return (
             "to give this model tools and keep its reasoning, set provider: openai-responses; on "
@@ -56,8 +61,13 @@ def advice_for(failure: EndpointFailure, prompt: Prompt, *, has_answered: bool) 
         )
     if prompt.pngs and failure.rejects(r"(most|many|number of|up to) ([1-9]\d* )?images?\b[^-]"):
         return "set observation.images to what its server takes, with --redo or in a new folder"
-    if has_answered:
+    if not is_first:
         return None
+    # To let it think would file its scores under a setting that it did not play with.
+    if sent.get("thinking") == {"type": "disabled"} and failure.rejects("thinking.type.disabled"):
+        return "this model always thinks, so set reasoning_effort to low in place of none"
+    if refused := [key for key in SAMPLING_KEYS if key in sent and failure.rejects(key)]:
+        return f"change or drop {' and '.join(refused)}"
     if prompt.pngs and failure.rejects("image|vision|multi-?modal|mmproj|must be a string", LACK):
         return "this model or its server takes no images, so set observation.board to text"
     if prompt.tools and failure.rejects("tool|function", LACK):

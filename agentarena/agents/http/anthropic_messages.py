@@ -5,7 +5,7 @@ from itertools import groupby
 import anthropic
 
 from agentarena.agents.base import Prompt
-from agentarena.agents.http.adaptations import Adaptation
+from agentarena.agents.http.adaptations import SAMPLING_KEYS, Adaptation
 from agentarena.agents.http.address import Vendor
 from agentarena.agents.http.caching import with_cache_breakpoints
 from agentarena.agents.http.draft import Block, Draft, Json
@@ -16,10 +16,9 @@ from agentarena.config.model_schema import ModelConfig
 from agentarena.core.errors import UserError
 from agentarena.core.messages import BoardImage, Message, Pngs, ToolCall
 
-_SAMPLING = ("temperature", "top_p", "top_k")
 _THOUGHTS = ("thinking", "redacted_thinking")
 _STREAMED = ("text", "thinking", "signature", "partial_json")
-# The version that the SDK asks for refuses any request that has one of those.
+# The version that the SDK asks for refuses any request that has a key for sampling.
 _VERSION_WITH_SAMPLING = "2023-06-01"
 
 
@@ -44,8 +43,8 @@ class AnthropicMessages(Endpoint):
             )
         super().__init__(model)
 
-    def base_url(self) -> str:
-        return self.address.base_url.removesuffix("/v1")
+    def location(self) -> tuple[str, dict[str, str]]:
+        return self.address.base_url.removesuffix("/v1"), self.address.query
 
     def key_headers(self, key: str) -> dict[str, str]:
         """Return a bearer token, as the SDK sends, and `x-api-key` for the API's imitations."""
@@ -53,11 +52,8 @@ class AnthropicMessages(Endpoint):
         return bearer if self.address.is_vendors else bearer | {"x-api-key": key}
 
     def api_headers(self) -> dict[str, str]:
-        return {"anthropic-version": _VERSION_WITH_SAMPLING} if self._sampling_keys() else {}
-
-    def _sampling_keys(self) -> list[str]:
         given = self.model.model_dump(exclude_none=True) | self.model.extra_body
-        return [key for key in _SAMPLING if key in given]
+        return {"anthropic-version": _VERSION_WITH_SAMPLING} if given.keys() & SAMPLING_KEYS else {}
 
     def request(self, prompt: Prompt) -> Json:
         model, effort = self.model, self.model.reasoning_effort
@@ -65,18 +61,14 @@ class AnthropicMessages(Endpoint):
         if self.asks_for_caching(prompt):
             turns = with_cache_breakpoints(turns, prompt)
         system, turns = split_system(turns)
+        tools = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in prompt.tools
+        ]
         return {
             "system": system,
             "messages": turns,
-            "tools": [
-                {
-                    "name": tool.name,
-                    "description": tool.description,
-                    "input_schema": tool.parameters,
-                }
-                for tool in prompt.tools
-            ]
-            or None,
+            "tools": tools or None,
             "max_tokens": model.max_tokens,
             "thinking": None if "thinking" in model.extra_body else self._thinking(effort),
             "output_config": {"effort": effort} if effort not in (None, "none") else None,
@@ -89,14 +81,6 @@ class AnthropicMessages(Endpoint):
             is_renamed = Adaptation.THINKING_BETWEEN_TOOLS in self.adaptations
             return {"type": "between_tools" if is_renamed else "disabled"}
         return {"type": "adaptive", "display": "summarized"}
-
-    def advice(self, failure: EndpointFailure, prompt: Prompt) -> str | None:
-        # To let it think would file its scores under a setting that it did not play with.
-        if self.model.reasoning_effort == "none" and failure.rejects("thinking.type.disabled"):
-            return "this model always thinks, so set reasoning_effort to low in place of none"
-        if refused := " and ".join(filter(failure.rejects, self._sampling_keys())):
-            return f"change or drop {refused}"
-        return super().advice(failure, prompt)
 
     def calls_of(self, draft: Draft) -> tuple[list[ToolCall], list[Json]]:
         uses = (block for block in draft.blocks if block.fields.get("type") == "tool_use")

@@ -25,17 +25,13 @@ class AzureChat(OpenAIChat):
     def key_headers(self, key: str) -> dict[str, str]:
         return {"api-key": key}
 
-    def query(self) -> dict[str, str]:
-        query = self.address.query
-        version = self.model.api_version or query.get("api-version")
-        if not version and not self.base_url().endswith("/openai/v1"):
-            version = os.environ.get("OPENAI_API_VERSION") or DEFAULT_API_VERSION
-        return query | {"api-version": version} if version else query
-
-    def base_url(self) -> str:
+    def location(self) -> tuple[str, dict[str, str]]:
         """Return the deployment's address, given the resource or the target in Azure's portal."""
-        url = self.address.base_url.removesuffix(self.path)
-        if url.endswith("/openai/v1") or "/deployments/" in url:
-            return url
-        deployment = quote(self.model.model_id, safe="")
-        return f"{url.removesuffix('/openai')}/openai/deployments/{deployment}"
+        url, query = self.address.base_url.removesuffix(self.path), self.address.query
+        version = self.model.api_version or query.get("api-version")
+        if not url.endswith("/openai/v1"):
+            version = version or os.environ.get("OPENAI_API_VERSION") or DEFAULT_API_VERSION
+            if "/deployments/" not in url:
+                deployment = quote(self.model.model_id, safe="")
+                url = f"{url.removesuffix('/openai')}/openai/deployments/{deployment}"
+        return url, query | {"api-version": version} if version else query

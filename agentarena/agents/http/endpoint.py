@@ -75,11 +75,12 @@ class Endpoint(Provider, ApiReader):
         self._secrets = self.address.secrets
         private = self.address.headers(self.key_headers(key) if (key := self.address.key) else {})
         self._library = http_library(self.sdk)
+        base_url, query = self.location()
         self._client = self.sdk.AsyncClient(
             # The SDKs take a missing key as leave to look for the vendor's in the environment.
             api_key=self.address.key or "none",
-            base_url=self.base_url(),
-            default_query=self.query(),
+            base_url=base_url,
+            default_query=query,
             max_retries=0,
             timeout=self.sdk.Timeout(None, connect=_CONNECT_SECONDS),
             http_client=http_client(self.sdk, self.address.base_url, private),
@@ -127,11 +128,9 @@ class Endpoint(Provider, ApiReader):
         """Return headers to send in place of the SDK's. The user's own win over both."""
         return {}
 
-    def base_url(self) -> str:
-        return self.address.base_url
-
-    def query(self) -> dict[str, str]:
-        return self.address.query
+    def location(self) -> tuple[str, dict[str, str]]:
+        """Return the URL that `path` is added to, and the query."""
+        return self.address.base_url, self.address.query
 
     def adapt(self, adaptation: Adaptation) -> None:
         """Change later requests to suit this server."""
@@ -142,9 +141,6 @@ class Endpoint(Provider, ApiReader):
         if adaptation in (Adaptation.NO_STREAM, Adaptation.NO_STREAM_OPTIONS):
             self.streams = bool(self.model.stream)
             self._seeks_usage &= adaptation != Adaptation.NO_STREAM
-
-    def advice(self, failure: EndpointFailure, prompt: Prompt) -> str | None:
-        return advice_for(failure, prompt, has_answered=self._has_answered)
 
     async def aclose(self) -> None:
         try:
@@ -192,7 +188,7 @@ class Endpoint(Provider, ApiReader):
             if each not in in_force and each.may_mend(sent, failure):
                 self.adapt(each)
                 raise RequestAdaptedError(self._report(failure), billed=billed)
-        if not billed and (advice := self.advice(failure, prompt)):
+        if not billed and (advice := advice_for(failure, prompt, body, not self._has_answered)):
             raise AccessError(f"{self._report(failure)}; {advice}")
         raise failure.to_error(self._report(failure), self.address.key_source, billed)
 

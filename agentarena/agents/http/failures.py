@@ -56,32 +56,23 @@ _RETRIED_CLIENT_ERRORS = (408, 409, 425, 429, 499)
 _SERVER_IS_DOWN = (502, 503, 504, 521, 522, 523, 529)
 _GATEWAY_GAVE_UP = (408, 499, 502, 504, 520, 524)
 _CONNECTION_ERRORS = (OSError, aiohttp.ClientError, HttpProcessingError)
-_FILTER_CODES = frozenset(
-    {
-        "content_filter",
-        "content_policy_violation",
-        "responsibleaipolicyviolation",
-        "bio_policy",
-        "cyber_policy",
-        "misalignment_policy_violation",
-    }
+_FILTER_CODE = re.compile(
+    "content_filter|responsibleaipolicyviolation|(bio|cyber)_policy"
+    "|(content|misalignment)_policy_violation"
 )
 # `invalid_prompt` is OpenAI's code for a flagged prompt, but others' for a malformed one.
 _FLAGGED_TEXT = re.compile(r"flagged|policy|safety", re.I)
 # Anthropic's filter has no code of its own.
 _BLOCKED_TEXT = "Output blocked by content filtering policy"
-_CONTEXT_CODES = frozenset(
-    {"context_length_exceeded", "exceed_context_size_error", "request_too_large"}
-)
+_CONTEXT_CODES = {"context_length_exceeded", "exceed_context_size_error", "request_too_large"}
 BROKEN_CALL = "tool_use_failed"
 """Groq's code for a call that it could not parse, and the finish reason of any such reply."""
 # Ollama's parsers and llama.cpp's have no code for it. No broken call is ever sent to them, so
 # what they could not parse is the model's output.
 _UNPARSED_TEXT = re.compile(
-    r"(error parsing|(failed|unable) to parse)[\w ]{0,12} (tool.?call|input at pos|XML|JSON:)"
-    r"|tool.?call pars\w+ (failed|error)|XML syntax error|expected element type <"
-    r"|model produced output that does not match",
-    re.I,
+    r"(?i:(error parsing|failed to parse) tool.?call|tool.?call parsing failed)"
+    r"|Failed to parse input at pos|model produced output that does not match"
+    r"|^failed to parse (JSON|XML): |XML syntax error on line|expected element type <"
 )
 _QUOTED_OUTPUT = re.compile(r"raw='(.*)', err=|input at pos \d+: (.*)", re.S)
 LACK = (
@@ -135,7 +126,7 @@ class EndpointFailure(Exception):  # noqa: N818 (it is sorted into errors, not r
         if (self.status or 0) >= 500:
             return False
         return (
-            not _FILTER_CODES.isdisjoint(self.codes)
+            any(map(_FILTER_CODE.fullmatch, self.codes))
             or ("invalid_prompt" in self.codes and bool(_FLAGGED_TEXT.search(self.message)))
             or _BLOCKED_TEXT in self.whole_message
             # OpenRouter's moderation answers 403, which would otherwise stop the run.
@@ -157,9 +148,9 @@ class EndpointFailure(Exception):  # noqa: N818 (it is sorted into errors, not r
         said = " ".join([self.whole_message, *map(str, self._values("param")), *self.codes])
         status = self.effective_status()
         # llama.cpp answers 500 for what it lacks, and for what its chat template refuses.
-        is_rejection = status in _REJECTIONS or (status == 500 and re.search(LACK, said, re.I))
-        is_about_them = all(re.search(pattern, said, re.I) for pattern in patterns)
-        return bool(is_rejection and is_about_them) and not CONTEXT_TEXT.search(said)
+        is_lack = status == 500 and re.search(LACK, self.whole_message, re.I)
+        is_rejection = (status in _REJECTIONS or is_lack) and not CONTEXT_TEXT.search(said)
+        return bool(is_rejection) and all(re.search(each, said, re.I) for each in patterns)
 
     @property
     def is_cut_off(self) -> bool:

@@ -70,7 +70,8 @@ class OpenAIChat(Endpoint):
         return turns
 
     def calls_of(self, draft: Draft) -> tuple[list[ToolCall], Json]:
-        calls, signed = [], []
+        calls: list[ToolCall] = []
+        signed: list[Json] = []
         # A call whose name never came was lost by the server.
         for block in (block for block in draft.calls if "name" in block.fields):
             calls += whole_calls(block, "id", "arguments", "arguments")

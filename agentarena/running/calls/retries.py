@@ -266,8 +266,7 @@ class Caller:
         # Before the first answer the user is watching, and a wrong address should show at once.
         # A long wait would look like a hang.
         is_first = self.provider.is_remote and not self._has_answered
-        is_long = pause > _LONGEST_BACKOFF_SECONDS
-        report = log.warning if is_first or is_long else log.debug
+        report = log.warning if is_first or pause > _LONGEST_BACKOFF_SECONDS else log.debug
         report(
             "{model}: {error}; trying again in {seconds:.1f} s",
             model=self._name,
