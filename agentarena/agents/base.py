@@ -1,6 +1,7 @@
 """What a run asks of a provider, and the ways in which a call to one can fail."""
 
 import errno
+import pkgutil
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -86,6 +87,21 @@ class Provider(ABC):
         pass
 
 
+def provider_class(model: ModelConfig) -> type[Provider]:
+    """Load a provider's class from its entry in the table, on first use, since an SDK is slow."""
+    found: type[Provider] = pkgutil.resolve_name(str(model.traits.code))
+    return found
+
+
+def endpoint_provider(model: ModelConfig) -> Provider:
+    """Return a new provider for a model behind an API. Raise `UserError` if it cannot be called."""
+    try:
+        make: Callable[[ModelConfig], Provider] = provider_class(model)
+        return make(model)
+    except (OSError, MemoryError) as error:
+        raise machine_failure(error) or error from None
+
+
 def model_settings(model: ModelConfig) -> dict[str, Any]:
     """Return a model's id and the keys that affect its replies, with secrets hidden."""
     keys = {"max_tokens", "temperature", "top_p", "reasoning_effort", "extra_body"}
@@ -119,7 +135,7 @@ class TimedOutError(TransientCallError):
     """We or a gateway stopped waiting, so the model may have finished, and billed, unseen."""
 
     def __init__(self, message: str, *, billed: Message | None = None) -> None:
-        super().__init__(message, billed=billed or Message("assistant", ""))
+        super().__init__(message, billed or Message("assistant", ""))
 
 
 class UnreadableReplyError(CallError):

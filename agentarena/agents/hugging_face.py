@@ -35,7 +35,6 @@ from agentarena.system.extras import require
 from agentarena.system.log import log
 from agentarena.system.paths import user_path
 
-_EXTRA = "transformers"
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 # All that decides a reply, and none of what a trainer keeps beside it.
 _FILES = (
@@ -45,6 +44,7 @@ _FILES = (
 _EXTRA_BODY = ("top_k", "min_p", "repetition_penalty", "chat_template_kwargs", "dtype")
 _MAX_TOKENS = 1024
 _GATHERING_SECONDS = 0.05
+_library = partial(require, extra="transformers")
 
 
 @dataclass(frozen=True)
@@ -254,10 +254,6 @@ class TransformersProvider(Provider):
         text = self._tokenizer.decode(tokens[:end], skip_special_tokens=True)
         usage = Usage(len(request.tokens), len(tokens) if end is None else end + 1)
         return make_reply(text, usage=usage, finish_reason="length" if end is None else "stop")
-
-
-def _library(name: str) -> Any:
-    return require(name, _EXTRA)
 
 
 def _sampling(model: ModelConfig, defaults: Any) -> tuple[Any, bool]:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
-from agentarena.agents.base import Provider, model_settings
-from agentarena.agents.providers import endpoint_provider, provider_class
+from agentarena.agents.base import Provider, endpoint_provider, model_settings, provider_class
 from agentarena.agents.python import (
     Agent,
     AgentFactory,

@@ -5,8 +5,7 @@ import json
 import anyio
 
 from agentarena import run_suite
-from agentarena.agents.base import Prompt
-from agentarena.agents.providers import endpoint_provider
+from agentarena.agents.base import Prompt, endpoint_provider
 from agentarena.config.model_schema import ModelConfig
 from agentarena.core.messages import Message
 from tests.agents.formats import FORMATS, Said

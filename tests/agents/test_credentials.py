@@ -5,8 +5,8 @@ import base64
 import pytest
 
 from agentarena import UserError
+from agentarena.agents.base import provider_class
 from agentarena.agents.http.address import Address
-from agentarena.agents.providers import provider_class
 from agentarena.config.model_schema import ModelConfig
 from tests.agents.bench import RESIGN
 from tests.agents.server import Response, serve

@@ -3,8 +3,7 @@
 import pytest
 
 from agentarena import UserError
-from agentarena.agents.base import Prompt
-from agentarena.agents.providers import endpoint_provider
+from agentarena.agents.base import Prompt, endpoint_provider
 from agentarena.config.model_schema import ModelConfig
 from tests.agents.bench import LOOK, RESIGN
 from tests.agents.formats import Said

@@ -13,9 +13,8 @@ import anyio
 import pytest
 
 from agentarena import UserError, arun_suite, load_cases
-from agentarena.agents.base import Prompt
+from agentarena.agents.base import Prompt, endpoint_provider
 from agentarena.agents.http.failures import EndpointFailure
-from agentarena.agents.providers import endpoint_provider
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.schema import RunConfig
 from agentarena.core.messages import Message

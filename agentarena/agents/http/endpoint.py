@@ -261,10 +261,10 @@ class Endpoint(Provider, ApiReader):
         if (reader.fault and (reader.draft.complete or reader.has_ended)) or (
             failure is None and reader.has_begun
         ):
-            said = self._report(_described("its response cannot be read", reader.fault or error))
+            said = self._report_fault("its response cannot be read", reader.fault or error)
             raise UnreadableReplyError(said, billed=billed or Message("assistant", ""))
         if failure is None:
-            raise CallError(self._report(_described("the call failed on this side", error)))
+            raise CallError(self._report_fault("the call failed on this side", error))
         return failure
 
     def _billed(self, reader: ResponseReader) -> Message | None:
@@ -302,6 +302,9 @@ class Endpoint(Provider, ApiReader):
             opaque=OpaqueReasoning(self.path, data) if calls and blocks else None,
             reasoning_keys=tuple(sorted(draft.reasoning_keys)) if draft.takes_calls else (),
         )
+
+    def _report_fault(self, what: str, error: Exception) -> str:
+        return self._report(EndpointFailure(f"{what} ({type(error).__name__}: {error})"))
 
     def _report(self, failure: EndpointFailure) -> str:
         where = self._secrets.hide_in_data(self.address.base_url)
@@ -343,10 +346,6 @@ def _encoded(body: Json) -> bytes:
     except UnicodeEncodeError:  # Signed reasoning goes back as it came, even with half an emoji.
         text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
         return text.encode("utf-8", "backslashreplace")
-
-
-def _described(what: str, error: Exception) -> EndpointFailure:
-    return EndpointFailure(f"{what} ({type(error).__name__}: {error})")
 
 
 def _merged(body: Json, extra: Json) -> Json:

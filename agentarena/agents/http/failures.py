@@ -74,7 +74,7 @@ _UNPARSED_TEXT = re.compile(
     r"|Failed to parse input at pos|model produced output that does not match"
     r"|^failed to parse (JSON|XML): |XML syntax error on line|expected element type <"
 )
-_QUOTED_OUTPUT = re.compile(r"raw='(.*)', err=|input at pos \d+: (.*)", re.S)
+_QUOTED = re.compile(r"raw='(.*)', err=|input at pos \d+: (.*)", re.S)
 LACK = (
     r"support|requires|unknown|unrecognized|not (a|permitted|allowed|enabled)\b"
     "|must (be a string|alternate)"
@@ -138,10 +138,8 @@ class EndpointFailure(Exception):  # noqa: N818 (it is sorted into errors, not r
         """What the model wrote, perhaps empty, if the server could not parse it as a tool call."""
         if BROKEN_CALL in self.codes:
             return str(next(self._values("failed_generation"), ""))
-        if not _UNPARSED_TEXT.search(self.whole_message):
-            return None
-        quoted = _QUOTED_OUTPUT.search(self.whole_message)
-        return quoted[1] or quoted[2] or "" if quoted else ""
+        quoted = _QUOTED.findall(self.whole_message) or [""]
+        return "".join(quoted[0]) if _UNPARSED_TEXT.search(self.whole_message) else None
 
     def rejects(self, *patterns: str) -> bool:
         """Tell whether the server turned the request down in words that match all the patterns."""

@@ -42,15 +42,13 @@ class OpenAIChat(Endpoint):
     reply_key = "choices"
 
     def request(self, prompt: Prompt) -> Json:
-        model, turns = self.model, self._turns(prompt)
+        model = self.model
         asks_for_usage = self.streams and Adaptation.NO_STREAM_OPTIONS not in self.adaptations
         # Local servers silently ignore the new name, while OpenAI refuses the old one out loud.
         is_vendors = model.traits.is_always_vendors or self.address.is_vendors
         has_new_name = is_vendors != (Adaptation.OTHER_LIMIT_NAME in self.adaptations)
         return {
-            "messages": with_cache_breakpoints(turns, prompt)
-            if self.asks_for_caching(prompt)
-            else turns,
+            "messages": self._turns(prompt),
             "tools": [tool.as_chat() for tool in prompt.tools] or None,
             "max_completion_tokens" if has_new_name else "max_tokens": model.max_tokens,
             "reasoning_effort": model.reasoning_effort,
@@ -67,7 +65,7 @@ class OpenAIChat(Endpoint):
             if parts_roles and turn["role"] == "user" and turns and turns[-1]["role"] == "tool":
                 turns.append({"role": "assistant", "content": BLANK_REPLY})
             turns.append(turn)
-        return turns
+        return with_cache_breakpoints(turns, prompt) if self.asks_for_caching(prompt) else turns
 
     def calls_of(self, draft: Draft) -> tuple[list[ToolCall], Json]:
         calls: list[ToolCall] = []

@@ -18,14 +18,7 @@ from agentarena.core.messages import BoardImage, Message, Pngs, ToolCall, as_cha
 _TEXT_DELTAS = ("response.output_text.delta", "response.refusal.delta")
 _REASONING_DELTAS = ("response.reasoning_text.delta", "response.reasoning_summary_text.delta")
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
-_WAITING = (
-    "response.created",
-    "response.queued",
-    "response.in_progress",
-    "keepalive",
-    "ping",
-    None,
-)
+_WAITING = ("response.created", "response.queued", "response.in_progress", "keepalive", "ping")
 _PHASES = ("commentary", "final_answer")
 _NAMED_CUTS = ("max_output_tokens", "content_filter")
 _KNOWN_CUTS = (*_NAMED_CUTS, "max_messages", "reasoning_deadline_exceeded", None)
@@ -108,7 +101,7 @@ class OpenAIResponses(Endpoint):
             draft.complete = True
 
     def shows_work(self, event: Json) -> bool:
-        return event.get("type") not in _WAITING and event.get("delta") != ""
+        return event.get("type") not in (*_WAITING, None) and event.get("delta") != ""
 
 
 def _conversation(prompt: Prompt) -> tuple[str | None, list[Json]]:

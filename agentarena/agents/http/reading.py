@@ -18,7 +18,7 @@ from agentarena.agents.replies import MAX_REPLY_CHARACTERS
 _DRAIN_SECONDS = 1
 _SPARE_SECONDS = 0.02
 _KEEP_ALIVES = ("ping", "keepalive")
-_LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
+_LAST_EVENTS = ("[DONE]", "message_stop", "response.completed", "response.incomplete")
 _REPLY_KEYS = ("choices", "output", "content", "candidates")
 
 
@@ -138,10 +138,8 @@ class ResponseReader:
 
 
 def _is_last(payload: Payload) -> bool:
-    data = payload.data
-    if payload.event is None or data == "[DONE]":
-        return True
-    return isinstance(data, dict) and data.get("type") in _LAST_EVENTS
+    kind = payload.data.get("type") if isinstance(payload.data, dict) else payload.data
+    return payload.event is None or kind in _LAST_EVENTS
 
 
 def _check(payload: Payload, response: httpx2.Response) -> None:

@@ -9,8 +9,7 @@ import anyio
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentarena.agents.base import Prompt
-from agentarena.agents.providers import endpoint_provider
+from agentarena.agents.base import Prompt, endpoint_provider
 from agentarena.config.match_schema import DefenderConfig, JudgeConfig, OpponentConfig
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.schema import Config, RunConfig

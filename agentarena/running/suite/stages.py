@@ -6,7 +6,7 @@ from pathlib import Path
 
 import anyio.to_thread
 
-from agentarena.agents.providers import provider_class
+from agentarena.agents.base import provider_class
 from agentarena.config.schema import Config
 from agentarena.core.game import Position
 from agentarena.core.text import counted
