@@ -119,7 +119,7 @@ def test_a_trial_that_outgrows_a_small_context_is_counted_or_lost(llama, tmp_pat
     print(left.stderr)
     assert (left.returncode, "on_context_overflow" in left.stderr) == (1, True)
     [row] = json.loads(arena("score", runs, "--format", "json").stdout)["rows"]
-    assert (row["n_trials"], row["unfinished_trials"]) == (1, 1)
+    assert (row["n_trials"], row["unfinished_trials"]) == (2, 1)  # It counts as a loss meanwhile.
     assert row["unfinished_reasons"] == {"context_overflow": 1}
     paid_for = replies_saved(runs)
     assert paid_for > records_in(runs)[0]["totals"]["replies"]
