@@ -59,7 +59,7 @@ def test_an_overflow_is_judged_like_any_loss_and_again_once_finished(tmp_path, t
         config = load_config(keys, {"run.output_dir": tmp_path, "run.trials": 1})
         run_suite(config)
         [row] = score(tmp_path).rows
-        assert (row.acpl, row.unfinished_losses) == (2000, 2)
+        assert (row.acpl, row.unfinished_losses) == (1000 if task == "match" else 2000, 2)
         server.respond = lambda request: "<uci_move>e2e4</uci_move>"
         assert run_suite(config).finished
     scores = score(tmp_path)
