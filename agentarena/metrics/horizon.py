@@ -81,7 +81,11 @@ def _cell(row: Fields) -> str:
 
 
 HORIZON = FittedMetric(
-    "horizon", "Horizon", _fit, about="The distance to mate, in plies, at which half are won."
+    "horizon",
+    "Horizon",
+    _fit,
+    about="The distance to mate, in plies, at which half are won.",
+    applies=lambda group: any(map(_distance, group.trials)),
 )
 COLUMN = Column(HORIZON.column().title, _cell, HORIZON.about)
 BY_DISTANCE = Breakdown(

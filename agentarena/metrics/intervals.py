@@ -60,7 +60,7 @@ def mean_of(units: Sequence[Tally], bounds: Bounds, level: float = LEVEL) -> Est
 def open_bounds(units: Sequence[Tally]) -> Bounds:
     """Return bounds for a figure that has none, such as a cost: twice the most that was seen."""
     means = [0.0, *(total / size for total, size in units if size)]
-    return 2 * min(means), 2 * max(means) or 1.0
+    return (2 * min(means), 2 * max(means)) if any(means) else RATE
 
 
 def _upper(sums: Sequence[float], sizes: Sequence[float], bound: float, level: float) -> float:

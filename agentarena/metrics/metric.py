@@ -26,6 +26,7 @@ UNKNOWN = math.nan
 """A trial's value where it has one that is not known yet. The row's figure is then null."""
 
 _MOST_DIGITS = 6
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class BaseMetric(ABC):
     digits: int = 1
     about: str = ""
     """A sentence that explains it."""
+    applies: Callable[[Group], bool] = lambda group: True
+    """Whether these trials can ever have a value. Otherwise it is null, and is not compared."""
 
     @abstractmethod
     def estimate(self, group: Group, level: float = LEVEL) -> Estimate: ...
@@ -98,27 +101,31 @@ class MeanMetric(BaseMetric):
         """Return what the trials of one case add to the mean."""
 
     def estimate(self, group: Group, level: float = LEVEL) -> Estimate:
-        tallies = {name: self.tally(own) for name, own in group.by_case.items()}
-        units = _by_unit(tallies, group.units)
-        if any(math.isnan(total) for total, _ in units):
-            return Estimate()
+        units = _by_unit(self._tallies(group), group.units)
         return mean_of(units, self._known_bounds() or open_bounds(units), level)
 
     def difference(self, a: Group, b: Group, level: float, *, paired: bool) -> Estimate:
-        ours, theirs = self.estimate(a, level), self.estimate(b, level)
+        sides = [_by_unit(self._tallies(group), group.units) for group in (a, b)]
+        low, high = self._known_bounds() or open_bounds([*sides[0], *sides[1]])
+        ours, theirs = (mean_of(units, (low, high), level) for units in sides)
         if not paired or ours.value is None or theirs.value is None:
             return unpaired_difference(ours, theirs, are_independent=True)
         first, second = self._parts(a, ours.value), self._parts(b, theirs.value)
         coarser = min(a.units, b.units, key=lambda units: len(set(units.values())))
         units = _by_unit({name: (first[name] - second[name], 1) for name in first}, coarser)
-        known = self._known_bounds()
-        reach = known[1] - known[0] if known else max(map(abs, open_bounds(units)))
+        largest = 0 if self._known_bounds() else max(abs(total / size) for total, size in units)
+        reach = 2 * largest if largest > _ROUNDING * (high - low) else high - low
         found = mean_of(units, (-reach, reach), level)
         return found._replace(value=ours.value - theirs.value)
 
+    def _tallies(self, group: Group) -> dict[str, Tally]:
+        """Return each case's tally, or none while a value is unknown."""
+        tallies = {name: self.tally(own) for name, own in group.by_case.items()}
+        return tallies if all(math.isfinite(total) for total, _ in tallies.values()) else {}
+
     def _parts(self, group: Group, mean: float) -> dict[str, float]:
         """Return a value for each case whose plain mean is `mean`, although their weights vary."""
-        tallies = {name: self.tally(own) for name, own in group.by_case.items()}
+        tallies = self._tallies(group)
         usual = sum(size for _, size in tallies.values()) / len(tallies)
         return {name: mean + (total - mean * n) / usual for name, (total, n) in tallies.items()}
 

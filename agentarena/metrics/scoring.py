@@ -96,7 +96,12 @@ def figures_of(metrics: Iterable[BaseMetric], group: Group) -> Fields:
 
 
 def reward_metric(name: str, most: float | None = None) -> Metric:
-    return Metric(name, name, partial(_reward, name), digits=3, bounds=(0, most) if most else None)
+    of, bounds = partial(_reward, name), (0, most) if most else None
+    return Metric(name, name, of, digits=3, bounds=bounds, applies=_has_rewards)
+
+
+def _has_rewards(group: Group) -> bool:
+    return bool(group.first.settings.rewards) or any(trial.rewards for trial in group.trials)
 
 
 def _reward(name: str, trial: TrialSummary) -> float:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import fsum
 
+from agentarena.analysis.scores.defenders import Defenders
 from agentarena.analysis.scores.namesakes import differing_values, label, split_name, tell_apart
 from agentarena.analysis.scores.rows import Row
 from agentarena.analysis.scores.tables import Cell, Table, blocks, cost
@@ -62,6 +63,10 @@ def card_table(rows: Sequence[Row]) -> Table:
                 where[note].append(str(titles.index(title) + 1))
         return (f"{note} (in {', '.join(places)})" for note, places in where.items())
 
+    def footnote(number: int, title: str) -> str:
+        defenders = Defenders.of(own[title] for own in by_model.values() if title in own)
+        return " ".join([f"{number}: {title}.", *defenders.sentences])
+
     headlines = (firsts[title].metrics[firsts[title].headline] for title in titles)
     return Table(
         "The headline of each task, with its 95% interval",
@@ -69,5 +74,5 @@ def card_table(rows: Sequence[Row]) -> Table:
         [[model, *cells(own), cost(_cost([*own.values()]))] for model, own in by_model.items()],
         [list(notes(own)) for own in by_model.values()],
         spans=[("", 1), *((numbers[title], 1) for title in titles), ("", 1)],
-        footnotes=[f"{n}: {title}." for n, title in enumerate(titles, start=1)],
+        footnotes=[footnote(n, title) for n, title in enumerate(titles, start=1)],
     )

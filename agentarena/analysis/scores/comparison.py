@@ -79,7 +79,7 @@ def compare(
         )
     require_modes(modes, [row.mode for row in rows], ())
     metric = metric and _metric_named(metric, rows)
-    axis, rows = axes[0], [row for row in rows if not metric or metric in row.metrics]
+    axis, rows = axes[0], [row for row in rows if not metric or metric in _metrics_of(row)]
     if models:
         asked, picked = models, [pick(model, [row.subject for row in rows]) for model in models]
     else:
@@ -118,15 +118,27 @@ def failures(comparisons: Sequence[Comparison], without_a_row: Sequence[Fields])
             found.append(f"{a.label} and {b.label} have no {each.metric.name} to compare {where}.")
         elif a.unfinished_trials or b.unfinished_trials:
             found.append(f"{a.label} or {b.label} has unfinished trials {where}.")
-    models = {each.a.model for each in comparisons if each.is_of_the_first}
+        elif _is_cut_short(a, b) or _is_cut_short(b, a):
+            found.append(f"{a.label} or {b.label} has played only a part of its run {where}.")
+    models = {row.model for c in comparisons if c.is_of_the_first for row in (c.a, c.b)}
     begun = (each for each in without_a_row if each.model in models)
     return found + [
         f"{e.model} has finished no trial in {e.game} {e.task}, {e.setting}." for e in begun
     ]
 
 
+def _is_cut_short(row: Row, other: Row) -> bool:
+    """Tell a run that stopped early from two that took the same few cases of a benchmark."""
+    lacks_cases = other.group.by_case.keys() - row.group.by_case.keys()
+    return row.partial and bool(lacks_cases or not row.scoring.pairs_cases)
+
+
+def _metrics_of(row: Row) -> list[str]:
+    return [name for name, metric in row.metrics.items() if metric.applies(row.group)]
+
+
 def _metric_named(name: str, rows: Sequence[Row]) -> str:
-    known = dict.fromkeys(each for row in rows for each in row.metrics)
+    known = dict.fromkeys(each for row in rows for each in _metrics_of(row))
     if (name := metric_name(name)) not in known:
         raise UserError(f"--metric: in these records, {unknown_name('metric', name, known)}")
     return name

@@ -5,18 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from msgspec import Struct
-
 from agentarena.analysis.scores.namesakes import differing_values, format_settings
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError
 from agentarena.core.plugins import engine_class
 from agentarena.metrics.benchmarks import benchmark_of
+from agentarena.metrics.row import Fields
 from agentarena.records.reading import read_record
 from agentarena.records.summary import TrialSummary
 
 
-class DefenderName(Struct, frozen=True):
+class DefenderName(Fields):
     key: str
     """A digest that is equal for rows that faced the same defender."""
     engine: str

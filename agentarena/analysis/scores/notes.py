@@ -12,7 +12,10 @@ def notes_beside(rows: Sequence[Row]) -> list[list[str]]:
     """Return the notes of each of the rows that are shown together."""
     defenders, editions = Defenders.of(rows), {row.edition for row in rows if row.edition}
     found = [[*_own_notes(row), *defenders.notes(row)] for row in rows]
+    cases = {case for row in rows if row.scoring.pairs_cases for case in row.group.by_case}
     for row, notes in zip(rows, found, strict=True):
+        if not row.partial and (own := len(row.group.by_case)) < len(cases):
+            notes.append(f"{own:,} of these {len(cases):,} cases")
         if row.edition and len(editions) > 1:
             notes.append(f"edition {row.edition}")
     return found

@@ -50,6 +50,10 @@ class Row(Fields):
         self.subject = Subject.of(played)
         self.metrics: dict[str, BaseMetric] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy or a pickle holds the figures, and not the trials that they came from."""
+        return Fields, (dict(self),)
+
     @property
     def label(self) -> str:
         """Return the model's name, with any `settings` in brackets."""

@@ -46,6 +46,7 @@ RATING = FittedMetric(
     are_rows_independent=True,  # Shared puzzles only make a difference surer than this allows.
     digits=0,
     about="On the scale of the puzzles' own ratings. It is not playing strength.",
+    applies=lambda group: bool(_rated(group)),
 )
 
 

@@ -1,12 +1,20 @@
 """What a reader concludes from the rows of whole games, positions and puzzles."""
 
+import copy
 import csv
+import json
+import pickle
 import shutil
+from itertools import count
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from agentarena import InfrastructureError, load_config, run_suite, score
+from agentarena.metrics.groups import Group
 from agentarena.metrics.intervals import RATE, joint_level, mean_of
+from agentarena.metrics.metric import COST
 from tests.analysis.diagnosis.helpers import BACK_RANK, LADDER, QUEEN, printed
 from tests.cli.in_process import arena
 from tests.support.chat_server import chat_server
@@ -56,8 +64,8 @@ def test_the_intervals_hold_for_all_the_pairs_together(runs):
     flags = "--metric", "legal_rate"
     [one] = printed("compare", runs, "--models", "random", "twin", *flags)
     *_, of_three = printed("compare", runs, "--models", "depth-3", "random", "twin", *flags)
-    for pair, count in ((one, 1), (of_three, 3)):
-        unseen = mean_of([(0, 1)] * 30, RATE, joint_level(count)).interval[1]
+    for pair, pairs in ((one, 1), (of_three, 3)):
+        unseen = mean_of([(0, 1)] * 30, RATE, joint_level(pairs)).interval[1]
         assert pair["difference_95ci"] == pytest.approx([-unseen, unseen])
     assert of_three["difference_95ci"][1] > 1.2 * one["difference_95ci"][1]
 
@@ -74,7 +82,7 @@ def test_the_gate_fails_only_a_first_model_that_is_worse(runs, first, second, st
 
 def test_the_gate_does_not_pass_a_run_that_is_unjudged_or_broke_off(runs, tmp_path):
     def gate(model, *flags):
-        done = arena("compare", copy, "--models", model, "depth-3", "--fail-if-worse", *flags)
+        done = arena("compare", folder, "--models", model, "depth-3", "--fail-if-worse", *flags)
         return done.returncode, done.stderr
 
     class Dies(FirstLegal):
@@ -86,17 +94,67 @@ def test_the_gate_does_not_pass_a_run_that_is_unjudged_or_broke_off(runs, tmp_pa
                 raise InfrastructureError("down")
             return super().complete(messages)
 
-    copy = shutil.copytree(runs, tmp_path / "copy")
-    for marks in (copy / "twin").rglob("*.judgement"):
+    folder = shutil.copytree(runs, tmp_path / "copy")
+    for marks in (folder / "twin").rglob("*.judgement"):
         marks.unlink()
     assert gate("twin") == (
         1,
         "twin and depth-3 have no acpl to compare in chess position, tags-sighted.\n",
     )
-    keys = {"run.output_dir": copy, "run.api_attempts": 1, "run.max_extra_attempts": 0}
+    keys = {"run.output_dir": folder, "run.api_attempts": 1, "run.max_extra_attempts": 0}
     run_suite(position_config(None, keys | {"cases.limit": 2}, count=30), agent=Dies())
     status, said = gate("first")
     assert (status, "has unfinished trials" in said) == (1, True)
+
+
+def test_the_gate_does_not_pass_a_run_that_stopped_and_left_no_journal(runs, tmp_path):
+    def gate(*models):
+        done = arena("compare", folder, "--models", *models, "--fail-if-worse")
+        return done.returncode, "has played only a part of its run" in done.stderr
+
+    folder = shutil.copytree(runs, tmp_path / "copy")
+    short = {"run.output_dir": folder, "cases.limit": 2}
+    run_suite(position_config(None, short, count=30), agent=FirstLegal())
+    assert gate("first", "depth-3") == (0, False)
+    [row] = (row for row in score(folder, task="position").rows if row.model == "first")
+    assert "2 of these 30 cases" in row.notes
+    [twin] = score(folder / "twin").rows
+    for trial in twin.group.trials[2:]:
+        Path(trial.path).unlink()
+    assert gate("twin", "depth-3") == gate("depth-3", "twin") == (1, True)
+
+
+def test_a_metric_is_compared_only_in_the_tasks_that_have_it(runs):
+    [pair] = printed("compare", runs, "--models", "depth-3", "random", "--metric", "reward")
+    assert pair["task"] == "position"
+
+
+@pytest.mark.parametrize("paired", [True, False])
+@pytest.mark.parametrize("costs", [(0.001, 0.003), (0, 0.002), (0.002, 0.002)])
+def test_a_difference_in_cost_is_on_the_costs_own_scale_either_way_round(costs, paired):
+    def group(cost):
+        trial = SimpleNamespace(totals=SimpleNamespace(cost=cost, without_cost=0))
+        return Group("model", None, "cases", {str(n): [trial] for n in range(40)}, 40, unit=unit)
+
+    def unit(trial):
+        return next(numbers)
+
+    numbers, (cheap, dear) = count(), map(group, costs)
+    low, high = COST.difference(dear, cheap, 0.95, paired=paired).interval
+    assert COST.difference(cheap, dear, 0.95, paired=paired).interval == pytest.approx(
+        (-high, -low)
+    )
+    assert (low > 0, 1e-4 < high - low < 2e-3) == (costs[0] < costs[1], True)
+
+
+def test_rows_can_be_pickled_copied_and_written_as_json(runs, tmp_path):
+    run_suite(quick_config(tmp_path), agent=Scripted())
+    scores = score([runs, tmp_path])
+    assert pickle.loads(pickle.dumps(scores)) == copy.deepcopy(scores) == scores
+    assert json.loads(json.dumps(scores.rows, allow_nan=False)) == scores.to_dict()["rows"]
+    assert copy.copy(scores.rows[0]).defender.engine == "solver"
+    assert f"Defender: {scores.rows[0].defender.name}" in arena("score", tmp_path, "--card").stdout
+    assert "unknown metric" in arena("compare", tmp_path, "--mirror", "--metric", "horizon").stderr
 
 
 def test_the_card_has_each_tasks_headline_and_the_cost(runs):
