@@ -1,4 +1,4 @@
-# A qualifying match, then a Swiss among those whose ACPL is below the baseline's. It needs Stockfish.
+# A qualifying match, then a Swiss among those that rank above the baseline. It needs Stockfish.
 task: tournament
 models:
   # - {name: my-model, base_url: "http://localhost:8000/v1", template: prompt.jinja}

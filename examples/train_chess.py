@@ -15,7 +15,6 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import msgspec
 import torch
 from datasets import Dataset
 from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
@@ -146,7 +145,7 @@ def evaluate(config_file, count, **model):
 
 
 def report(folder, times):
-    rows = sorted(msgspec.to_builtins(score(folder / "scores").rows), key=lambda row: row["model"])
+    rows = sorted(score(folder / "scores").rows, key=lambda row: row["model"])
     results = {"rows": rows, "seconds": times}
     (folder / "results.json").write_text(json.dumps(results, indent=2), encoding="utf-8")
     print(f"\n{'model':<10}{'legal (95% interval)':<24}{'in the top 3':<14}{'ACPL':<7}reward")

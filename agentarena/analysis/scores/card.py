@@ -1,6 +1,6 @@
 """The card: a line for each model, with its headline in every task, and its cost."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from math import fsum
 
@@ -14,8 +14,10 @@ from agentarena.metrics.row import NOTHING, Fields
 def _by_model(rows: Sequence[Row]) -> dict[str, dict[str, Row]]:
     """Return each model's row in each table, by that table's title."""
     best: dict[tuple[str, ...], Row] = {}
-    for row in sorted(rows, key=lambda row: row[row.headline] is None):
-        best.setdefault(row.identity, row)  # Of several judges, the deepest that has finished.
+    finished = Counter(row.block for row in rows if row[row.headline] is not None)
+    # Of several judges, the one that has finished the most rows, and then the deepest.
+    for row in sorted(rows, key=lambda row: (row[row.headline] is None, -finished[row.block])):
+        best.setdefault(row.identity, row)
     kept = [row for row in rows if best[row.identity] is row]
     namesakes = defaultdict(list)
     for row in kept:

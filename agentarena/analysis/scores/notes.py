@@ -6,6 +6,7 @@ from agentarena.analysis.scores.defenders import Defenders
 from agentarena.analysis.scores.rows import Row
 from agentarena.core.text import counted, dollars
 from agentarena.metrics.row import Fields
+from agentarena.tasks.base import Task, task_or_base
 
 
 def notes_beside(rows: Sequence[Row]) -> list[list[str]]:
@@ -22,6 +23,8 @@ def notes_beside(rows: Sequence[Row]) -> list[list[str]]:
 
 
 def _own_notes(row: Row) -> Iterator[str]:
+    if task_or_base(row.task) is Task:
+        yield "its task is not installed, so its own metrics are missing"
     if not row.standard:
         yield "non-standard"
     if row.partial:

@@ -175,6 +175,15 @@ def test_the_card_has_each_tasks_headline_and_the_cost(runs):
     assert len(printed("score", runs, "--card", "--task", "match")) == 2
 
 
+def test_the_card_keeps_to_the_judge_that_the_models_share(runs, tmp_path):
+    folder = shutil.copytree(runs, tmp_path / "copy")
+    [games] = (folder / "random").glob("match-*")
+    assert arena("analyze", games, "--depth", 2).returncode == 0
+    card = printed("score", folder, "--card", "--task", "match")
+    assert [row.judge.depth for row in score(folder, task="match").rows] == [2, 1, 1]
+    assert ["at depth 1," in task["table"] for line in card for task in line["tasks"]] == [True] * 2
+
+
 def test_silence_never_beats_the_worst_move(tmp_path):
     config = position_config(None, {"run.output_dir": tmp_path})
     for name, reply in [("blunders", tagged("d1d7")), ("silent", "")]:
