@@ -118,6 +118,15 @@ def test_it_chooses_what_to_play_next_and_that_resumes(tmp_path):
     assert run_suite(config, agent=Pawns()).trials_played == 0
 
 
+def test_a_row_says_so_where_its_task_is_not_installed(tmp_path):
+    run_suite(survival(tmp_path, 1), agent=Pawns())
+    assert not any("not installed" in note for note in score(tmp_path).rows[0].notes)
+    for record in tmp_path.rglob("*.json"):
+        record.write_text(record.read_text().replace('"survival"', '"unheard-of"'))
+    [row] = score(tmp_path).rows
+    assert (row.headline, "not installed" in row.notes[0]) == ("pass_at_1", True)
+
+
 def test_a_metric_may_not_take_the_name_of_a_field(tmp_path, monkeypatch):
     run_suite(survival(tmp_path, 1), agent=Pawns())
     monkeypatch.setattr(Survival, "scoring", Scoring(Metric("cost", "Cost", lambda trial: 1)))

@@ -2,10 +2,10 @@
 
 import copy
 import csv
+import itertools
 import json
 import pickle
 import shutil
-from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -64,8 +64,8 @@ def test_the_intervals_hold_for_all_the_pairs_together(runs):
     flags = "--metric", "legal_rate"
     [one] = printed("compare", runs, "--models", "random", "twin", *flags)
     *_, of_three = printed("compare", runs, "--models", "depth-3", "random", "twin", *flags)
-    for pair, pairs in ((one, 1), (of_three, 3)):
-        unseen = mean_of([(0, 1)] * 30, RATE, joint_level(pairs)).interval[1]
+    for pair, count in ((one, 1), (of_three, 3)):
+        unseen = mean_of([(0, 1)] * 30, RATE, joint_level(count)).interval[1]
         assert pair["difference_95ci"] == pytest.approx([-unseen, unseen])
     assert of_three["difference_95ci"][1] > 1.2 * one["difference_95ci"][1]
 
@@ -139,7 +139,7 @@ def test_a_difference_in_cost_is_on_the_costs_own_scale_either_way_round(costs, 
     def unit(trial):
         return next(numbers)
 
-    numbers, (cheap, dear) = count(), map(group, costs)
+    numbers, (cheap, dear) = itertools.count(), map(group, costs)
     low, high = COST.difference(dear, cheap, 0.95, paired=paired).interval
     assert COST.difference(cheap, dear, 0.95, paired=paired).interval == pytest.approx(
         (-high, -low)
