@@ -20,7 +20,9 @@ class _CaseList:
     by_id: dict[str, str]
 
     def goes_with(self, other: "_CaseList") -> bool:
-        """Tell whether one list is the other, grown or edited."""
+        """Tell whether one list is the other, reordered, grown or edited."""
+        if self.by_id == other.by_id:
+            return True
         if any(self.by_id.get(name, fen) != fen for name, fen in other.by_id.items()):
             return False
         shared = self.by_place.keys() & other.by_place.keys()

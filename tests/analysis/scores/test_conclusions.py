@@ -274,7 +274,7 @@ def test_two_files_of_one_name_are_kept_apart_by_their_content(tmp_path, task):
     train = write_cases(tmp_path / "train" / "all.epd", LADDER, QUEEN)
     run("train", train)
     run("test", write_cases(tmp_path / "test" / "all.epd", *MORE))
-    run("copy", write_cases(tmp_path / "copy" / "renamed.epd", LADDER, QUEEN), "other")
+    run("copy", write_cases(tmp_path / "copy" / "renamed.epd", QUEEN, LADDER), "other")
     rows = {row.label: row for row in score(tmp_path / "runs").rows}
     assert {label: row.n_trials for label, row in rows.items()} == {
         "scripted[folder=train]": 2,
