@@ -199,15 +199,15 @@ class Game(ABC):
     """The `opponents` and `judge` of its published match, as a config spells them."""
     rook_up_fen: ClassVar[str | None] = None
     """A quiet position whose side to move is ahead by a rook or as much, to test engines with."""
-    chase_loses: ClassVar[bool] = False
-    """Whether a perpetual chase loses. It does only in the game that `with_chase_rule` returns."""
+    competition_rules: ClassVar[bool] = False
+    """Whether this is a game that `with_competition_rules` returns in place of another."""
 
     @abstractmethod
     def board(self, fen: str) -> Board:
         """A board at `fen`. Raises `InvalidPositionError`, naming the cause."""
 
-    def with_chase_rule(self) -> "Game":
-        """Return the game as whole games are played, if a perpetual chase loses there."""
+    def with_competition_rules(self) -> "Game":
+        """Return the game with any further rules that hold only in whole games."""
         return self
 
     def read_position(self, text: str) -> Board:
@@ -294,3 +294,13 @@ class Position(Struct, frozen=True):
         for move in self.moves:
             board.push(move)
         return board
+
+    @classmethod
+    def after(cls, board: Board, last_moves: Sequence[str]) -> "Position":
+        """Return a board's position for an engine, with no history but its `last_moves`."""
+        for _ in last_moves:
+            board.pop()
+        earlier = board.engine_fen()
+        for move in last_moves:
+            board.push(move)
+        return cls(earlier, tuple(last_moves))

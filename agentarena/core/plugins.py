@@ -26,7 +26,7 @@ def load_game(name: str) -> Game:
 def stored_game(settings: Settings) -> Game:
     """Return a trial's game, under the rules by which the trial was played."""
     game = load_game(settings.game)
-    return game.with_chase_rule() if settings.match.get("chase_loses") else game
+    return game.with_competition_rules() if settings.match.get("competition_rules") else game
 
 
 def engine_class(name: str) -> type[Engine]:

@@ -41,7 +41,7 @@ class SolverProvider(PooledProvider):
         return cls(Defender(solver, None), engine_settings(solver.identity))
 
     async def reply(self, prompt: Prompt, accepted: Callable[[], None]) -> Message:
-        return move_reply(prompt, (await self.engines.search(prompt.position))[0])
+        return move_reply(prompt, (await self.engines.search(prompt.position, prompt.game))[0])
 
 
 class EngineProvider(PooledProvider):
@@ -64,7 +64,7 @@ class EngineProvider(PooledProvider):
         return cls(Defender(main, fallback), settings)
 
     async def reply(self, prompt: Prompt, accepted: Callable[[], None]) -> Message:
-        move, identity = await self.engines.search(prompt.position)
+        move, identity = await self.engines.search(prompt.position, prompt.game)
         message = move_reply(prompt, move)
         return replace(message, served_model=identity.name, served_provider=identity.backend)
 

@@ -17,6 +17,8 @@ from agentarena.engine_pool.searcher import PooledEngine
 from agentarena.records.record import EngineIdentity
 
 _FALLBACK_DEPTH = 5
+# Fairy-Stockfish sees a draw after 100 quiet plies, not 120. Half of those are left for its search.
+_COMPETITION_PLIES = 50
 
 
 def engine_settings(identity: EngineIdentity) -> dict[str, Any]:
@@ -78,17 +80,19 @@ class Defender:
             return None
         return OpponentMove(answer.move, self.main.identity.backend)
 
-    async def move(self, position: Position) -> OpponentMove:
+    async def move(self, position: Position, game: Game) -> OpponentMove:
         if move := self.move_at_once(position):
             return move
-        chosen, identity = await self.search(position)
+        chosen, identity = await self.search(position, game)
         return OpponentMove(chosen, identity.backend)
 
-    async def search(self, position: Position) -> tuple[str, EngineIdentity]:
-        """Return a move, and the engine that chose it."""
-        engine = self.main
+    async def search(self, position: Position, game: Game) -> tuple[str, EngineIdentity]:
+        """Return a move, and the engine that chose it. `game` has the rules of the trial."""
+        engine, sent = self.main, position
+        if game.competition_rules and engine.identity.backend != SOLVER:
+            sent = Position.after(position.board(game), position.moves[-_COMPETITION_PLIES:])
         try:
-            answer = await engine.search(position)
+            answer = await engine.search(sent)
         except PositionRefusedError:
             if self.fallback is None:
                 raise

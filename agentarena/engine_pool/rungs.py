@@ -38,7 +38,7 @@ class LadderEngine:
         """Return the engine that searches so deep. Raises `UserError` if it cannot be used."""
         if depth not in self._opened:
             options = replace(self._options, depth=depth)
-            game = load_game(self.game.name)  # The chase rule would change the solver's moves.
+            game = load_game(self.game.name)  # Further rules would change the solver's moves.
             as_solver = replace(options, nodes=_SOLVER_NODES)
             engine = find_engine(game, self._backend, options, as_solver)
             self._opened[depth] = await PooledEngine.open(self.pool, game, engine, self._timeout)
@@ -73,16 +73,8 @@ class RungPlayer:
             )
         engine = self.engines[min(depth, max(self.engines))]
         # To keep the answer on disk would cost more than to search again.
-        answer = await engine.search(_recent(board, moves), cached=False)
+        answer = await engine.search(
+            Position.after(board, moves[-_PLIES_REMEMBERED:]), cached=False
+        )
         assert answer.move, "the pool checks that the move is legal"
         return OpponentMove(answer.move, engine.identity.backend)
-
-
-def _recent(board: Board, moves: Sequence[str]) -> Position:
-    recent = tuple(moves[-_PLIES_REMEMBERED:])
-    for _ in recent:
-        board.pop()
-    earlier = board.engine_fen()
-    for move in recent:
-        board.push(move)
-    return Position(earlier, recent)

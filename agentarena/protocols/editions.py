@@ -20,8 +20,8 @@ class Edition:
     """Returns a text's answer and its thinking."""
     shuffles_moves: bool = False
     """Whether legal moves are shuffled unless the config says otherwise."""
-    tells_of_chases: bool = False
-    """Whether the rules of a whole game may say that a perpetual chase loses."""
+    tells_competition_rules: bool = False
+    """Whether the prompts of a whole game may state its competition rules."""
     skips_comments: bool = False
     """Whether `plain` tells an answer from the comments on other moves that stand around it."""
     mends_calls: bool = False
@@ -51,7 +51,7 @@ _EDITIONS = {
         returns_reasoning=True,
         images=40,
         drops_images_together=True,
-        tells_of_chases=True,
+        tells_competition_rules=True,
     ),
 }
 

@@ -42,7 +42,7 @@ class RungOpponent(Defender):
     def move_at_once(self, position: Position) -> None:
         return None
 
-    async def move(self, position: Position) -> OpponentMove:
+    async def move(self, position: Position, game: Game) -> OpponentMove:
         return await self.player.move(position, self.seed)
 
 
@@ -79,18 +79,16 @@ async def find_ladder(engine: LadderEngine, path: Path | None) -> Ladder:
             f"{engine.game.name} with a build of {(await engine.at(1)).identity.name} that "
             "searches otherwise; name that engine, or leave out rating.calibration"
         )
-    if ladder.chase_loses != engine.game.chase_loses:
-        raise UserError(
-            f"{path} was calibrated with match.chase_loses: {str(ladder.chase_loses).lower()}; "
-            "set that, or calibrate again"
-        )
+    if ladder.competition_rules != engine.game.competition_rules:
+        key = f"match.competition_rules: {str(ladder.competition_rules).lower()}"
+        raise UserError(f"{path} was calibrated with {key}; set that, or calibrate again")
     return ladder
 
 
 async def shipped_ladder(engine: LadderEngine) -> Ladder | None:
     """Return the calibration that ships for builds that search as this one does, if any."""
-    wanted = engine.game.name, engine.game.chase_loses, await engine.build()
-    return next((s for s in shipped_ladders() if (s.game, s.chase_loses, s.build) == wanted), None)
+    wanted = engine.game.name, engine.game.competition_rules, await engine.build()
+    return {(s.game, s.competition_rules, s.build): s for s in shipped_ladders()}.get(wanted)
 
 
 def shipped_ladders() -> Iterator[Ladder]:

@@ -51,8 +51,8 @@ class Ladder(Struct, frozen=True, omit_defaults=True):
     rungs: Annotated[tuple[Rung, ...], Meta(min_length=2)]
     """From the lowest rating to the highest."""
     pairings: tuple[Pairing, ...]
-    chase_loses: bool = False
-    """Whether a perpetual chase lost in the calibration games."""
+    competition_rules: bool = False
+    """Whether the calibration games were played under them."""
 
     def __post_init__(self) -> None:
         if len({rung.name for rung in self.rungs}) < len(self.rungs):

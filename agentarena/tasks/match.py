@@ -17,6 +17,7 @@ from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError, unknown_name
 from agentarena.core.game import DRAW, Game, Outcome, Position, points_of
 from agentarena.core.modes import Budgets, Mode, get_mode
+from agentarena.core.plugins import stored_game
 from agentarena.core.referee import SeatRules
 from agentarena.core.results import Reason
 from agentarena.core.settings import Settings
@@ -25,7 +26,7 @@ from agentarena.protocols.base import protocol_class
 from agentarena.records.reading import convert_stored
 from agentarena.sources.openings import Opening, read_openings
 from agentarena.tasks.base import CaseSet, Play, Task
-from agentarena.tasks.chase_rule import whole_game
+from agentarena.tasks.competition_rules import whole_game
 from agentarena.tasks.ladder import openings, starting_positions
 from agentarena.tasks.schedule import EveryCase, Schedule
 from agentarena.tasks.scoring.matches import FULL_SKILL, MatchScoring, score_departures
@@ -48,8 +49,8 @@ class MatchConfig(Section):
     openings: FilePath | None = None
     seeded_openings: bool | None = None
     """Whether games start from drawn openings. Unset, they do wherever they could repeat."""
-    chase_loses: bool | None = None
-    """Whether a perpetual chase loses. Unset, it does if the game and the edition have the rule."""
+    competition_rules: bool | None = None
+    """Whether the further rules of whole games hold. Unset, they do wherever they can."""
 
     @model_validator(mode="after")
     def _opponents_are_distinct(self) -> Self:
@@ -63,7 +64,7 @@ class MatchConfig(Section):
 
 def configured_game(config: Config) -> Game:
     """Return the game under the rules of its `match` section. Raises `UserError`."""
-    return whole_game(config.game, config.edition, config.section(MatchConfig).chase_loses)
+    return whole_game(config.game, config.edition, config.section(MatchConfig).competition_rules)
 
 
 class _StoredRules(msgspec.Struct, frozen=True):
@@ -89,7 +90,7 @@ class Book:
         is_seeded = may_repeat if wanted.seeded_openings is None else wanted.seeded_openings
         self._is_seeded = is_seeded and not self._path and len(self._openings) == 1
         if self._path:
-            self._openings = read_openings(self._path, game, self._notices)
+            self._openings = read_openings(self._path, configured_game(config), self._notices)
         elif self._is_seeded:  # The first pair of games repeats none, and keeps the usual start.
             lines = openings(game, self._seed)
             self._openings += (Opening(None, line.fen, line.moves) for line in lines)
@@ -133,8 +134,8 @@ class WholeGames(Task):
         stored = settings.match
         values = {f"match.{key}": stored[key] for key in ("retries", "max_plies")}
         values["match.seeded_openings"] = "seeded_openings" in stored
-        if "chase_loses" not in stored and whole_game(settings.game, settings.edition).chase_loses:
-            values["match.chase_loses"] = False
+        if whole_game(settings.game, settings.edition) is not stored_game(settings):
+            values["match.competition_rules"] = False
         if "seed" in stored:
             values["run.seed"] = stored["seed"]
         budgets = asdict(settings.budgets)
@@ -152,8 +153,8 @@ class WholeGames(Task):
                 raise UserError(f"budgets.{key} is not for a {self.name}; set match.{source}")
             budgets[key] = limits[source]
         own = wanted.model_dump(include={"retries", "max_plies"})
-        if configured_game(config).chase_loses:
-            own["chase_loses"] = True
+        if configured_game(config).competition_rules:
+            own["competition_rules"] = True
         return replace(common, budgets=Budgets(**budgets), match=own)
 
     def seat_rules(self, settings: Settings) -> SeatRules:

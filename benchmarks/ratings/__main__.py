@@ -8,7 +8,7 @@ from typing import Any
 
 from agentarena import load_config, run_suite, score
 from agentarena.running.ladders import shipped_ladders
-from agentarena.tasks.chase_rule import whole_game
+from agentarena.tasks.competition_rules import whole_game
 from benchmarks.ratings import players, simulation
 from benchmarks.ratings.players import enter, stranger
 
@@ -18,7 +18,7 @@ _BETWEEN_RUNGS = (0.28, 0.68)
 _LADDERS = {
     ladder.game: ladder
     for ladder in shipped_ladders()
-    if ladder.chase_loses == whole_game(ladder.game, None).chase_loses
+    if ladder.competition_rules == whole_game(ladder.game, None).competition_rules
 }
 
 

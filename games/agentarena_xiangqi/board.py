@@ -20,6 +20,8 @@ from agentarena_xiangqi.geometry import (
     SQUARES,
 )
 
+_QUIET_LIMIT = 120
+_CHECKS_COUNTED = 10
 # Four bits a square and one for the side: unlike a Zobrist hash, a key cannot collide.
 _KEY_PARTS = {
     piece: tuple((piece % 16) << (4 * square + 1) for square in SQUARES)
@@ -141,14 +143,25 @@ class XiangqiBoard(Board):
 
     def _offenders(self, cycle: list[str]) -> tuple[set[int], str]:
         """Return the sides that repeated this position in a forbidden way, and that way's name."""
-        for _ in cycle:
+        checks = self._checks(len(cycle))
+        return {side for side in checks if all(checks[side])}, "perpetual_check"
+
+    def _checks(self, plies: int) -> dict[int, list[bool]]:
+        """Return, for each side, whether each of its moves in the last `plies` gave check."""
+        checks: dict[int, list[bool]] = {RED: [], BLACK: []}
+        recent = [move for move, _, _ in self._played[-plies:]]
+        for _ in recent:
+            checks[-self._side].append(self.is_check())
             self.pop()
-        checkers = {RED, BLACK}
-        for move in cycle:
+        for move in recent:
             self.push(move)
-            if not self.is_check():
-                checkers.discard(-self._side)
-        return checkers, "perpetual_check"
+        return checks
+
+    def _quiet_plies(self) -> int:
+        count = self._start.quiet_plies
+        for _, captured, _ in self._played:
+            count = 0 if captured else count + 1
+        return count
 
     def effect(self, move: str) -> MoveEffect:
         mover, captured = (KIND_NAMES[abs(self._squares[square])] for square in MOVE_SQUARES[move])
@@ -160,14 +173,11 @@ class XiangqiBoard(Board):
 
     def fen(self) -> str:
         start = self._start
-        quiet_plies = start.quiet_plies
-        for _, captured, _ in self._played:
-            quiet_plies = 0 if captured else quiet_plies + 1
         move_number = start.move_number + (len(self._played) + (start.side == BLACK)) // 2
-        return fen.write(fen.Setup(self._squares, self._side, quiet_plies, move_number))
+        return fen.write(fen.Setup(self._squares, self._side, self._quiet_plies(), move_number))
 
     def engine_fen(self) -> str:
-        # No rule here counts quiet plies, but engines would steer by the counter.
+        # Engines would steer by the counter of quiet plies, each to a limit of its own.
         return fen.write(fen.Setup(self._squares, self._side, 0, 1))
 
     def draw(self) -> str:
@@ -177,8 +187,15 @@ class XiangqiBoard(Board):
         return LOOK
 
 
-class ChaseRuleBoard(XiangqiBoard):
-    """A board on which a perpetual chase loses too, unless a side gives perpetual check."""
+class CompetitionBoard(XiangqiBoard):
+    """A board on which a perpetual chase loses too, and sixty moves without a capture draw."""
+
+    def outcome(self) -> Outcome | None:
+        if (outcome := super().outcome()) or (quiet := self._quiet_plies()) < _QUIET_LIMIT:
+            return outcome
+        # Further checks and their replies do not count, or a lost side could check its way here.
+        excess = sum(max(sum(own) - _CHECKS_COUNTED, 0) for own in self._checks(quiet).values())
+        return Outcome(DRAW, "sixty_moves") if quiet - 2 * excess >= _QUIET_LIMIT else None
 
     def _offenders(self, cycle: list[str]) -> tuple[set[int], str]:
         checkers, offence = super()._offenders(cycle)

@@ -10,7 +10,7 @@ from agentarena.core.game import Game
 from agentarena_xiangqi import notation
 from agentarena_xiangqi.appearance import diagram
 from agentarena_xiangqi.benchmark import xiangqibench
-from agentarena_xiangqi.board import ChaseRuleBoard, XiangqiBoard
+from agentarena_xiangqi.board import CompetitionBoard, XiangqiBoard
 from agentarena_xiangqi.fen import WRITTEN
 from agentarena_xiangqi.geometry import FILE_NAMES
 from agentarena_xiangqi.pgn import XiangqiPgn
@@ -38,8 +38,8 @@ class Xiangqi(Game):
     def board(self, fen: str) -> XiangqiBoard:
         return XiangqiBoard(fen)
 
-    def with_chase_rule(self) -> Game:
-        return _WITH_CHASE_RULE
+    def with_competition_rules(self) -> Game:
+        return _COMPETITION
 
     def find_position(self, text: str) -> str | None:
         return found[0] if (found := WRITTEN.search(text)) else None
@@ -73,12 +73,12 @@ class Xiangqi(Game):
         return move.translate(_MIRRORED_FILES)
 
 
-class _ChaseRuleXiangqi(Xiangqi):
-    chase_loses = True
-    rules = re.sub(r"The third occurrence .*", _text("chase_rule.txt"), Xiangqi.rules)
+class _CompetitionXiangqi(Xiangqi):
+    competition_rules = True
+    rules = re.sub(r"The third occurrence .*", _text("competition_rules.txt"), Xiangqi.rules)
 
     def board(self, fen: str) -> XiangqiBoard:
-        return ChaseRuleBoard(fen)
+        return CompetitionBoard(fen)
 
 
-_WITH_CHASE_RULE = _ChaseRuleXiangqi()
+_COMPETITION = _CompetitionXiangqi()

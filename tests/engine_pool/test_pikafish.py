@@ -107,7 +107,7 @@ def test_a_refused_position_falls_back_and_is_recorded(pikafish, tmp_path, case)
 
 async def test_the_fallback_is_for_that_move_only(pool, pikafish):
     defender, refused = await defender_of(pool, pikafish), Position(CASES[REFUSED[0]].fen)
-    backends = [(await defender.move(at)).backend for at in (refused, START, refused)]
+    backends = [(await defender.move(at, XIANGQI)).backend for at in (refused, START, refused)]
     assert backends == ["solver", "pikafish", "solver"]
     assert pikafish.commands().count(f"position fen {refused.fen}") == 1
 
@@ -124,15 +124,15 @@ async def test_a_wrong_answer_is_an_error_and_is_not_kept(pool, pikafish, fault,
     pikafish.will(fault)
     defender = await defender_of(pool, pikafish)
     with pytest.raises(EngineError, match=cause):
-        await defender.move(START)
+        await defender.move(START, XIANGQI)
     assert len(pikafish.searches()) == 1
-    assert (await defender.move(START)).move == scripted_move(START)
+    assert (await defender.move(START, XIANGQI)).move == scripted_move(START)
 
 
 async def test_an_illegal_move_of_ours_is_an_error(pool, pikafish):
     defender = await defender_of(pool, pikafish)
     with pytest.raises(EngineError, match="'h9h5', is illegal"):
-        await defender.move(after("h2e2", "h9h5"))
+        await defender.move(after("h2e2", "h9h5"), XIANGQI)
     assert pikafish.searches() == []
 
 
@@ -181,7 +181,7 @@ async def test_the_real_pikafish(pool, real_pikafish):
     defender = await Defender.open(pool, XIANGQI, config)
     for case_id in [*ACCEPTED[:3], *REFUSED]:
         position = Position(CASES[case_id].fen, (CASES[case_id].first_move,))
-        reply = await defender.move(position)
+        reply = await defender.move(position, XIANGQI)
         assert reply.move in position.board(XIANGQI).legal_moves()
         # Builds from before March 2026 refuse nothing.
         assert reply.backend == "pikafish" or case_id in REFUSED

@@ -13,11 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agentarena.core.errors import IllegalMoveError, InvalidPositionError
-from agentarena.core.game import Outcome
+from agentarena.core.game import Outcome, Position
 from tests.support.needs import missing, shared
 
 GAME = Xiangqi()
-WHOLE_GAME = GAME.with_chase_rule()
+WHOLE_GAME = GAME.with_competition_rules()
 DRAWN = Outcome("draw", "repetition")
 CASES = GAME.benchmark().split("main")
 
@@ -153,6 +153,66 @@ def test_repetition_rulings():
 )
 def test_chases_that_the_table_lacks(fen, cycle, winner):
     assert ruling(WHOLE_GAME, fen, cycle.split() * 2).winner == winner
+
+
+def quiet_moves(board):
+    """Yield each move that neither captures nor repeats, while the board stands after it."""
+    for move in board.legal_moves():
+        if not board.effect(move).captured:
+            board.push(move)
+            if board.occurrences() == 1:
+                yield move
+            board.pop()
+
+
+def quiet_line(board, rng, checked=None):
+    """Play and yield quiet moves. Only `checked` is put in check, and as often as can be."""
+
+    def liking():
+        if not board.is_check():
+            return 0
+        return 1 if board.turn == checked and list(quiet_moves(board)) else -1
+
+    while True:
+        board.push(move := max((liking(), rng.random(), each) for each in quiet_moves(board))[-1])
+        yield move
+
+
+def test_sixty_quiet_moves_draw_a_whole_game_only():
+    board = WHOLE_GAME.board(GAME.start_fen)
+    line = list(itertools.islice(quiet_line(board, random.Random(0)), 120))
+    assert board.outcome() == Outcome("draw", "sixty_moves")
+    assert Position(GAME.start_fen, line).board(GAME).outcome() is None
+    board.pop()
+    assert board.outcome() is None
+
+
+@pytest.mark.parametrize(
+    ("move", "outcome"),
+    [
+        ("a3a4", Outcome("draw", "sixty_moves")),
+        ("i8i6", None),
+        ("h0h9", Outcome("red", "checkmate")),
+    ],
+)
+def test_a_capture_or_a_mate_forestalls_that_draw_but_a_pawns_move_does_not(move, outcome):
+    fen = "3k5/8R/9/8p/9/9/P8/9/9/4K2R1 w - - 119 90"
+    assert Position(fen, (move,)).board(WHOLE_GAME).outcome() == outcome
+
+
+@pytest.mark.parametrize("checked", [None, "red", "black"])
+def test_checks_beyond_ten_put_off_that_draw_as_in_pyffish(checked):
+    pyffish, fen = oracle(), "r3k1b2/9/9/9/9/9/9/9/9/2BK4R w - - {} 90"
+    board, line = WHOLE_GAME.board(fen.format(60)), []
+    for move in quiet_line(board, random.Random(1), checked):
+        line.append(theirs(move))
+        # Its limit is 20 plies lower, except under the protocol UCCI.
+        is_drawn, _ = pyffish.is_optional_game_end("xiangqi", fen.format(40), line)
+        assert bool(board.outcome()) == is_drawn, line
+        if is_drawn:
+            break
+    assert board.outcome()
+    assert (len(line) > 60) == bool(checked)
 
 
 def pursuits(board):

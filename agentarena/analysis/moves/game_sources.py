@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agentarena.analysis.moves.recorded_games import recorded_game
 from agentarena.core.errors import ArenaError, UserError
-from agentarena.core.game import DRAW, Game
+from agentarena.core.game import Game, Position
 from agentarena.core.plugins import game_names, load_game, stored_game
 from agentarena.core.scoresheets import Scoresheet, UnreadableGame
 from agentarena.records.files import files_under, records_under
@@ -75,13 +75,18 @@ class GameSources:
                 if isinstance(each, UnreadableGame):
                     self.unreadable.append(f"{place}: {each.cause}")
                 elif each.moves or each.resigned or each.start_score:
-                    # A file does not name its rules, but a draw shows that no chase lost the game.
-                    rules = game if each.winner == DRAW else game.with_chase_rule()
-                    yield SourcedGame(place, rules, each)
+                    yield SourcedGame(place, _rules_of(each, game), each)
                 else:
                     self.without_moves.append(place)
         except UserError as error:
             self.unreadable.append(str(error))
+
+
+def _rules_of(sheet: Scoresheet, game: Game) -> Game:
+    """Return the competition rules, unless the result belies them. A file does not name its own."""
+    rules = game.with_competition_rules()
+    ending = Position(sheet.fen, sheet.moves).board(rules).outcome()
+    return game if ending and sheet.winner not in (None, ending.winner) else rules
 
 
 def _files(path: Path) -> list[Path]:

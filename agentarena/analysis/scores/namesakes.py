@@ -87,7 +87,8 @@ class Subject:
         model, has_templates = rest.pop("model", {}), rest.pop("own_templates", False)
         rest |= rest.pop("task_settings", {})
         found = {key: value for key, value in _dotted(model | rest) if value != {}}
-        found = {_MOVE_ORDER: "listed", "match.chase_loses": False} | found  # Records omit these.
+        omitted_by_records = {_MOVE_ORDER: "listed", "match.competition_rules": False}
+        found = omitted_by_records | found
         found["cases"] = kind_of_cases(benchmark_of(self.trial.game), self.trial)
         found |= self._template() if has_templates else {}
         stored = set(map(_last_part, found))

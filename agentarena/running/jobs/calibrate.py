@@ -31,7 +31,7 @@ async def calibrate(engine: LadderEngine, pairs: int = USUAL_PAIRS) -> Ladder:
     """
     first, build, cache = await engine.at(1), await engine.build(), engine.pool.cache
     identity, game = first.identity, engine.game
-    rules = f"{game.name}, chase loses" if game.chase_loses else game.name
+    rules = f"{game.name} in competition" if game.competition_rules else game.name
     depths = list(map(float, _SOLVER_DEPTHS if identity.backend == SOLVER else _ENGINE_DEPTHS))
     played: dict[tuple[float, float], Pairing] = {}
     for _ in range(1 + _ROUNDS_OF_FILLING):
@@ -51,7 +51,7 @@ async def calibrate(engine: LadderEngine, pairs: int = USUAL_PAIRS) -> Ladder:
             played[lower, higher] = pairing
         rungs = rate_rungs(pairings := tuple(played[key] for key in sorted(played)))
         depths = sorted({*depths, *_fillers(rungs)})
-    return Ladder(game.name, identity.name, build, rungs, pairings, game.chase_loses)
+    return Ladder(game.name, identity.name, build, rungs, pairings, game.competition_rules)
 
 
 def _pairs_for(depth: float, pairs: int) -> int:

@@ -147,7 +147,7 @@ def changed_terms(stored: _Terms, wanted: _Terms) -> list[str]:
         if cause in keys:  # All of that section differs as a result.
             section = cause.partition(".")[0]
             changed = [row for row in changed if row[0] == cause or not row[0].startswith(section)]
-    if causes := keys & {"edition", "match.chase_loses"}:  # So do the wording and a ladder.
+    if causes := keys & {"edition", "match.competition_rules"}:  # So do the wording and a ladder.
         changed = [row for row in changed if row[0] in causes]
     if "observation.legal_moves" in keys:  # Only a shuffle has a seed.
         changed = [row for row in changed if row[0] != "observation.seed"]

@@ -13,13 +13,13 @@ from agentarena.engine_pool.pool import EnginePool
 from agentarena.running.jobs import calibrate
 from agentarena.running.ladders import ladder_engine, shipped_ladder, shipped_ladders
 from agentarena.system.stopping import run_blocking
-from agentarena.tasks.chase_rule import whole_game
+from agentarena.tasks.competition_rules import whole_game
 from agentarena.tasks.ladder import Pairing
 from tests.engine_pool.helpers import installed
 from tests.engine_pool.test_third_game import EXAMPLE, register
 from tests.support.running import arena
 
-SHIPPED = {(ladder.game, ladder.chase_loses): ladder for ladder in shipped_ladders()}
+SHIPPED = {(ladder.game, ladder.competition_rules): ladder for ladder in shipped_ladders()}
 ENGINES = {"chess": "stockfish", "chess960": "stockfish", "xiangqi": "fairy-stockfish"}
 # Folders remember these, and would not resume under another.
 SCALES = {
@@ -30,10 +30,10 @@ SCALES = {
 }
 
 
-def engine_for(pool, game, chase_loses):
+def engine_for(pool, game, competition_rules):
     installed(ENGINES[game])
     keys = LadderConfig(engine=ENGINES[game])
-    return ladder_engine(pool, whole_game(game, None, chase_loses), keys)
+    return ladder_engine(pool, whole_game(game, None, competition_rules), keys)
 
 
 @pytest.mark.parametrize("rules", SCALES, ids=str)
@@ -82,25 +82,29 @@ def test_a_rating_is_on_the_ladder_of_its_rule(tmp_path):
 
     earlier, old_file = SCALES["xiangqi", False], tmp_path / "ladder.json"
     assert scale("new", {}) == SCALES["xiangqi", True]
-    assert scale("old", {"match.chase_loses": False}) == earlier
+    assert scale("old", {"match.competition_rules": False}) == earlier
     assert scale("old", {"cases.limit": 4}) == earlier
     old_file.write_bytes(msgspec.json.encode(SHIPPED["xiangqi", False]))
     assert scale("edition-2", {"edition": 2, "rating.calibration": old_file}) == earlier
-    with pytest.raises(UserError, match=r"calibrated with match\.chase_loses: false"):
+    with pytest.raises(UserError, match=r"calibrated with match\.competition_rules: false"):
         scale("refused", {"rating.calibration": old_file})
 
 
 async def test_each_rule_is_calibrated_apart_and_the_solver_knows_neither(monkeypatch):
     async def by_the_rule(engine, lower, higher, pairs):
-        assert not (await engine.at(1)).engine.game.chase_loses
-        return Pairing(lower, higher, (1, 0, 0, 0, 1 + engine.game.chase_loses))
+        assert not (await engine.at(1)).engine.game.competition_rules
+        return Pairing(lower, higher, (1, 0, 0, 0, 1 + engine.game.competition_rules))
 
     monkeypatch.setattr(calibrate, "play_pairing", by_the_rule)
     async with EnginePool() as pool:
         games = (whole_game("xiangqi", None, loses) for loses in (False, True))
         engines = [ladder_engine(pool, game, LadderConfig(engine="solver")) for game in games]
         old, new = [await calibrate.calibrate(engine) for engine in engines]
-    assert (old.chase_loses, new.chase_loses, old.scale == new.scale) == (False, True, False)
+    assert (old.competition_rules, new.competition_rules, old.scale == new.scale) == (
+        False,
+        True,
+        False,
+    )
 
 
 async def test_wide_gaps_are_filled_and_no_pairing_is_played_twice(monkeypatch):

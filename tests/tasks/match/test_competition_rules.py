@@ -1,13 +1,22 @@
-"""A perpetual chase loses a whole game of xiangqi, wherever one is played or read."""
+"""A chase loses a whole game of xiangqi and sixty moves draw it, wherever it is played or read."""
 
 import json
+import random
 import re
+from itertools import islice
 
 import pytest
 
 from agentarena import UserError, load_config, make_env, replay, run_suite, score
+from agentarena.config.match_schema import OpponentConfig
 from agentarena.core.cases import Case
-from tests.engine_pool.helpers import installed
+from agentarena.core.centipawns import centipawns
+from agentarena.core.game import Position
+from agentarena.engine_pool import defender
+from agentarena.engine_pool.pool import EnginePool
+from agentarena.engine_pool.searcher import PooledEngine
+from tests.engine_pool.helpers import XIANGQI, installed
+from tests.games.test_xiangqi import quiet_line
 from tests.integrations.test_mcp import call, connect
 from tests.report.helpers import replays, written
 from tests.support.running import arena, records_in
@@ -54,7 +63,7 @@ def ending(record):
 
 @pytest.mark.parametrize(
     ("earlier", "expected"),
-    [({}, LOST), ({"match.chase_loses": False}, DRAWN), ({"edition": 2}, DRAWN)],
+    [({}, LOST), ({"match.competition_rules": False}, DRAWN), ({"edition": 2}, DRAWN)],
 )
 def test_a_folder_tells_replays_and_goes_on_under_its_first_rule(tmp_path, earlier, expected):
     run(tmp_path, earlier)
@@ -66,12 +75,14 @@ def test_a_folder_tells_replays_and_goes_on_under_its_first_rule(tmp_path, earli
 
 def test_the_rules_share_neither_a_folder_nor_a_row(tmp_path):
     run(tmp_path)
-    with pytest.raises(UserError, match=r"settings: match\.chase_loses \(was True, now unset\)\."):
-        run(tmp_path, {"match.chase_loses": False})
-    run(tmp_path, {"match.chase_loses": False, "run.output_dir": tmp_path / "runs/old"})
+    with pytest.raises(
+        UserError, match=r"settings: match\.competition_rules \(was True, now unset\)\."
+    ):
+        run(tmp_path, {"match.competition_rules": False})
+    run(tmp_path, {"match.competition_rules": False, "run.output_dir": tmp_path / "runs/old"})
     rows = score(tmp_path / "runs").rows
     assert sorted((row.draws, row.losses) for row in rows) == [(0, 1), (1, 0)]
-    assert "m[match.chase_loses=false]" in arena("score", tmp_path / "runs").stdout
+    assert "m[match.competition_rules=false]" in arena("score", tmp_path / "runs").stdout
 
 
 def test_folders_of_two_editions_go_on_in_one_run(tmp_path):
@@ -88,8 +99,8 @@ def test_folders_of_two_editions_go_on_in_one_run(tmp_path):
     ("lacking", "named"), [({"edition": 2}, "edition 2"), ({"game": "chess"}, "chess")]
 )
 def test_the_rule_is_refused_where_it_cannot_hold(lacking, named):
-    match = {"chase_loses": True, "opponents": "random", "judge": False}
-    with pytest.raises(UserError, match=f"{named} has no rule on chases"):
+    match = {"competition_rules": True, "opponents": "random", "judge": False}
+    with pytest.raises(UserError, match=f"{named} has no such rules"):
         make_env(load_config({"task": "match", "game": "xiangqi", "match": match} | lacking))
 
 
@@ -144,7 +155,7 @@ def test_each_game_is_judged_shown_and_read_back_under_its_own_rule(tmp_path):
     engine, runs, pgn = "fairy-stockfish", tmp_path / "runs", tmp_path / "games.pgn"
     judge = {"match.judge": {"engine": engine, "depth": 2}}
     for name, loses in (("new", True), ("old", False)):
-        run(tmp_path, judge | {"match.chase_loses": loses, "model.name": name})
+        run(tmp_path, judge | {"match.competition_rules": loses, "model.name": name})
 
     def analysed(path):
         games = arena("analyze", path, "--engine", engine, "--depth", 3, "--format", "json").stdout
@@ -166,8 +177,89 @@ def test_each_game_is_judged_shown_and_read_back_under_its_own_rule(tmp_path):
 def test_the_same_moves_are_judged_anew_when_redone_under_the_other_rule(tmp_path):
     installed("fairy-stockfish")
     judge = {"match.judge": {"engine": "fairy-stockfish", "depth": 1}}
-    run_suite(load_config(keys(tmp_path), judge | {"match.chase_loses": False}))
+    run_suite(load_config(keys(tmp_path), judge | {"match.competition_rules": False}))
     [before] = score(tmp_path / "runs").rows
     run_suite(load_config(keys(tmp_path), judge), redo=True)
     [after] = score(tmp_path / "runs").rows
     assert (after.losses, after.acpl > before.acpl) == (1, True)
+
+
+def late_start(folder, *counters):
+    """Return the keys that start two rooks up, after so many quiet plies."""
+    placement = "r1bakab1r/9/9/9/9/9/9/4B4/9/3AKAB2"
+    (folder / "late.epd").write_text("\n".join(f"{placement} w - - {n} 90" for n in counters))
+    return {"match.openings": folder / "late.epd", "match.max_plies": 4}
+
+
+def test_sixty_quiet_moves_draw_and_are_judged_so_only_at_the_end(tmp_path):
+    installed("fairy-stockfish")
+    judge, runs, pgn = (
+        {"engine": "fairy-stockfish", "depth": 4},
+        tmp_path / "runs",
+        tmp_path / "g.pgn",
+    )
+    for name, holds, counters in (("new", True, (120, 117)), ("old", False, (117,))):
+        own = {"model": {"name": name, "provider": "random"}, "match.competition_rules": holds}
+        own |= {"match.opponents": [{"engine": "solver", "games": 1}], "match.judge": judge}
+        records = run(tmp_path, own | late_start(tmp_path, *counters))
+    found = [(len(r["moves"]), *ending(r), "120 plies" in str(r["messages"])) for r in records]
+    assert found == [(3, "draw", "sixty_moves", True), (4, "draw", "ply_cap", False)]
+    assert [checked.ok for checked in replay(runs)] == [True, True]
+
+    shown = [each for _, each in replays(written(tmp_path / "report.html", runs))]
+    scores = sorted((each["evaluations"][0]["centipawns"] for each in shown), key=len)
+    assert [[score < -500 for score in each] for each in scores] == [[1, 1, 1, 0], [1] * 5]
+
+    def acpl(path):
+        flags = "--engine", "fairy-stockfish", "--depth", 4, "--format", "json"
+        [game] = json.loads(arena("analyze", path, *flags).stdout)
+        return game["white"]["acpl"], game["black"]["acpl"]
+
+    [new] = runs.rglob("new")
+    arena("export", new, "--to", "pgn", "-o", pgn)
+    assert acpl(pgn) == acpl(new)
+
+
+@pytest.fixture
+def searches(monkeypatch):
+    """Each search on the pool, as the engine's name, what it was sent and its answer."""
+    made, search = [], PooledEngine.search
+
+    async def noted(self, position, **keys):
+        made.append((self.engine.name, position, answer := await search(self, position, **keys)))
+        return answer
+
+    monkeypatch.setattr(PooledEngine, "search", noted)
+    return made
+
+
+async def test_an_opponent_two_rooks_up_sees_no_draw_after_104_quiet_plies(searches):
+    installed("fairy-stockfish")
+    fen = "2bakab2/9/9/9/9/9/9/4B4/9/R2AKAB1R w - - 0 1"
+    position = Position(fen, tuple(islice(quiet_line(XIANGQI.board(fen), random.Random(3)), 104)))
+    async with EnginePool() as pool:
+        keys = OpponentConfig(engine="fairy-stockfish", depth=6)
+        opponent = await defender.Defender.open(pool, XIANGQI, keys)
+        for game in (XIANGQI, XIANGQI.with_competition_rules(), XIANGQI):
+            await opponent.move(position, game)
+    old, new, cached = (centipawns(answer.score) for _, _, answer in searches)
+    assert (old, new > 500, cached) == (0, True, 0)
+
+
+@pytest.mark.parametrize(
+    ("keys", "opponent", "longest"),
+    [
+        ({}, "fairy-stockfish", {"fairy-stockfish": 2}),
+        ({}, "solver", {"fairy-stockfish": 2, "solver": 5}),
+        ({"match.competition_rules": False}, "fairy-stockfish", {"fairy-stockfish": 5}),
+        ({"edition": 2}, "solver", {"fairy-stockfish": 4, "solver": 5}),
+    ],
+)
+def test_only_these_rules_cut_a_history(tmp_path, monkeypatch, searches, keys, opponent, longest):
+    installed("fairy-stockfish")
+    monkeypatch.setattr(defender, "_COMPETITION_PLIES", 2)
+    players = {"model": {"name": "fairy-stockfish", "depth": 1}, "match.max_plies": 6}
+    players["match.opponents"] = [{"engine": opponent, "depth": 1, "games": 1}]
+    run(tmp_path, players | keys)
+    by_length = sorted(searches, key=lambda search: len(search[1].moves))
+    assert {name: len(position.moves) for name, position, _ in by_length} == longest
