@@ -58,7 +58,7 @@ def test_many_episodes_at_once_on_threads_and_no_engine_is_left():
 
 
 def test_a_step_that_the_engine_fails_can_be_taken_again(monkeypatch):
-    async def fail(self, position):
+    async def fail(self, position, game):
         raise EngineError("down")
 
     with make_env(load_config(ENDGAME)) as env:
