@@ -23,6 +23,7 @@ from typer.testing import CliRunner
 
 from agentarena import replay, score
 from agentarena.cli import app
+from agentarena.core.settings import differences
 from tests.engine_pool.helpers import installed
 from tests.last_release.endpoint import endpoint
 from tests.last_release.scenarios import RELEASE, SCENARIOS, Scenario, write_files
@@ -36,7 +37,17 @@ FEW_TRIALS = ("pass_at_k", "pass_hat_k")
 CHANGED = {
     "position": ("acpl",),
     "puzzle": ("puzzle_rating", "rewards"),
-    "rating": ("cost", "input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens"),
+    "tournament": ("elo",),
+    "rating": (
+        "truncated_rate",
+        "refused_rate",
+        "guessed_rate",
+        "cost",
+        "input_tokens",
+        "output_tokens",
+        "cached_tokens",
+        "reasoning_tokens",
+    ),
 }
 OF_ONE_PLAYING = ("id", "arena_version", "config", "started_at", "finished_at", "timings")
 
@@ -172,7 +183,7 @@ def assert_scores(folder, expected):
 
     found, expected = comparable(score(folder).to_dict(), True), comparable(expected, False)
     assert found["rows"].keys() == expected["rows"].keys()
-    assert as_known_to(expected, found) == as_known_to(found, expected)
+    assert differences(as_known_to(found, expected), as_known_to(expected, found)) == []
 
 
 def without_intervals(value):
@@ -211,7 +222,9 @@ def judgements(folder):
     found = {}
     for path, data in (stored(folder, "*.judgement") | stored(folder, "*.marks")).items():
         fields = json.loads(data) | {"digest": None}
-        found.setdefault(str(path).rpartition(".")[0], {}).update(fields)
+        found.setdefault(str(path).rpartition(".")[0], {}).update(
+            {key: value for key, value in fields.items() if value != []}
+        )
     return found
 
 

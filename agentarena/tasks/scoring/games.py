@@ -19,14 +19,6 @@ def points(game: TrialSummary) -> float:
     return points_of(game.facts.side, game.winner)
 
 
-def _as_played(game: TrialSummary) -> Hashable:
-    return game.facts.digest, game.facts.side, game.facts.opponent
-
-
-def distinct_games(group: Group) -> int:
-    return len(set(map(_as_played, group.trials)))
-
-
 def record_fields(group: Group) -> Fields:
     results = Counter(map(points, group.trials))
     return Fields(games=results.total(), wins=results[1], draws=results[0.5], losses=results[0])
@@ -51,7 +43,7 @@ class GameScoring(Scoring):
 
     def unit(self, trial: TrialSummary) -> Hashable:
         """Players without randomness repeat their games, and a repeat shows nothing new."""
-        return _as_played(trial)
+        return trial.facts.digest, trial.facts.side, trial.facts.opponent
 
     def notes(self, row: Fields) -> Iterator[str]:
         if row.get("distinct_games", row.games) < row.games:

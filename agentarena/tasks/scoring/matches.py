@@ -22,7 +22,6 @@ from agentarena.tasks.scoring.games import (
     FIRST_TRY_LEGAL,
     RECORD,
     GameScoring,
-    distinct_games,
     points,
     record_fields,
 )
@@ -80,7 +79,7 @@ def _counts(group: Group) -> dict[str, int]:
     given_up = [game.reason for game in group.trials if game.gave_up]
     return record_fields(group) | {
         "unjudged_games": sum(not (t.judgement and t.judgement.scores) for t in group.trials),
-        "distinct_games": distinct_games(group),
+        "distinct_games": len({(game.facts.digest, game.facts.side) for game in group.trials}),
         "resignations": len(given_up),
         "resignations_by_retries": given_up.count(Reason.RESIGNATION_BY_RETRIES),
     }

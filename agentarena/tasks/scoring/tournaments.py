@@ -23,7 +23,7 @@ from agentarena.tasks.pairing import (
     stored_round,
     swiss_round,
 )
-from agentarena.tasks.scoring.games import RECORD, GameScoring, distinct_games, points
+from agentarena.tasks.scoring.games import RECORD, GameScoring, points
 from agentarena.tasks.scoring.standings import GameResult, standings
 
 _POINTS = {1.0: "1", 0.5: "½", 0.0: "0"}
@@ -79,7 +79,7 @@ class TournamentScoring(GameScoring):
 
     def fields(self, group: Group, n: int, figures: Fields) -> dict[str, Any]:
         assert isinstance(group, _Entrant)
-        counts = {"games": len(group.trials), "distinct_games": distinct_games(group)}
+        counts = {"games": len(group.trials), "distinct_games": len(set(group.units.values()))}
         return group.standing | counts | {"settings_digest": group.case_set}
 
     def describe(self, row: Fields) -> list[str]:
