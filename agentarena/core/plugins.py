@@ -53,6 +53,12 @@ def task_names(*, only_built_in: bool = False) -> list[str]:
     return sorted({each.name for each in _registered(_TASKS) if each.value.startswith(prefix)})
 
 
+def plugin_packages() -> set[str]:
+    """Return the top-level packages that hold the games, engines and tasks."""
+    groups = map(_registered, (_GAMES, _ENGINES, _TASKS))
+    return {each.module.partition(".")[0] for group in groups for each in group}
+
+
 def _registered(group: str) -> EntryPoints:
     """Return a group's entry points, scanning again only if a package may have been installed."""
     folders = filter(os.path.isdir, sys.path)

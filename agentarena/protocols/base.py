@@ -15,7 +15,7 @@ from agentarena.core.events import Event, GameOver, event_name
 from agentarena.core.game import Game, Position
 from agentarena.core.messages import Message
 from agentarena.core.referee import SeatRules
-from agentarena.core.registry import PROTOCOLS, resolve
+from agentarena.core.registry import COMMAND_PROTOCOL, PROTOCOLS, resolve
 from agentarena.core.settings import NEWEST_EDITION
 from agentarena.core.text import counted
 from agentarena.protocols.conversation import Conversation
@@ -37,6 +37,8 @@ class Briefing(Struct, frozen=True):
     task: str
     goal: str
     has_turn_cap: bool
+    is_over_mcp: bool = False
+    """Whether the agent's commands come as MCP calls, however they are stored."""
 
 
 class Protocol(ABC):
@@ -82,6 +84,9 @@ class Protocol(ABC):
         self.images_sent = images if seat.board_as == "image" else None
         if get_edition(edition).drops_images_together:
             self.images_dropped_together = max(1, images + 1 - _IMAGES_LEFT_BY_A_CUT)
+        is_reworded = briefing.is_over_mcp and get_edition(edition).words_mcp_calls
+        self.speaks_of_tools = self.has_native_tools or is_reworded
+        self.queries = seat.queries
         self._game = game
         # Plain data only: through the game itself, a template could read a case's solution.
         about_game = {
@@ -106,7 +111,7 @@ class Protocol(ABC):
             "show_fen": seat.show_fen,
             "images_sent": images,
             "queries": tuple(map(str, seat.queries)),
-            "has_native_tools": self.has_native_tools,
+            "has_native_tools": self.speaks_of_tools,
             "retries": seat.retries,
             "counted": counted,
             "times": _times,
@@ -126,6 +131,8 @@ class Protocol(ABC):
         self._set_up(seat)
         if not seat.has_usual_board:
             words += [seat.board_as, seat.show_fen, seat.lists_on_request, self.images_sent]
+        if is_reworded and not self.has_native_tools:
+            words.append("mcp")
         words += self.tools
         self.wording = digest(words)
         """Changes whenever the same events could read differently."""
@@ -181,6 +188,15 @@ class Protocol(ABC):
             raise UserError(f"{who} takes text, and no tool calls; choose another protocol")
         if self.images_sent:
             raise UserError(f"{who} takes text, and no images; set observation.board to text")
+
+    def check_is_for_mcp(self) -> None:
+        """Raise `UserError` if its commands and messages cannot be an MCP server's."""
+        if not self.has_commands or self.is_published:
+            raise UserError(
+                f"the tools are the commands of protocol {COMMAND_PROTOCOL}, not of {self.name}"
+            )
+        if self.images_sent:
+            raise UserError("an MCP client is sent no images; set observation.board to text")
 
     def system(self) -> str:
         return self._templates.render("system", {})

@@ -28,6 +28,8 @@ class Edition:
     """Whether a call's name loses a chat format's tokens, and a repeated id keeps its form."""
     returns_reasoning: bool = False
     """Whether reasoning in plain text goes back with tools, without the server asking for it."""
+    words_mcp_calls: bool = False
+    """Whether `repl` asks an MCP client for tool calls, and not for fenced blocks."""
     images: int = 3
     """The most board images in a call, unless the config says otherwise."""
     drops_images_together: bool = False
@@ -49,6 +51,7 @@ _EDITIONS = {
         skips_comments=True,
         mends_calls=True,
         returns_reasoning=True,
+        words_mcp_calls=True,
         images=40,
         drops_images_together=True,
         tells_of_chases=True,

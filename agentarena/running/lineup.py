@@ -94,6 +94,8 @@ def checked_setup(config: Config, mode: str, model: ModelConfig) -> TrialSetup:
     setup = TrialSetup.from_config(config, mode, model)
     if model.traits.takes_only_text:
         setup.protocol.check_is_text(f"provider {model.provider}")
+    if model.traits.plays_over_mcp:
+        setup.protocol.check_is_for_mcp()
     if setup.protocol.images_sent and model.traits.reads_messages:
         require_board_images(setup.game)
     return setup

@@ -42,7 +42,9 @@ class TrialSetup:
         self.task = task = stored_task(rules)
         self.seat = seat = _with_observation(task.seat_rules(rules), rules.observation)
         self.game = game = stored_game(rules)
-        briefing = Briefing(task.name, task.goal(game, seat.mode), bool(task.outcome_at_cap))
+        is_over_mcp = provider_entry(rules.model.get("provider")).plays_over_mcp
+        goal, has_cap = task.goal(game, seat.mode), bool(task.outcome_at_cap)
+        briefing = Briefing(task.name, goal, has_cap, is_over_mcp)
         wording = self.edition, *templates.items()
         self.protocol = _protocol(rules.protocol, briefing, game, seat, *wording)
 
@@ -62,6 +64,7 @@ class TrialSetup:
             rewards=task.weights(config),
         )
         rules = task.rules(common, config)
+        rules = replace(rules, model={"provider": model.provider}) if model else rules
         setup = cls(rules, {})
         setup.protocol.require_dependencies()
         if path := model and model.template:

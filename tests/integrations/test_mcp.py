@@ -18,11 +18,12 @@ from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from agentarena import load_config, play_trial, replay, score
+from agentarena.agents.mcp import sitting as sittings
+from agentarena.agents.mcp import tools
+from agentarena.agents.mcp.sitting import NotRunError
 from agentarena.core.commands import Command, Verb
 from agentarena.core.errors import UserError
-from agentarena.integrations.mcp import session as sessions
-from agentarena.integrations.mcp import tools
-from agentarena.integrations.mcp.session import NotRunError, Session
+from agentarena.integrations.mcp.session import Session
 from agentarena.protocols.tool_definitions import Move, Simulate, Think
 from agentarena.system.paths import state_folder
 from agentarena.tasks.setup import TrialSetup, case_set
@@ -304,7 +305,7 @@ async def test_a_full_disk_stops_the_run_without_naming_the_case(tmp_path):
 
 
 async def test_a_long_recap_keeps_the_opening_and_the_latest(tmp_path, monkeypatch):
-    monkeypatch.setattr(sessions, "_LONGEST_RECAP", 10)
+    monkeypatch.setattr(sittings, "_LONGEST_RECAP", 10)
     async with sitting(tmp_path) as session:
         await session.start_game()
         await session.submit(Command(Verb.THINK, ("early",)))

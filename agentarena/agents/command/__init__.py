@@ -1,0 +1,1 @@
+"""Any program as an agent: it is started for each trial, and plays over MCP."""

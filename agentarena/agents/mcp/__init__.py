@@ -1,0 +1,1 @@
+"""Serves a game to an MCP client. Only `server` needs the `mcp` extra."""
