@@ -20,10 +20,7 @@ from agentarena.core.plugins import engine_class, engine_names, load_game, plugi
 from agentarena.core.text import one_line
 from agentarena.system.paths import cache_folder, state_folder
 
-FOLDER = "/run/arena/home"
-"""Where a fenced program finds its own folder."""
-
-_LAUNCHER, _SOCKET = "/run/arena/launcher.py", "/run/arena/socket"
+_HOME, _LAUNCHER, _SOCKET = "/run/arena/home", "/run/arena/launcher.py", "/run/arena/socket"
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 # The rest of /etc may hold credentials.
 _ETC = ("alternatives", "ld.so.cache", "passwd", "group", "hosts", "nsswitch.conf", "ssl/certs")
@@ -67,20 +64,13 @@ class Fence:
         nearest = (each for each in (path, *path.parents) if each in self._is_shown)
         return self._is_shown.get(next(nearest, path), False)
 
-    def launcher(self, folder: Path, socket: Path, port: int) -> list[str]:
+    def launch(self, socket: Path, port: int | None, folder: Path) -> list[str]:
         """Return the arguments that go before a command, to run it in a folder inside the fence."""
-        mounts = [
-            "--bind",
-            str(folder),
-            FOLDER,
-            "--chdir",
-            FOLDER,
-            "--ro-bind",
-            str(socket),
-            _SOCKET,
+        return [
+            *(*self._arguments, "--bind", str(folder), _HOME, "--chdir", _HOME),
+            *("--setenv", "HOME", _HOME, "--ro-bind", str(socket), _SOCKET),
+            *("--ro-bind", launcher.__file__, _LAUNCHER, *_python(), _LAUNCHER, str(port), _SOCKET),
         ]
-        mounts += ["--ro-bind", launcher.__file__, _LAUNCHER]
-        return [*self._arguments, *mounts, *_python(), _LAUNCHER, str(port), _SOCKET]
 
     def _mounts(self) -> Iterator[str]:
         for path, is_shown in sorted(self._is_shown.items()):

@@ -15,13 +15,20 @@ import psutil
 from anyio.abc import Process
 
 from agentarena.agents.command import launcher
-from agentarena.agents.command.fence import FOLDER, Fence
 from agentarena.core.text import one_line
 
 _KEPT_BYTES = 1 << 20
 _READ_EVERY_SECONDS = 0.02
 _STOP_SECONDS = 5
 _INHERITED = ("PATH", "SYSTEMROOT", "PATHEXT")
+
+Launch = Callable[[Path], list[str]]
+"""Returns the arguments that go before a command, given the program's folder."""
+
+
+def unfenced(folder: Path) -> list[str]:
+    psutil_folder = str(Path(psutil.__file__).parents[1])
+    return [sys.executable, "-I", "-S", launcher.__file__, "", psutil_folder]
 
 
 class Program:
@@ -30,26 +37,16 @@ class Program:
         self.last_line = ""
         self._hide_secrets = hide_secrets
 
-    async def run(
-        self,
-        command: Sequence[str],
-        variables: Mapping[str, str],
-        fence: Fence | None,
-        socket: Path,
-        port: int,
-    ) -> int:
+    async def run(self, command: Sequence[str], variables: Mapping[str, str], launch: Launch) -> int:
         """Run the program and return its exit status. Cancelling this ends the program."""
         folder = Path(tempfile.mkdtemp(prefix="arena-agent-"))
-        home = FOLDER if fence else str(folder)
         environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        environment |= {"HOME": home, "LANG": "C.UTF-8", **variables}
-        unfenced = [sys.executable, "-I", "-S", launcher.__file__]
-        unfenced += ["", str(Path(psutil.__file__).parents[1])]
+        environment |= {"HOME": str(folder), "LANG": "C.UTF-8", **variables}
         process = None
         try:
             with anyio.CancelScope(shield=True):
                 process = await anyio.open_process(
-                    [*(fence.launcher(folder, socket, port) if fence else unfenced), *command],
+                    [*launch(folder), *command],
                     stderr=subprocess.STDOUT,
                     cwd=folder,
                     env=environment,
