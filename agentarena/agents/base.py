@@ -7,15 +7,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.secrets import Secrets
 from agentarena.core.errors import InfrastructureError, UserError
 from agentarena.core.game import Game, Position
 from agentarena.core.messages import Message, Pngs
+from agentarena.core.results import Reason
 from agentarena.protocols.base import Protocol
 from agentarena.protocols.tool_definitions import Tool
+
+if TYPE_CHECKING:
+    from agentarena.agents.session import Session
 
 LONG_CALL_SECONDS = 20
 """A call that is cut after this long was probably being worked on. Gateways wait 29 s or more."""
@@ -55,6 +59,8 @@ class Prompt:
     """Whether the trial's next call will begin with these messages."""
     checks_trimming: bool = True
     """Whether the server's token counts are trusted to show that it has trimmed the history."""
+    session: "Session | None" = None
+    """What the agent has for the length of its trial. A call outside any trial has none."""
 
     @property
     def loses_an_image_next(self) -> bool:
@@ -152,6 +158,13 @@ class ContextTooLongError(RejectedCallError):
 
 class RequestAdaptedError(CallError):
     """The server turned down the request's form, and the provider now words it another way."""
+
+
+@dataclass(eq=False)
+class ForfeitError(Exception):
+    """Raised in place of a reply, it ends the trial as the agent's loss."""
+
+    reason: Reason
 
 
 class AccessError(UserError):

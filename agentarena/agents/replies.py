@@ -1,8 +1,11 @@
 """Turns what a model wrote into a message that can be stored and sent again."""
 
 import json
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+from msgspec.structs import astuple, replace
 
 from agentarena.core.messages import Message, ToolCall, Usage
 from agentarena.core.text import encodable
@@ -35,6 +38,26 @@ def make_reply(
         served_model=kept(served_model),
         served_provider=kept(served_provider),
         clipped=max(len(text), len(reasoning or "")) > MAX_REPLY_CHARACTERS,
+    )
+
+
+def with_inner_calls(reply: Message, calls: Sequence[Message]) -> Message:
+    """Return an agent's reply with the tokens and cost of the calls that led to it.
+
+    Its own count is not added, since it often repeats theirs. If it is the larger, the agent has
+    made calls that were not seen, and the cost is unknown.
+    """
+    counts = [astuple(call.usage) for call in calls if call.usage]
+    usage = Usage(*map(sum, zip(astuple(Usage(0, 0)), *counts, strict=True)))
+    has_unseen = bool(reply.usage and reply.usage.output_tokens > usage.output_tokens)
+    costs = [call.counted_cost for call in calls]
+    cost = None if None in costs else math.fsum(filter(None, costs))
+    is_exact = not has_unseen and all(call.cost is not None for call in calls)
+    return replace(
+        reply,
+        usage=usage if len(counts) == len(calls) and not has_unseen else None,
+        cost=cost if is_exact else None,
+        estimated_cost=None if is_exact else cost,
     )
 
 

@@ -45,6 +45,7 @@ from agentarena.config.sections import (
     lower,
 )
 from agentarena.core.engine import refuse_unused_keys
+from agentarena.core.errors import UserError
 from agentarena.core.plugins import engine_names
 from agentarena.system.paths import user_path
 
@@ -53,7 +54,8 @@ MOST_VARIANTS = 1000
 
 _DEFAULT_DEADLINE = 7200
 # A swept value becomes part of a name, which is published, so it must hold no secret.
-_NOT_SWEPT = ("name", "sweep", "price", "base_url", "headers", "api_key", "api_key_env")
+_NOT_SWEPT = ("name", "sweep", "uses", "price", "base_url", "headers", "api_key", "api_key_env")
+_OF_AN_ENTRANT = ("sweep", "template", "protocol", "observation")
 _SWEPT_IN_DEPTH = ("extra_body", "options", "observation")
 _KEY_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(:-[^}]*)?\}")
 
@@ -91,6 +93,8 @@ class ModelConfig(EngineKeys):
     observation: ObservationConfig | None = None
     """This key and `protocol` stand in for the config's own, for this model alone."""
     price: Price | None = None
+    uses: dict[str, "ModelConfig"] = {}
+    """The models that an agent may call, by the names that it calls them."""
     sweep: dict[str, Any] = {}
     """Lists of values for the other keys. Each combination is an entrant of its own."""
 
@@ -115,6 +119,20 @@ class ModelConfig(EngineKeys):
     def calls_endpoint(self) -> bool:
         return self.traits.calls_endpoint
 
+    @property
+    def is_metered(self) -> bool:
+        """Whether its replies cost what its calls to `uses` cost, and nothing more."""
+        return bool(self.uses)
+
+    def used_models(self) -> dict[str, "ModelConfig"]:
+        """Return `uses`, each under a name that no other model of the run has."""
+        return {
+            role: used.model_copy(
+                update={"name": f"{self.name} (uses.{role})", "model": used.model_id}
+            )
+            for role, used in self.uses.items()
+        }
+
     def resolved(self) -> Self:
         """Return the model with what its name and its provider imply.
 
@@ -137,6 +155,13 @@ class ModelConfig(EngineKeys):
         if PROVIDERS[provider].is_baseline and self.model and self.model.lower() not in own_ids:
             unused.append("model.model")
         refuse_unused_keys(f"{self.name}: provider {provider}", unused)
+        if self.uses and self.price:
+            raise UserError(f"{self.name}: its cost is that of its uses, so give price there")
+        for used in self.used_models().values():
+            if not (used.resolved().calls_endpoint and used.model_id):
+                raise UserError(f"{used.name}: this must name a model behind an API")
+            used.check_keys()
+            refuse_unused_keys(f"{used.name}: a used model", list(used.given(_OF_AN_ENTRANT)))
 
     def variants(self) -> list["ModelConfig"]:
         """Return a model for each combination of the sweep, named `NAME[key=value]`."""

@@ -25,6 +25,8 @@ class ProviderEntry:
     """The vendor in `genai-prices` whose prices apply at its default address."""
     is_always_vendors: bool = False
     """Any `base_url` is the vendor's, since each customer has their own."""
+    relay_path: str = "/v1"
+    """What its SDK expects at the end of a `base_url`."""
     is_free: bool = False
     is_baseline: bool = False
     """The provider's name alone is a model, as in `--model random`."""
@@ -76,7 +78,9 @@ PROVIDERS = {
         is_always_vendors=True,
     ),
     "openai-responses": _openai(f"{_HTTP}.openai_responses:OpenAIResponses"),
-    "anthropic": _endpoint(f"{_HTTP}.anthropic_messages:AnthropicMessages", price_list="anthropic"),
+    "anthropic": _endpoint(
+        f"{_HTTP}.anthropic_messages:AnthropicMessages", price_list="anthropic", relay_path=""
+    ),
     "transformers": _free(
         "agentarena.agents.hugging_face:TransformersProvider",
         keys=_SAMPLING,
@@ -100,7 +104,7 @@ PROVIDERS = {
     PYTHON_PROVIDER: ProviderEntry(
         "agentarena.agents.python:PythonProvider",
         # The key that `api_key_env` names is hidden in the agent's errors.
-        keys=("options", "api_key_env", *_RETRIES),
+        keys=("options", "uses", "api_key_env", *_RETRIES),
         names_program=True,
     ),
     MCP_PROVIDER: ProviderEntry(may_have_own_tools=True),

@@ -52,7 +52,9 @@ def _holds_sections(items: list[object]) -> bool:
 
 def _without_secrets(model: ModelConfig, shown: dict[str, Any]) -> dict[str, Any]:
     secrets = Secrets(model)
-    del shown["sweep"]  # A record is of one variant.
+    del shown["sweep"], shown["uses"]  # A record is of one variant.
+    if model.uses:
+        shown["uses"] = {role: _public(used) for role, used in model.uses.items()}
     shown["extra_body"] = secrets.hide_in_data(model.extra_body)
     shown["headers"] = dict.fromkeys(model.headers, HIDDEN)
     if model.base_url:

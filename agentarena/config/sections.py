@@ -134,7 +134,8 @@ class Section(BaseModel):
         for key, value in self:
             if isinstance(value, Section):
                 yield from value.walk(*place, key)
-            for index, item in enumerate(value) if isinstance(value, list) else ():
+            items = enumerate(value) if isinstance(value, list) else ()
+            for index, item in value.items() if isinstance(value, dict) else items:
                 if isinstance(item, Section):
                     yield from item.walk(*place, key, index)
 

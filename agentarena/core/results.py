@@ -23,11 +23,18 @@ class Reason(StrEnum):
     FORFEIT_INVALID = "forfeit_invalid_action_limit"
     FORFEIT_NO_COMMAND = "forfeit_no_command"
     FORFEIT_REPLIES = "forfeit_action_budget_exhausted"
+    FORFEIT_LEFT = "forfeit_left_early"
+    FORFEIT_TIME = "forfeit_time_limit"
+    FORFEIT_CALLS = "forfeit_call_limit"
     CONTEXT_OVERFLOW = "context_overflow"
 
 
 GIVING_UP = frozenset(r for r in Reason if r.startswith(("resignation", "forfeit", "context")))
 """The endings that are the loser's doing, and not the board's."""
+IMPOSED = frozenset(
+    {Reason.FORFEIT_LEFT, Reason.FORFEIT_TIME, Reason.FORFEIT_CALLS, Reason.CONTEXT_OVERFLOW}
+)
+"""The endings that a `Forfeit` gives."""
 
 
 class Result(Struct, frozen=True, omit_defaults=True):

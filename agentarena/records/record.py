@@ -87,6 +87,23 @@ class FailedCall(Struct, frozen=True, omit_defaults=True):
     received: Message
     """What came of it, raw or partial, with its cost."""
     timing: Timing | None = None
+    uses: str | None = None
+    """The key under `uses` of the model that was called, if the agent made the call."""
+
+
+class InnerCall(Struct, frozen=True, omit_defaults=True):
+    """A call that an agent made to one of its `uses`."""
+
+    model: str
+    """The agent's name."""
+    side: str
+    uses: str
+    request: str
+    """The hash of what was sent."""
+    received: Message
+    timing: Timing
+    reply: int | None = None
+    """The index, among the agent's replies, of the one that it led to and whose cost holds it."""
 
 
 def cost_by_model(calls: Iterable[FailedCall]) -> dict[str, float]:
@@ -197,5 +214,6 @@ class Record(RecordHead, frozen=True, kw_only=True):
     events: list[Event]
     seats: Sequence[SeatRecord] = ()
     failed_calls: Sequence[FailedCall] = ()
+    inner_calls: Sequence[InnerCall] = ()
     timings: dict[str, list[Timing | None]] = {}
     """By model, one for each reply of a run. In `messages` they would change the digest."""

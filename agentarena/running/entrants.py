@@ -51,7 +51,7 @@ async def configured_entrant(
         behaviour = opened.engines.main.identity.behaviour
     else:
         settings, make = await kind.prepare(model, config.run.seed)
-    settings = {"provider": model.provider, **settings, **option_settings(model)}
+    settings = {"provider": model.provider, **settings, **_scaffold_settings(model)}
     return Entrant(model, settings, make, behaviour)
 
 
@@ -72,9 +72,14 @@ def given_entrant(config: Config, agent: Agent | None, factory: AgentFactory | N
         update={"name": name, "provider": PYTHON_PROVIDER, "model": None}
     )
     model.check_keys()
-    settings = {"provider": PYTHON_PROVIDER, **model_settings(model), **option_settings(model)}
+    settings = {"provider": PYTHON_PROVIDER, **model_settings(model), **_scaffold_settings(model)}
     del settings["model"]
     return Entrant(model, settings, partial(PythonProvider, make, first, model))
+
+
+def _scaffold_settings(model: ModelConfig) -> dict[str, Any]:
+    uses = {role: {"provider": m.provider, **model_settings(m)} for role, m in model.uses.items()}
+    return option_settings(model) | ({"uses": uses} if uses else {})
 
 
 def caller_entrant(config: Config) -> Entrant:

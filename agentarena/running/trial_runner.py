@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 from msgspec.structs import asdict
 
 from agentarena.agents.base import Prompt
+from agentarena.agents.session import Session
 from agentarena.config.publishing import public_config
 from agentarena.config.schema import Config
 from agentarena.core.cases import Case, SuitePlace
@@ -68,6 +69,8 @@ class TrialRunner:
         )
         self._seat = Seat(self.name, setup, settings, shown)
         self._pngs: WeakKeyDictionary[Trial, Pngs] = WeakKeyDictionary()
+        self._sessions: WeakKeyDictionary[Trial, dict[str, Session]] = WeakKeyDictionary()
+        self._uses = entrant.model.used_models()
 
     def agents(self, case: Case) -> list["TrialRunner"]:
         """Return this runner, and its rival in a case if it has one."""
@@ -80,6 +83,15 @@ class TrialRunner:
 
     def start(self, case: Case) -> Trial:
         return self.setup.start(case, *(rival.setup for rival in self.agents(case)[1:]))
+
+    def session(self, header: TrialHeader, trial: Trial, side: str, halt: Halt) -> Session:
+        """Return the session of this runner's agent on one side of a trial."""
+        sessions = self._sessions.setdefault(trial, {})
+        if side not in sessions:
+            seed = digest([self._seed, self.name, header.case.id, header.trial, side])
+            own_id = digest([header.id, side])
+            sessions[side] = Session(own_id, int(seed, 16) % 2**31, self._uses, halt)
+        return sessions[side]
 
     async def run_off_loop_if_slow(self, work: Callable[[], _T]) -> _T:
         """Do something that words a trial's messages: off the event loop, if that is slow."""
@@ -101,7 +113,7 @@ class TrialRunner:
             await self.run_off_loop_if_slow(partial(trial.messages, side))
             is_rivals = side != trial.own_side
             agent = opponent if is_rivals and isinstance(opponent, TrialRunner) else self
-            prompt = await agent._prompt(header, trial, side)
+            prompt = await agent._prompt(header, trial, side, halt)
             return await callers[agent.name].reply(prompt, each_try)
         assert isinstance(opponent, Defender), "a trial without a defender never waits for one"
         with halt.interruptible():
@@ -117,7 +129,7 @@ class TrialRunner:
         context = Context(_version(), place, self._seat, rival, main, fallback)
         return build_record(header, context, trial, time.time())
 
-    async def _prompt(self, header: TrialHeader, trial: Trial, side: str) -> Prompt:
+    async def _prompt(self, header: TrialHeader, trial: Trial, side: str, halt: Halt) -> Prompt:
         protocol, sent = trial.protocols[side], trial.context(side)
         reply_number = sum(message.role == "assistant" for message in trial.messages(side))
         images = images_in(trial.messages(side)) if protocol.images_sent else ()
@@ -137,6 +149,7 @@ class TrialRunner:
             has_dropped_images=len(images) > (protocol.images_sent or 0),
             keeps_history=protocol.keeps_history,
             checks_trimming=self._checks_trimming,
+            session=self.session(header, trial, side, halt),
         )
 
 

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from agentarena.core.errors import DamagedFileError, EngineError, StorageError
 from agentarena.core.messages import Message
@@ -23,11 +25,12 @@ from agentarena.records.files import (
     writing,
 )
 from agentarena.records.reading import NOT_JSON, decode_stored
-from agentarena.records.record import FailedCall, Record, Timing, TrialHeader
+from agentarena.records.record import FailedCall, InnerCall, Record, Timing, TrialHeader
 from agentarena.storage.reserve import Reserve
 from agentarena.tasks.trial import Input, Trial
 
 _TO_APPEND = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+_NO_REPLY = "no reply of the agent's followed"
 
 
 class DamagedJournalError(StorageError):
@@ -59,7 +62,22 @@ class Stopped(msgspec.Struct, frozen=True):
     error: str
 
 
-Entry = Input | FailedCall | Stopped | Record
+class Answered(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An inner call, with what it takes to answer the same request again."""
+
+    call: InnerCall
+    response: bytes = b""
+    """The compressed response, if the request was relayed."""
+
+
+class SeatState(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Stands beside the reply of an agent that has made inner calls, or has changed its state."""
+
+    side: str
+    state: dict[str, Any] | None = None
+
+
+Entry = Input | FailedCall | Answered | Stopped | Record
 """A record is the loss by which a trial that outgrew its context is scored until it finishes."""
 
 
@@ -68,11 +86,13 @@ class _JournalLine(msgspec.Struct, frozen=True, omit_defaults=True):
     opponent: OpponentMove | None = None
     forfeit: Forfeit | None = None
     failed: FailedCall | None = None
+    inner: Answered | None = None
     stopped: Stopped | None = None
     loss: msgspec.Raw = msgspec.Raw()
     by: str | None = None
     """The model that replied, if it is not the header's."""
     timing: Timing | None = None
+    seat: SeatState | None = None
 
 
 _KEYS: dict[type, str] = {
@@ -80,6 +100,7 @@ _KEYS: dict[type, str] = {
     OpponentMove: "opponent",
     Forfeit: "forfeit",
     FailedCall: "failed",
+    Answered: "inner",
     Stopped: "stopped",
     Record: "loss",
 }
@@ -94,7 +115,12 @@ class Journal:
         self.replies: dict[str, list[Message]] = {}
         """The replies among `inputs`, by model."""
         self.timings: dict[str, list[Timing | None]] = {}
-        self.failed_calls: list[FailedCall] = []
+        self._failed_calls: list[FailedCall] = []
+        self.inner_calls: list[InnerCall] = []
+        """The inner calls that have led to a reply."""
+        self.pending: dict[str, list[Answered]] = {}
+        """The inner calls since each side's last reply."""
+        self.states: dict[str, dict[str, Any]] = {}
         self.stopped: Stopped | None = None
         """The failure that the trial last stopped at, unless it has gone on since."""
         self.has_loss = self.is_loss_current = False
@@ -126,6 +152,13 @@ class Journal:
             self._ends_in_newline = line.endswith((b"\n", b"\r"))
             self._whole_bytes += len(line)
 
+    @property
+    def failed_calls(self) -> list[FailedCall]:
+        """The calls whose cost no reply holds: failed tries, and then the pending inner calls."""
+        pending = (each.call for own in self.pending.values() for each in own)
+        unused = (FailedCall(c.model, _NO_REPLY, c.received, c.timing, c.uses) for c in pending)
+        return [*self._failed_calls, *unused]
+
     @classmethod
     def to_extend(cls, path: Path, header: TrialHeader, reserve: Reserve) -> "Journal":
         """Return a trial's journal, unpacked. If the trial has no input yet, it takes `header`."""
@@ -136,10 +169,10 @@ class Journal:
         journal = cls(path, reserve)
         if not journal.header or journal.inputs:
             return journal
-        if journal.has_loss and journal.header.settings == header.settings:
+        if (journal.has_loss or journal.pending) and journal.header.settings == header.settings:
             return journal
         # The user may have mended the settings that failed. What the failures cost stays counted.
-        header = msgspec.structs.replace(header, id=journal.header.id)
+        header = replace(header, id=journal.header.id)
         lines = [header, *(_JournalLine(failed=call) for call in journal.failed_calls)]
         write_atomically(path, msgspec.json.Encoder().encode_lines(lines))
         return cls(path, reserve)
@@ -150,26 +183,36 @@ class Journal:
             return
         read = msgspec.json.decode(line, type=_JournalLine)
         entry = read.reply or read.opponent or read.forfeit or read.failed or read.stopped
-        if entry is not None:
-            self._note(entry, read.by or self.header.model, read.timing)
+        if found := entry or read.inner:
+            self._note(found, read.by or self.header.model, read.timing, read.seat)
         elif read.loss:
             self.has_loss = self.is_loss_current = True
         else:
             raise DamagedFileError("it is neither a reply nor a move")
 
-    def _note(self, entry: Entry, model: str, timing: Timing | None) -> None:
+    def _note(
+        self, entry: Entry, model: str, timing: Timing | None, seat: SeatState | None
+    ) -> None:
         if isinstance(entry, Stopped):
             self.stopped = entry
         elif isinstance(entry, Record):
             self.has_loss = self.is_loss_current = True
         elif isinstance(entry, FailedCall):
-            self.failed_calls.append(entry)
+            self._failed_calls.append(entry)
             self.cost += entry.received.counted_cost or 0.0
+        elif isinstance(entry, Answered):
+            self.pending.setdefault(entry.call.side, []).append(entry)
+            self.cost += entry.call.received.counted_cost or 0.0
         else:
             self.stopped, self.is_loss_current = None, False
             if isinstance(entry, Message):
-                self.cost += entry.counted_cost or 0.0
-                self.timings.setdefault(model, []).append(timing)
+                timings = self.timings.setdefault(model, [])
+                inner = self.pending.pop(seat.side, []) if seat else []
+                self.inner_calls += (replace(each.call, reply=len(timings)) for each in inner)
+                self.cost += 0.0 if inner else entry.counted_cost or 0.0
+                timings.append(timing)
+                if seat and seat.state is not None:
+                    self.states[seat.side] = seat.state
             if self._keeps_inputs:
                 self.inputs.append(entry)
                 if isinstance(entry, Message):
@@ -217,7 +260,12 @@ class Journal:
                     self.path.unlink()
 
     def append(
-        self, header: TrialHeader, entry: Entry, by: str | None = None, timing: Timing | None = None
+        self,
+        header: TrialHeader,
+        entry: Entry,
+        by: str | None = None,
+        timing: Timing | None = None,
+        seat: SeatState | None = None,
     ) -> None:
         """Write a line that survives the death of the process.
 
@@ -225,12 +273,14 @@ class Journal:
         """
         if self._file is None:
             with self.held_open():
-                return self.append(header, entry, by, timing)
+                return self.append(header, entry, by, timing, seat)
         line: dict[str, object] = {_KEYS[type(entry)]: entry}
         if by not in (None, header.model):
             line["by"] = by
         if timing:
             line["timing"] = timing
+        if seat:
+            line["seat"] = seat
         data = msgspec.json.encode(line) + b"\n"
         if self.header is None:
             data = msgspec.json.encode(header) + b"\n" + data
@@ -239,13 +289,13 @@ class Journal:
         try:
             self._write(self._file, header, data)
         except StorageError:
-            is_paid = isinstance(entry, Message | FailedCall)
+            is_paid = isinstance(entry, Message | FailedCall | Answered)
             while is_paid and self._reserve and self._reserve.free(len(data)):
                 with suppress(StorageError):
                     self._write(self._file, header, data)
                     break
             raise
-        return self._note(entry, by or header.model, timing)
+        return self._note(entry, by or header.model, timing, seat)
 
     def _write(self, file: int, header: TrialHeader, data: bytes) -> None:
         with writing(self.path):

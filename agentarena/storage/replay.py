@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from agentarena.core.digest import digest
 from agentarena.core.errors import ArenaError, MissingDependencyError
-from agentarena.core.results import Forfeit, Reason
+from agentarena.core.results import IMPOSED, Forfeit, Reason
 from agentarena.records.files import Paths, record_files
 from agentarena.records.reading import NotARecordError, read_record, record_from_data
 from agentarena.records.record import Record, SeatRecord, TrialHeader, cost_by_model
@@ -179,8 +179,8 @@ def _play_again(record: Record, setup: TrialSetup, rival: TrialSetup | None) -> 
         # Once the events part ways, what follows fails for reasons that explain nothing.
         checked = len(trial.events)
         given = next(inputs.get(trial.agent_to_reply, iter(())), None)
-        if given is None and trial.agent_to_reply and ending == Reason.CONTEXT_OVERFLOW:
-            given = Forfeit(Reason.CONTEXT_OVERFLOW)
+        if given is None and trial.agent_to_reply and ending in IMPOSED:
+            given = Forfeit(Reason(ending))
         if given is None:
             raise MismatchError("its replies and moves run out before the game ends")
         trial.take(given)

@@ -106,7 +106,7 @@ class Cap:
         self._accounts = {
             model.name: _Account(model, _Estimate(pricing, model.max_tokens))
             for model in models
-            if (pricing := spending.pricing[model.name]) and not model.traits.is_free
+            if (pricing := spending.pricing[model.name]) and pricing.source != "free"
         }
         self._own_spending = self._expiry = 0.0
         self._timer: asyncio.TimerHandle | None = None

@@ -65,7 +65,7 @@ class Pricing:
 
 def find_pricing(model: ModelConfig) -> Pricing | None:
     """Return how a model's replies are priced, or None if its price is not known."""
-    if model.traits.is_free:
+    if model.traits.is_free or model.is_metered:
         return Pricing("free", lambda usage, tier: 0.0)
     if price := model.price:
         return Pricing("model.price", lambda usage, _: _at_own_price(price, usage), is_users=True)

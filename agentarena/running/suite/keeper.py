@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
+from zlib import compress, decompress
 
 import anyio.to_thread
 import msgspec
@@ -15,11 +17,16 @@ from msgspec.structs import replace
 from agentarena.agents.base import (
     CallError,
     ContextTooLongError,
+    ForfeitError,
     Prompt,
     RejectedCallError,
     TimedOutError,
     UnreadableReplyError,
 )
+from agentarena.agents.loopback import LoopbackServer
+from agentarena.agents.replies import with_inner_calls
+from agentarena.agents.session import Answer, Session, SessionFailedError
+from agentarena.config.model_schema import ModelConfig
 from agentarena.config.schema import RunConfig
 from agentarena.core.errors import (
     DisagreementError,
@@ -34,7 +41,14 @@ from agentarena.core.messages import Message
 from agentarena.core.results import Forfeit, Reason
 from agentarena.records.files import write_atomically
 from agentarena.records.layout import journal_path
-from agentarena.records.record import FailedCall, Record, Timing, TrialHeader, cost_by_model
+from agentarena.records.record import (
+    FailedCall,
+    InnerCall,
+    Record,
+    Timing,
+    TrialHeader,
+    cost_by_model,
+)
 from agentarena.running.calls.cap import Cap
 from agentarena.running.calls.empty_replies import EmptyReplies, EmptyRepliesError, InDoubtError
 from agentarena.running.calls.reply_warnings import ReplyWarnings
@@ -44,7 +58,14 @@ from agentarena.running.calls.spending import Spending
 from agentarena.running.suite.plan import Job
 from agentarena.running.suite.progress import Progress
 from agentarena.running.trial_runner import Callers
-from agentarena.storage.journal import DamagedJournalError, Journal, Stop, Stopped
+from agentarena.storage.journal import (
+    Answered,
+    DamagedJournalError,
+    Journal,
+    SeatState,
+    Stop,
+    Stopped,
+)
 from agentarena.storage.reserve import Reserve
 from agentarena.system import machine
 from agentarena.system.stopping import Halt
@@ -79,6 +100,23 @@ def _store(path: Path, record: bytes, journal: Journal) -> None:
     journal.discard()
 
 
+class _Books(NamedTuple):
+    """Where a trial's calls are written down."""
+
+    header: TrialHeader
+    journal: Journal
+
+
+class _Payer(NamedTuple):
+    """Whose call a try is: an agent's own, or the one that it makes to a model in `uses`."""
+
+    model: str
+    agent: str
+    role: str | None
+    write: Callable[[Message, Timing], Message]
+    """Journals a reply that has been charged, and returns it as it was written."""
+
+
 class Keeper:
     """A run has one. Close it once no trial is in flight."""
 
@@ -92,7 +130,7 @@ class Keeper:
         halt: Halt,
     ) -> None:
         self.spending, self.cap = spending, cap
-        self.reserve = Reserve()
+        self.reserve, self.server = Reserve(), LoopbackServer()
         self.warnings = ReplyWarnings()
         self.served_models = ServedModels(run.model_aliases)
         self.empty_replies = EmptyReplies(run.max_empty_replies)
@@ -139,7 +177,9 @@ class Keeper:
                 record = await runner.run_off_loop_if_slow(
                     partial(runner.record, header, trial, job.place)
                 )
-                record = replace(record, timings=journal.timings)
+                record = replace(
+                    record, timings=journal.timings, inner_calls=journal.inner_calls or ()
+                )
                 failed = journal.failed_calls or ()
                 return replace(record, failed_calls=failed, failed_calls_cost=cost_by_model(failed))
 
@@ -150,8 +190,10 @@ class Keeper:
                         runner.agents(job.case), trial.readings.values(), strict=True
                     ):
                         self.empty_replies.resume(agent.name, job.path, [r.reply for r in read])
-                    while not trial.is_over:
-                        await self._take_one_input(job, header, journal, trial)
+                    async with AsyncExitStack() as sessions:
+                        self._open_sessions(job, books := _Books(header, journal), trial, sessions)
+                        while not trial.is_over:
+                            await self._take_one_input(job, books, trial)
                     if self.empty_replies.is_in_doubt(job.path):
                         if may_wait:
                             raise InDoubtError
@@ -178,18 +220,23 @@ class Keeper:
             if failure := self.empty_replies.failure(agent.name):
                 raise GivenUpError(failure)
 
-    async def _take_one_input(
-        self, job: Job, header: TrialHeader, journal: Journal, trial: Trial
-    ) -> None:
-        replying, side = "", trial.agent_to_reply or ""
+    async def _take_one_input(self, job: Job, books: _Books, trial: Trial) -> None:
+        (header, journal), side = books, trial.agent_to_reply or ""
+        agent = job.runner.agents(job.case)[0 if side == trial.own_side else -1]
+        replying = agent.name
 
         async def each_try(model: str, prompt: Prompt, send: Send) -> Message:
-            nonlocal replying
-            replying = model
-            return await self._try(header, journal, model, prompt, send)
+            return await self._reply(books, side, agent.entrant.model, prompt, send)
 
         try:
-            given = await job.runner.next_input(header, trial, self._callers, self._halt, each_try)
+            try:
+                given = await job.runner.next_input(
+                    header, trial, self._callers, self._halt, each_try
+                )
+            except SessionFailedError as error:
+                raise error.failure from error.failure.__cause__
+        except ForfeitError as error:
+            given = Forfeit(error.reason)
         except ContextTooLongError:
             if not self._scores_overflow:
                 raise
@@ -211,60 +258,125 @@ class Keeper:
         if failure := self.empty_replies.failure(replying):
             caller.given_up = GivenUpError(failure)
 
-    async def _try(
-        self, header: TrialHeader, journal: Journal, model: str, prompt: Prompt, send: Send
+    def _open_sessions(self, job: Job, books: _Books, trial: Trial, stack: AsyncExitStack) -> None:
+        journal = books.journal
+        for agent, side in zip(job.runner.agents(job.case), trial.protocols, strict=True):
+            session = agent.session(books.header, trial, side, self._halt)
+            stack.push_async_callback(session.aclose)
+            session.server, session.state = self.server, journal.states.get(side, {})
+            session.meter = partial(self._inner_call, books, agent.name, side)
+            pending = journal.pending.get(side, [])
+            session.calls = len(pending) + sum(call.side == side for call in journal.inner_calls)
+            session.resume(
+                (
+                    each.call.request,
+                    (each.call.received, each.response and decompress(each.response)),
+                )
+                for each in pending
+            )
+
+    async def _inner_call(
+        self,
+        books: _Books,
+        agent: str,
+        side: str,
+        session: Session,
+        role: str,
+        request: str,
+        prompt: Prompt,
+    ) -> Answer:
+        """Make an agent's call to a used model, and return once its line is on the disk."""
+
+        def response() -> bytes:
+            return b""
+
+        def write(received: Message, timing: Timing) -> Message:
+            call = InnerCall(agent, side, role, request, received, timing)
+            books.journal.append(
+                books.header, Answered(call, response() and compress(response(), 1))
+            )
+            return received
+
+        async def each_try(model: str, prompt: Prompt, send: Send) -> Message:
+            async def send_if_wanted() -> Message:
+                session.check()
+                return await send()
+
+            return await self._try(books, _Payer(model, agent, role, write), prompt, send_if_wanted)
+
+        reply = await self._callers[session.uses[role].name].reply(prompt, each_try)
+        await self._sync(books.journal)
+        return reply, response()
+
+    async def _reply(
+        self, books: _Books, side: str, model: ModelConfig, prompt: Prompt, send: Send
     ) -> Message:
+        """Make one try at an agent's reply."""
+        journal, session = books.journal, prompt.session
+        assert session
+
+        def write(reply: Message, timing: Timing) -> Message:
+            inner = [each.call.received for each in journal.pending.get(side, ())]
+            reply = with_inner_calls(reply, inner) if model.is_metered else reply
+            state = None if session.state == journal.states.get(side, {}) else session.state
+            seat = SeatState(side, state) if inner or state is not None else None
+            journal.append(books.header, reply, model.name, timing, seat)
+            self._progress.count(model.name, reply)
+            return reply
+
+        payer = _Payer(model.name, model.name, None, write)
+        return await self._try(books, payer, prompt, partial(session.watch, prompt, send))
+
+    async def _try(self, books: _Books, payer: _Payer, prompt: Prompt, send: Send) -> Message:
         """Make one try. Nothing is awaited between its answer and the journal's line."""
         try:
-            async with self.cap.set_aside(model, prompt.messages):
+            async with self.cap.set_aside(payer.model, prompt.messages):
                 if shortage := machine.memory_is_short():
                     raise InfrastructureError(shortage)
                 sent = time.time(), time.monotonic()
                 try:
                     reply = await send()
-                    if self._callers[model].provider.is_remote:
-                        self.served_models.check(journal.path.parent, model, reply)
+                    if self._callers[payer.model].provider.is_remote:
+                        self.served_models.check(books.journal.path.parent, payer.model, reply)
                 except CallError as error:
                     if isinstance(error, ModelChangedError):
                         self._halt.request(UserError(str(error)))
                     if error.billed:
-                        self._keep(header, journal, model, prompt, sent, error.billed, error)
+                        self._keep(books, payer, prompt, sent, error.billed, error)
                     raise
-                return self._keep(header, journal, model, prompt, sent, reply)
+                return self._keep(books, payer, prompt, sent, reply)
         except CallError as error:
             if error.billed:
-                await self._sync(journal)
+                await self._sync(books.journal)
             raise
 
     def _keep(
         self,
-        header: TrialHeader,
-        journal: Journal,
-        model: str,
+        books: _Books,
+        payer: _Payer,
         prompt: Prompt,
         sent: tuple[float, float],
         received: Message,
         error: CallError | None = None,
     ) -> Message:
-        timing = Timing(round(sent[0], 6), round(time.monotonic() - sent[1], 6))
+        model, timing = payer.model, Timing(round(sent[0], 6), round(time.monotonic() - sent[1], 6))
         try:
             received = self.spending.charge(model, prompt.messages, received)
             if isinstance(error, TimedOutError):
                 received = self.cap.charge_timeout(model, prompt.messages, received)
         finally:  # Paid for, so it is kept even if it cannot be priced.
             if error is None:
-                journal.append(header, received, model, timing)
+                kept = payer.write(received, timing)
             else:
-                journal.append(header, FailedCall(model, str(error), received, timing))
-        self.cap.count(header.id, received, journal.cost)
+                failed = FailedCall(payer.agent, str(error), kept := received, timing, payer.role)
+                books.journal.append(books.header, failed)
+        self.cap.count(books.header.id, received, books.journal.cost)
         self._progress.spent = self.cap.spent
-        if error is None:
-            self._progress.count(model, received)
-            if received.estimated_cost:
-                self.spending.tell_of_estimate(model)
+        if error is None and received.estimated_cost:
+            self.spending.tell_of_estimate(model)
         if error is None or received.cost is not None:
             self.cap.learn(model, prompt.messages, received)
-        return received
+        return kept
 
     async def _sync(self, journal: Journal) -> None:
         async with self._sync_slots:

@@ -9,7 +9,7 @@ import anyio
 import anyio.lowlevel
 import anyio.to_thread
 
-from agentarena.agents.base import CallError, TransientCallError, machine_failure
+from agentarena.agents.base import CallError, TransientCallError, endpoint_provider, machine_failure
 from agentarena.config.schema import RunConfig
 from agentarena.core.errors import DisagreementError, EngineError, UserError
 from agentarena.core.game import DRAW
@@ -127,10 +127,12 @@ class Scheduler:
 
     async def _open_keeper(self, agents: list[TrialRunner]) -> Keeper:
         models, run = [agent.entrant.model for agent in agents], self._run
+        models += [used for model in models for used in model.used_models().values()]
         spending = await anyio.to_thread.run_sync(Spending, models, run.max_cost)
         cap = Cap(spending, models, ledger := Ledger(run.output_dir), self.halt)
         self._keeper = Keeper(run, self._callers, spending, cap, self.progress, self.halt)
         self._providers.callback(self._keeper.close)
+        self._providers.push_async_callback(_close, self._keeper.server.aclose)
         if run.max_cost is not None:
             await anyio.to_thread.run_sync(ledger.join)
             ledger.note(await anyio.to_thread.run_sync(spending.count_folder, run.output_dir))
@@ -156,12 +158,14 @@ class Scheduler:
 
     def _prepare(self, entrant: Entrant) -> None:
         """Raises `UserError` if it could not be called, for want of a key or the like."""
-        if entrant.model.name not in self._callers:
-            provider = entrant.make_provider()
-            self._providers.push_async_callback(_close, provider.aclose)
-            self._callers[entrant.model.name] = Caller(
-                provider, entrant.model, self._run, self.halt
+        if entrant.model.name in self._callers:
+            return
+        for model in (*entrant.model.used_models().values(), entrant.model):
+            provider = (
+                entrant.make_provider() if model is entrant.model else endpoint_provider(model)
             )
+            self._providers.push_async_callback(_close, provider.aclose)
+            self._callers[model.name] = Caller(provider, model, self._run, self.halt)
 
     async def _work(self, lanes: Lanes, keeper: Keeper) -> None:
         while not self.halt.cause and (job := lanes.take()):
