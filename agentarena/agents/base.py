@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from agentarena.config.model_schema import ModelConfig
+from agentarena.config.schema import Config
 from agentarena.config.secrets import Secrets
 from agentarena.core.errors import InfrastructureError, UserError
 from agentarena.core.game import Game, Position
@@ -80,8 +81,8 @@ class Provider(ABC):
     """Whether a reply may cost money, so that one in flight is always waited for."""
 
     @classmethod
-    async def prepare(cls, model: ModelConfig, seed: int) -> Prepared:
-        """Return what the model needs to enter a run with this seed, or raise `UserError`."""
+    async def prepare(cls, model: ModelConfig, config: Config) -> Prepared:
+        """Return what the model needs to enter a run, or raise `UserError`."""
         make: Callable[[ModelConfig], Provider] = cls
         return model_settings(model), partial(make, model)
 

@@ -7,14 +7,15 @@ from msgspec.structs import replace
 
 from agentarena.agents.base import Prepared, Prompt, Provider
 from agentarena.config.model_schema import ModelConfig
+from agentarena.config.schema import Config
 from agentarena.core.commands import Command, Verb
 from agentarena.core.messages import Message, Usage
 
 
 class RandomProvider(Provider):
     @classmethod
-    async def prepare(cls, model: ModelConfig, seed: int) -> Prepared:
-        return {"seed": seed}, cls
+    async def prepare(cls, model: ModelConfig, config: Config) -> Prepared:
+        return {"seed": config.run.seed}, cls
 
     async def reply(self, prompt: Prompt, accepted: Callable[[], None]) -> Message:
         moves = sorted(prompt.position.board(prompt.game).legal_moves())

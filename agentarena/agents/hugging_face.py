@@ -27,6 +27,7 @@ from agentarena.agents.base import (
 )
 from agentarena.agents.replies import make_reply
 from agentarena.config.model_schema import ModelConfig
+from agentarena.config.schema import Config
 from agentarena.core.digest import digest
 from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.messages import Message, Usage, as_chat
@@ -133,7 +134,7 @@ class TransformersProvider(Provider):
         self._in_use = threading.Lock()
 
     @classmethod
-    async def prepare(cls, model: ModelConfig, seed: int) -> Prepared:
+    async def prepare(cls, model: ModelConfig, config: Config) -> Prepared:
         for key in model.extra_body:
             if key not in _EXTRA_BODY:
                 raise UserError(
@@ -147,7 +148,7 @@ class TransformersProvider(Provider):
         # Its files say which model it is, so its folder may be moved or renamed.
         sampling = {key: value for key, value in model_settings(model).items() if key != "model"}
         identity = {"weights": found.sha256, "parameters": found.parameters}
-        return identity | sampling | {"seed": seed}, partial(cls, found, model)
+        return identity | sampling | {"seed": config.run.seed}, partial(cls, found, model)
 
     async def reply(self, prompt: Prompt, accepted: Callable[[], None]) -> Message:
         request = self._request(prompt)

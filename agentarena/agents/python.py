@@ -36,6 +36,7 @@ from agentarena.agents.base import (
 )
 from agentarena.agents.replies import make_call, make_reply, read_usage
 from agentarena.config.model_schema import ModelConfig
+from agentarena.config.schema import Config
 from agentarena.config.secrets import Secrets
 from agentarena.core.errors import UserError
 from agentarena.core.messages import Message, ToolCall, as_chat
@@ -145,7 +146,7 @@ class PythonProvider(Provider):
         self._threads = anyio.CapacityLimiter(math.inf)
 
     @classmethod
-    async def prepare(cls, model: ModelConfig, seed: int) -> Prepared:
+    async def prepare(cls, model: ModelConfig, config: Config) -> Prepared:
         factory = with_options(_import_factory(model.model_id), model)
         return model_settings(model), lambda: cls(factory, make_agent(factory), model)
 

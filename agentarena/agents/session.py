@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -65,6 +66,10 @@ class Session:
     """Is closed with the session, shielded from cancellation. It must hold no cancel scope."""
     failure: BaseException | None = None
     """What has stopped the trial. The reply that is being waited for is cancelled by it."""
+    record: Path | None = None
+    """Where a run stores the trial. Its name tells the case, so an agent must not learn it."""
+    ending: str | None = None
+    """For an agent that plays over MCP, the last message of a game that is over."""
     refusal: RejectedCallError | None = None
     """Why the latest call was turned away. The agent may recover, as by a shorter request."""
 
@@ -76,6 +81,10 @@ class Session:
         self._unclaimed: dict[str, deque[asyncio.Future[Answer]]] = defaultdict(deque)
         """By request, the answers that are paid for and that the agent has not been given."""
         self._endpoints: dict[str, ModelEndpoint] = {}
+
+    @property
+    def is_calling(self) -> bool:
+        return bool(self._in_flight)
 
     def resume(self, answers: Iterable[tuple[str, Answer]]) -> None:
         """Take the journal's answers since the last reply. Each serves one identical request."""

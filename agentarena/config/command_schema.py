@@ -34,4 +34,6 @@ def _without_zero_bytes(command: list[str]) -> list[str]:
     return command
 
 
-Arguments = Annotated[list[Text], BeforeValidator(_as_arguments), AfterValidator(_without_zero_bytes)]
+Arguments = Annotated[
+    list[Text], BeforeValidator(_as_arguments), AfterValidator(_without_zero_bytes)
+]

@@ -2,7 +2,8 @@
 
 import copy
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -133,13 +134,26 @@ def _anchor_paths(data: Any, folder: Path, section: str = "") -> None:
                 kind = task_sections([section]).get(section, Section) if is_word else Section
                 may_be_a_name = key == "engine_path" or kind.path_may_be_a_name
                 data[key] = _anchored(value, folder, may_be_a_name)
-            elif key in PATH_KEYS and section == "sweep" and isinstance(value, list):
-                data[key] = [
-                    _anchored(each, folder, key == "engine_path") if isinstance(each, str) else each
-                    for each in value
-                ]
+            elif key == "readable" or (key in PATH_KEYS and section == "sweep"):
+                anchor = partial(_anchored, folder=folder, may_be_a_name=key == "engine_path")
+                data[key] = _each_text(value, anchor)
+            elif key == "command":
+                data[key] = _each_text(value, partial(_anchored_argument, folder=folder))
             elif key not in _FREE_FORM:
                 _anchor_paths(value, folder, key)
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, list):
+        return [_each_text(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _anchored_argument(written: str, folder: Path) -> str:
+    """Make a path absolute, since a command starts elsewhere. A bare word must name a file."""
+    path = (folder / user_path(written)).absolute()
+    is_there = os.path.exists if "/" in written else os.path.isfile
+    return from_system(str(path)) if is_there(path) else written
 
 
 def _anchor_model(model: dict[str, Any], folder: Path) -> None:

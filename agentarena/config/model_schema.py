@@ -24,6 +24,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticKnownError
 
+from agentarena.config.command_schema import Arguments, SandboxConfig
 from agentarena.config.observation_schema import ObservationConfig
 from agentarena.config.providers import (
     DEFAULT_PROVIDER,
@@ -54,7 +55,18 @@ MOST_VARIANTS = 1000
 
 _DEFAULT_DEADLINE = 7200
 # A swept value becomes part of a name, which is published, so it must hold no secret.
-_NOT_SWEPT = ("name", "sweep", "uses", "price", "base_url", "headers", "api_key", "api_key_env")
+_NOT_SWEPT = (
+    "name",
+    "sweep",
+    "uses",
+    "command",
+    "sandbox",
+    "price",
+    "base_url",
+    "headers",
+    "api_key",
+    "api_key_env",
+)
 _OF_AN_ENTRANT = ("sweep", "template", "protocol", "observation")
 _SWEPT_IN_DEPTH = ("extra_body", "options", "observation")
 _KEY_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(:-[^}]*)?\}")
@@ -95,6 +107,10 @@ class ModelConfig(EngineKeys):
     price: Price | None = None
     uses: dict[str, "ModelConfig"] = {}
     """The models that an agent may call, by the names that it calls them."""
+    command: Arguments = Field(default=[], repr=False)
+    sandbox: SandboxConfig = SandboxConfig()
+    max_seconds: PositiveFloat = 3600
+    max_calls: PositiveInt = 1000
     sweep: dict[str, Any] = {}
     """Lists of values for the other keys. Each combination is an entrant of its own."""
 
@@ -104,7 +120,7 @@ class ModelConfig(EngineKeys):
 
     @property
     def has_own_interface(self) -> bool:
-        return bool(self.protocol or self.observation)
+        return bool(self.protocol or self.observation or self.command)
 
     @property
     def longest_try(self) -> float:

@@ -12,6 +12,7 @@ COMMON_KEYS = (
     *("name", "provider", "model", "sweep", "price", "workers"),
     *("template", "protocol", "observation"),
 )
+COMMAND_KEYS = ("command", "sandbox", "max_seconds", "max_calls")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class ProviderEntry:
     """Any `base_url` is the vendor's, since each customer has their own."""
     relay_path: str = "/v1"
     """What its SDK expects at the end of a `base_url`."""
+    sdk_prefix: str = "OPENAI"
+    """How the variables begin in which its SDK looks for an address and a key."""
     is_free: bool = False
     is_baseline: bool = False
     """The provider's name alone is a model, as in `--model random`."""
@@ -40,6 +43,8 @@ class ProviderEntry:
     """The model needs no name, and its `options` are the engine's."""
     may_have_own_tools: bool = False
     """The arena cannot see all that the agent uses, so its trials are not standard."""
+    plays_over_mcp: bool = False
+    """The agent's commands come as an MCP client's tool calls."""
     takes_only_text: bool = False
     """The model can be sent no tools and no images."""
 
@@ -79,7 +84,10 @@ PROVIDERS = {
     ),
     "openai-responses": _openai(f"{_HTTP}.openai_responses:OpenAIResponses"),
     "anthropic": _endpoint(
-        f"{_HTTP}.anthropic_messages:AnthropicMessages", price_list="anthropic", relay_path=""
+        f"{_HTTP}.anthropic_messages:AnthropicMessages",
+        price_list="anthropic",
+        relay_path="",
+        sdk_prefix="ANTHROPIC",
     ),
     "transformers": _free(
         "agentarena.agents.hugging_face:TransformersProvider",
@@ -107,7 +115,13 @@ PROVIDERS = {
         keys=("options", "uses", "api_key_env", *_RETRIES),
         names_program=True,
     ),
-    MCP_PROVIDER: ProviderEntry(may_have_own_tools=True),
+    "command": ProviderEntry(
+        "agentarena.agents.command.provider:CommandProvider",
+        keys=(*COMMAND_KEYS, "uses", "api_key_env"),
+        may_have_own_tools=True,
+        plays_over_mcp=True,
+    ),
+    MCP_PROVIDER: ProviderEntry(may_have_own_tools=True, plays_over_mcp=True),
 }
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from agentarena.config.match_schema import OpponentConfig
 from agentarena.config.model_schema import ModelConfig, without_folders
+from agentarena.config.providers import COMMAND_KEYS
 from agentarena.config.schema import Config
 from agentarena.config.secrets import HIDDEN, Secrets, public_location, public_url
 from agentarena.config.sections import PATH_KEYS, Section, option_text
@@ -23,6 +24,13 @@ def public_config(config: Config, sections: Iterable[str], **resolved: object) -
     shown = {key: _public(values[key]) for key in keys if values[key] is not None}
     del shown["run"]["output_dir"]
     return shown
+
+
+def public_command(model: ModelConfig) -> list[str]:
+    """Return a model's command with its secrets hidden, and only the last part of each path."""
+    hide = Secrets(model).hide_in_reply
+    parts = (hide(argument).rpartition("=") for argument in model.command)
+    return [name + equals + without_folders(value) for name, equals, value in parts]
 
 
 def _public(section: Any) -> Any:
@@ -61,5 +69,8 @@ def _without_secrets(model: ModelConfig, shown: dict[str, Any]) -> dict[str, Any
         shown["base_url"] = secrets.hide_in_reply(public_url(model.base_url))
     if model.model and model.traits.may_name_folder:
         shown["model"] = without_folders(model.model)
-    unused = [key for key in ("threads", "hash_mb", "options") if not model.traits.takes(key)]
+    shown["command"] = public_command(model)
+    shown["sandbox"]["readable"] = [path.name for path in model.sandbox.readable]
+    own = ("threads", "hash_mb", "options", *COMMAND_KEYS)
+    unused = [key for key in own if not model.traits.takes(key)]
     return {key: value for key, value in shown.items() if key not in unused}

@@ -40,7 +40,7 @@ from agentarena.core.errors import UserError
 from agentarena.core.limits import MOST_TRIALS_A_CASE
 from agentarena.core.modes import Budgets, get_mode
 from agentarena.core.plugins import load_task, task_names
-from agentarena.core.registry import COMMAND_PROTOCOL, DEFAULT_TASK
+from agentarena.core.registry import COMMAND_PROTOCOL, DEFAULT_TASK, PROTOCOLS, resolve
 from agentarena.core.settings import FIRST_EDITION, NEWEST_EDITION, OLDEST_PLAYABLE_EDITION
 
 _FORM = re.compile(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*")
@@ -247,9 +247,10 @@ class Config(Section):
             return self
         own = model.observation.model_dump(exclude_unset=True) if model.observation else {}
         observation = self.observation.model_copy(update=own)
-        return self.model_copy(
-            update={"protocol": model.protocol or self.protocol, "observation": observation}
-        )
+        # A program plays by commands, whatever the models beside it speak.
+        is_unfit = model.command and not resolve(PROTOCOLS, "protocol", self.protocol).has_commands
+        protocol = model.protocol or (COMMAND_PROTOCOL if is_unfit else self.protocol)
+        return self.model_copy(update={"protocol": protocol, "observation": observation})
 
     @property
     def modes(self) -> list[str]:

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, quote_plus, unquote, unquote_plus, urlsplit
 
@@ -48,7 +49,7 @@ class Secrets:
         address = url or model.base_url or ""
         credentials = {key or "", os.environ.get(model.api_key_env or "", "").strip()}
         credentials.update(_login_secrets(address), _body_secrets(model.extra_body))
-        credentials.update(secrets_in(model.options))
+        credentials.update(secrets_in(model.options), _argument_secrets(model.command))
         values = set(credentials)
         headers = [*model.headers.items(), *other_headers]
         named = [(name, list(_header_secrets(value.strip()))) for name, value in headers]
@@ -109,6 +110,14 @@ def secrets_in(data: Any, *path: str) -> list[str]:
         or _URL_WITH_SECRET.search(text)
     )
     return [text] if is_secret else []
+
+
+def _argument_secrets(command: list[str]) -> Iterable[str]:
+    """Yield the secrets in a command, as in `--api-key VALUE` or `API_KEY=VALUE`."""
+    for before, argument in pairwise(["", *command]):
+        name, _, value = argument.partition("=")
+        yield from secrets_in(value, name) if value else ()
+        yield from secrets_in(argument, before if before.startswith("-") else "")
 
 
 def _hide(text: str, forms: list[str]) -> str:

@@ -50,7 +50,7 @@ async def configured_entrant(
         settings, make = opened.settings, lambda: opened
         behaviour = opened.engines.main.identity.behaviour
     else:
-        settings, make = await kind.prepare(model, config.run.seed)
+        settings, make = await kind.prepare(model, config)
     settings = {"provider": model.provider, **settings, **_scaffold_settings(model)}
     return Entrant(model, settings, make, behaviour)
 

@@ -67,6 +67,8 @@ class Tournament(WholeGames):
             raise UserError(
                 "a tournament cannot be split by --shard: each round needs the one before"
             )
+        if any(model.command for model in config.entrants):
+            raise UserError("a command cannot enter a tournament; use task: match or task: rating")
         if any(model.has_own_interface for model in config.entrants):
             raise UserError("all of a tournament's models have one protocol and one observation")
         if len(names) < 2:

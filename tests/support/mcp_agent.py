@@ -37,7 +37,10 @@ def call(tool, **arguments):
 def ask(text):
     """Return what the model answers, through the relay. Exit if it does not."""
     url, key = os.environ["OPENAI_BASE_URL"], os.environ["OPENAI_API_KEY"]
-    body = {"model": os.environ["ARENA_MAIN_MODEL"], "messages": [{"role": "user", "content": text}]}
+    body = {
+        "model": os.environ["ARENA_MAIN_MODEL"],
+        "messages": [{"role": "user", "content": text}],
+    }
     status, answer = post(f"{url}/chat/completions", body, authorization=f"Bearer {key}")
     if status != 200:
         sys.exit(answer)

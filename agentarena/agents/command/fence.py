@@ -56,7 +56,7 @@ class Fence:
             # A link that is not shown as a link shows the same files in a second place.
             for place in (real,) if self.shows(path.parent) else (real, path):
                 self._is_shown |= {place: True} | {place / each: False for each in inside}
-        self._arguments = [shutil.which("bwrap") or "bwrap", "--tmpfs", "/tmp", *self._mounts()]
+        self._arguments = [shutil.which("bwrap") or "", "--tmpfs", "/tmp", *self._mounts()]
         self._arguments += _ISOLATION
         self._check()
 
@@ -105,7 +105,7 @@ def _python() -> list[str]:
 
 def _private(config: Config, readable: list[Path]) -> Iterator[Path]:
     """Yield the paths that hold an answer, an engine or the user's own files."""
-    yield from map(Path, ("/", "/proc", tempfile.gettempdir(), Path.home(), *_GAMES))
+    yield from map(Path, ("/", "/proc", tempfile.gettempdir(), str(Path.home()), *_GAMES))
     for folder in (config.run.output_dir, cache_folder(), state_folder()):
         if any(folder.resolve().is_relative_to(each.resolve()) for each in readable):
             with suppress(OSError):
@@ -124,11 +124,11 @@ def _private(config: Config, readable: list[Path]) -> Iterator[Path]:
     for kind in programs:
         with suppress(ArenaError):
             yield from kind(load_game(config.game), EngineOptions()).files.values()
-    for folder, names in _listings(readable):
+    for parent, names in _listings(readable):
         for name in names:
             is_engine = name.lower().startswith(tuple(kind.name for kind in programs))
             if name in packages or (is_engine and not name.endswith(".py")):
-                yield Path(folder, name)
+                yield Path(parent, name)
 
 
 def _listings(readable: list[Path]) -> Iterator[tuple[str, list[str]]]:

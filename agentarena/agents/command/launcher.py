@@ -5,6 +5,7 @@ operating system does even after `kill -9`. Inside the fence, whose loopback is 
 carries connections from the arena's port to the arena's Unix socket.
 """
 
+import os
 import socket
 import subprocess
 import sys
@@ -35,7 +36,7 @@ def main(port: str, path: str, *command: str) -> int:
         is_over.set()
 
     _in_thread(wait_for, program.wait)
-    _in_thread(wait_for, lambda: sys.stdin.buffer.raw.read(1))  # type: ignore[attr-defined]
+    _in_thread(wait_for, lambda: os.read(0, 1))
     is_over.wait()
     program.terminate()
     with suppress(subprocess.TimeoutExpired):

@@ -37,7 +37,9 @@ class Program:
         self.last_line = ""
         self._hide_secrets = hide_secrets
 
-    async def run(self, command: Sequence[str], variables: Mapping[str, str], launch: Launch) -> int:
+    async def run(
+        self, command: Sequence[str], variables: Mapping[str, str], launch: Launch
+    ) -> int:
         """Run the program and return its exit status. Cancelling this ends the program."""
         folder = Path(tempfile.mkdtemp(prefix="arena-agent-"))
         environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
@@ -53,6 +55,7 @@ class Program:
                     start_new_session=True,  # Ctrl-C is ours to act on.
                     creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
                 )
+            assert process
             await self._keep_output(process)
             return await process.wait()
         finally:

@@ -20,6 +20,7 @@ from agentarena.agents.command.fence import Fence
 from agentarena.agents.command.program import Launch, Program, unfenced
 from agentarena.agents.mcp.sitting import Sitting
 from agentarena.agents.session import Session
+from agentarena.config.command_schema import NO_SANDBOX
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.publishing import public_command
 from agentarena.config.schema import Config
@@ -60,7 +61,9 @@ class CommandProvider(Provider):
         if not model.command:
             raise UserError(f'{model.name}: set command, as in command: [my-agent, "{{prompt}}"]')
         if model.price and (model.price.input or model.price.output):
-            raise UserError(f"{model.name}: a command reports no tokens; list its models under uses")
+            raise UserError(
+                f"{model.name}: a command reports no tokens; list its models under uses"
+            )
         if model.uses and model.api_key_env:
             raise UserError(f"{model.name}: give api_key_env under uses, where the key stays ours")
         if not (program := shutil.which(model.command[0])):
@@ -77,8 +80,12 @@ class CommandProvider(Provider):
                         f"{model.name}: {path} is outside the fence; add it, or the folder that "
                         "it needs, to sandbox.readable"
                     )
-        settings = {"command": public_command(model), "fenced": bool(fence)}
-        settings |= {"max_seconds": model.max_seconds, "scripts": _script_hashes(files)}
+        settings = {
+            "command": public_command(model),
+            "scripts": _script_hashes(files),
+            "sandbox": "bubblewrap" if fence else NO_SANDBOX,
+            "max_seconds": model.max_seconds,
+        }
         if model.uses:
             settings["max_calls"] = model.max_calls
         return settings, partial(cls, model, command, fence)
@@ -155,10 +162,10 @@ class _Player:
             for prefix in (own, used.traits.sdk_prefix) if role == "main" else (own,):
                 variables[f"{prefix}_BASE_URL"] = endpoint.base_url
                 variables[f"{prefix}_API_KEY"] = endpoint.api_key
-        command = [
-            argument.replace("{mcp_url}", url).replace("{prompt}", words)
-            for argument in self._provider.command
-        ]
+        command = self._provider.command
+        filled = {"mcp_url": url, "base_url": variables.get("ARENA_MAIN_BASE_URL"), "prompt": words}
+        for name, value in filled.items():
+            command = [each.replace(f"{{{name}}}", value) if value else each for each in command]
         launch: Launch = unfenced
         if fence:
             launch = partial(fence.launch, await self._server.socket_path(), urlsplit(origin).port)

@@ -30,6 +30,9 @@ const ENDINGS = new Map([
   ["forfeit_invalid_action_limit", "forfeit: invalid actions"],
   ["forfeit_no_command", "forfeit: no command"],
   ["forfeit_action_budget_exhausted", "forfeit: too many replies"],
+  ["forfeit_left_early", "forfeit: left early"],
+  ["forfeit_time_limit", "forfeit: out of time"],
+  ["forfeit_call_limit", "forfeit: too many calls"],
   ["resignation_by_retries", "out of retries"],
   ["seventyfive_moves", "seventy-five moves"],
 ]);

@@ -26,7 +26,7 @@ from agentarena.storage.folders import stored_under
 from agentarena.tasks.base import task_of
 from agentarena.tasks.schedule import StoredTrial, TrialKey
 
-_TRIAL_NUMBER = re.compile(r"(.+)\.[0-9]+\.(?:json|journal|[0-9a-f]+\.(?:judgement|marks))")
+_TRIAL_NUMBER = re.compile(r"(.+)\.[0-9]+\.(?:json|journal|log|[0-9a-f]+\.(?:judgement|marks))")
 
 _Terms = tuple[Settings, Behaviours]
 

@@ -100,6 +100,11 @@ def _store(path: Path, record: bytes, journal: Journal) -> None:
     journal.discard()
 
 
+def _note_ending(session: Session, trial: Trial, side: str) -> None:
+    if trial.is_over:
+        session.ending = trial.messages(side)[-1].content
+
+
 class _Books(NamedTuple):
     """Where a trial's calls are written down."""
 
@@ -264,6 +269,9 @@ class Keeper:
             session = agent.session(books.header, trial, side, self._halt)
             stack.push_async_callback(session.aclose)
             session.server, session.state = self.server, journal.states.get(side, {})
+            session.record = job.path
+            if agent.entrant.model.traits.plays_over_mcp:
+                stack.callback(_note_ending, session, trial, side)
             session.meter = partial(self._inner_call, books, agent.name, side)
             pending = journal.pending.get(side, [])
             session.calls = len(pending) + sum(call.side == side for call in journal.inner_calls)

@@ -30,7 +30,7 @@ from agentarena.tasks.setup import move_order_in, usual_move_order
 
 _MODEL_KEYS = (
     *("max_tokens", "temperature", "top_p", "reasoning_effort", "extra_body"),
-    *("depth", "nodes", "threads", "hash_mb"),
+    *("depth", "nodes", "threads", "hash_mb", "max_seconds", "max_calls"),
 )
 _FOLDER_KEYS = ("edition", "observation")
 """The keys in which the folders of one run may differ."""
