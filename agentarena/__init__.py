@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from agentarena.agents.python import Agent, Completion
+    from agentarena.agents.python import Agent
+    from agentarena.agents.scaffold import Completion
     from agentarena.analysis.scores.leaderboard import score
     from agentarena.config.loading import load_config
     from agentarena.config.schema import Config
@@ -39,7 +40,8 @@ __all__ = [
 
 # Imported on first use: `arena --help`, games and engines should not pay for the whole package.
 _HOMES = {
-    "agents.python": ("Agent", "Completion"),
+    "agents.python": ("Agent",),
+    "agents.scaffold": ("Completion",),
     "analysis.scores.leaderboard": ("score",),
     "config.loading": ("load_config",),
     "config.schema": ("Config",),

@@ -38,6 +38,20 @@ _SHORTAGES: dict[int | None, str] = {
 }
 
 
+@dataclass
+class RelayedRequest:
+    """A request that an agent has worded itself, and the latest response to it."""
+
+    path: str
+    body: bytes
+    headers: dict[str, str]
+    max_tokens: int | None
+    asking_for_usage: bytes | None
+    """The body to send in its place, if its stream would not report the usage."""
+    status: int = 200
+    response: bytes = b""
+
+
 @dataclass(frozen=True)
 class Prompt:
     """A model is given only `messages` and `tools`. The rest is for the built-in agents."""
@@ -61,6 +75,8 @@ class Prompt:
     """Whether the server's token counts are trusted to show that it has trimmed the history."""
     session: "Session | None" = None
     """What the agent has for the length of its trial. A call outside any trial has none."""
+    relayed: RelayedRequest | None = None
+    """What an endpoint sends in place of `messages`."""
 
     @property
     def loses_an_image_next(self) -> bool:

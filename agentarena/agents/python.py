@@ -1,6 +1,7 @@
 """Any Python object as an agent."""
 
 import copy
+import hashlib
 import inspect
 import math
 import os
@@ -10,7 +11,7 @@ import sys
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -28,17 +29,19 @@ from agentarena.agents.base import (
     Prepared,
     Prompt,
     Provider,
+    RejectedCallError,
     TimedOutError,
     TransientCallError,
     causes,
     machine_failure,
     model_settings,
 )
-from agentarena.agents.replies import make_call, make_reply, read_usage
+from agentarena.agents.replies import as_call, make_reply, read_usage
+from agentarena.agents.scaffold import AgentTrial, Completion, save_state
 from agentarena.config.model_schema import ModelConfig
 from agentarena.config.secrets import Secrets
 from agentarena.core.errors import UserError
-from agentarena.core.messages import Message, ToolCall, as_chat
+from agentarena.core.messages import Message, as_chat
 from agentarena.core.text import one_line
 
 _BUGS = (
@@ -57,22 +60,11 @@ _BUGS = (
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.I)
 
 
-@dataclass(frozen=True)
-class Completion:
-    """One reply. `usage` takes OpenAI's or Anthropic's names for token counts."""
-
-    text: str
-    reasoning: str | None = None
-    usage: Mapping[str, Any] | None = field(default_factory=dict)
-    finish_reason: str | None = None
-    tool_calls: Sequence[Any] | None = ()
-    """Each call is `{name, arguments}`, or as Chat Completions gives it."""
-
-
 class Agent(Protocol):
     """`complete` gets the whole conversation as `{role, content}` dicts. It may be `async`.
 
     If it takes an argument named `tools`, that is given the protocol's native tools.
+    One named `trial` is given an `AgentTrial`.
     """
 
     @property
@@ -120,6 +112,19 @@ def option_settings(model: ModelConfig) -> dict[str, Any]:
     return {"options": Secrets(model).hide_in_options(model.options)}
 
 
+def source_settings(factory: Callable[..., Any], model: ModelConfig) -> dict[str, str]:
+    """Return the hash of the file that defines a scaffold, where it has one.
+
+    Any other agent may be mended in the middle of a run, and is known by its name alone.
+    """
+    if model.uses or model.options or _takes_trial(getattr(factory, "complete", None)):
+        with suppress(OSError, TypeError):
+            source = Path(inspect.getfile(inspect.unwrap(getattr(factory, "func", factory))))
+            text = source.read_bytes().replace(b"\r\n", b"\n")
+            return {"source": hashlib.sha256(text).hexdigest()[:16]}
+    return {}
+
+
 def make_agent(factory: AgentFactory) -> Agent:
     try:
         agent = factory()
@@ -146,8 +151,9 @@ class PythonProvider(Provider):
 
     @classmethod
     async def prepare(cls, model: ModelConfig, seed: int) -> Prepared:
-        factory = with_options(_import_factory(model.model_id), model)
-        return model_settings(model), lambda: cls(factory, make_agent(factory), model)
+        factory = with_options(imported := _import_factory(model.model_id), model)
+        settings = model_settings(model) | source_settings(imported, model)
+        return settings, lambda: cls(factory, make_agent(factory), model)
 
     async def reply(self, prompt: Prompt, accepted: Callable[[], None]) -> Message:
         results: list[object] = []
@@ -179,11 +185,20 @@ class PythonProvider(Provider):
             chat, tools = as_chat(prompt.messages, prompt.pngs), prompt.tools
             if tools and _takes_tools(complete):
                 complete = partial(complete, tools=[tool.as_chat() for tool in tools])
+            trial = None
+            if (session := prompt.session) and _takes_trial(agent.complete):
+                endpoints = {role: await session.endpoint(role) for role in session.uses}
+                complete = partial(complete, trial=(trial := AgentTrial(session, endpoints)))
+            elif session and session.uses:
+                raise UserError("an agent calls its uses through complete(messages, trial)")
             if inspect.iscoroutinefunction(agent.complete):
                 result = complete(chat)
             else:
                 result = await self._in_thread(complete, chat)
-            return await result if inspect.isawaitable(result) else result
+            result = await result if inspect.isawaitable(result) else result
+            if trial:
+                save_state(trial)
+            return result
         finally:
             if not _is_cancelled():  # Otherwise its thread may still be at work.
                 self._idle.append(agent)
@@ -194,6 +209,8 @@ class PythonProvider(Provider):
             return failure
         if isinstance(error, UserError | KeyboardInterrupt):
             return error
+        if refusal := next((e for e in causes(error) if isinstance(e, RejectedCallError)), None):
+            return type(refusal)(refusal.message)  # Whatever it was billed is counted already.
         message = one_line(self._secrets.hide(f"the agent raised {type(error).__name__}: {error}"))
         trace = _traceback(error)
         shown = self._secrets.hide(trace)
@@ -244,19 +261,18 @@ def as_message(result: object) -> Message:
     calls = getattr(result, "tool_calls", None)
     if not (calls and isinstance(calls, Sequence | Mapping)):
         return reply
-    return replace(reply, tool_calls=tuple(map(_as_call, calls)))
-
-
-def _as_call(given: object) -> ToolCall:
-    call = dump() if (dump := getattr(given, "model_dump", None)) else given
-    if not isinstance(call, Mapping) or not isinstance(f := call.get("function", call), Mapping):
-        raise UserError("a reply's tool_calls must be a list of {name, arguments}")
-    return make_call(call.get("id"), f.get("name"), f.get("arguments"))
+    return replace(reply, tool_calls=tuple(map(as_call, calls)))
 
 
 def _takes_tools(complete: Callable[..., Any]) -> bool:
     taken = inspect.signature(complete).parameters
     return "tools" in taken or any(each.kind == each.VAR_KEYWORD for each in taken.values())
+
+
+def _takes_trial(complete: Callable[..., Any] | None) -> bool:
+    with suppress(TypeError, ValueError):  # A built-in has no signature.
+        return complete is not None and "trial" in inspect.signature(complete).parameters
+    return False
 
 
 def _is_bug(error: BaseException) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import astuple, replace
 
+from agentarena.core.errors import UserError
 from agentarena.core.messages import Message, ToolCall, Usage
 from agentarena.core.text import encodable
 
@@ -50,20 +51,26 @@ def with_inner_calls(reply: Message, calls: Sequence[Message]) -> Message:
     counts = [astuple(call.usage) for call in calls if call.usage]
     usage = Usage(*map(sum, zip(astuple(Usage(0, 0)), *counts, strict=True)))
     has_unseen = bool(reply.usage and reply.usage.output_tokens > usage.output_tokens)
-    costs = [call.counted_cost for call in calls]
-    cost = None if None in costs else math.fsum(filter(None, costs))
+    cost = math.fsum(call.counted_cost or 0.0 for call in calls)
     is_exact = not has_unseen and all(call.cost is not None for call in calls)
     return replace(
         reply,
         usage=usage if len(counts) == len(calls) and not has_unseen else None,
         cost=cost if is_exact else None,
-        estimated_cost=None if is_exact else cost,
+        estimated_cost=None if is_exact else cost or None,
     )
 
 
 def make_call(call_id: object, name: object, arguments: object) -> ToolCall:
     parts = call_id, name, as_arguments(arguments)
     return ToolCall(*(encodable(str(part or "")[:MAX_REPLY_CHARACTERS]) for part in parts))
+
+
+def as_call(given: object) -> ToolCall:
+    call = dump() if (dump := getattr(given, "model_dump", None)) else given
+    if not isinstance(call, Mapping) or not isinstance(f := call.get("function", call), Mapping):
+        raise UserError("a reply's tool_calls must be a list of {name, arguments}")
+    return make_call(call.get("id"), f.get("name"), f.get("arguments"))
 
 
 def as_arguments(given: object) -> str:

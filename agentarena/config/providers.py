@@ -3,7 +3,8 @@
 Reading the table imports no provider and no SDK.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
 
 from agentarena.core.engine import ENGINE_KEYS
@@ -25,6 +26,8 @@ class ProviderEntry:
     """The vendor in `genai-prices` whose prices apply at its default address."""
     is_always_vendors: bool = False
     """Any `base_url` is the vendor's, since each customer has their own."""
+    wires: Mapping[str, str] = field(default_factory=dict)
+    """The paths that the relay serves for it, each with the class that speaks that API."""
     relay_path: str = "/v1"
     """What its SDK expects at the end of a `base_url`."""
     is_free: bool = False
@@ -38,8 +41,8 @@ class ProviderEntry:
     """`model` may be a path: it is relative to the config, and records keep only its last part."""
     runs_engine: bool = False
     """The model needs no name, and its `options` are the engine's."""
-    may_have_own_tools: bool = False
-    """The arena cannot see all that the agent uses, so its trials are not standard."""
+    agent_kind: str = "model"
+    """What plays: a bare `model`, a `baseline`, or a program that the arena cannot see into."""
     takes_only_text: bool = False
     """The model can be sent no tools and no images."""
 
@@ -66,20 +69,27 @@ _ENDPOINT = (
     *("base_url", "api_key_env", "headers", "stream", "prompt_cache"),
 )
 _endpoint = partial(ProviderEntry, keys=_ENDPOINT, calls_endpoint=True)
-_openai = partial(_endpoint, price_list="openai")
+_CHAT, _RESPONSES = f"{_HTTP}.openai_chat:OpenAIChat", f"{_HTTP}.openai_responses:OpenAIResponses"
+_AZURE, _MESSAGES = f"{_HTTP}.azure:AzureChat", f"{_HTTP}.anthropic_messages:AnthropicMessages"
+_openai = partial(
+    _endpoint,
+    price_list="openai",
+    wires={"/v1/chat/completions": _CHAT, "/v1/responses": _RESPONSES},
+)
 _free = partial(ProviderEntry, is_free=True)
 
 PROVIDERS = {
-    DEFAULT_PROVIDER: _openai(f"{_HTTP}.openai_chat:OpenAIChat"),
+    DEFAULT_PROVIDER: _openai(_CHAT),
     "azure": _openai(
-        f"{_HTTP}.azure:AzureChat",
+        _AZURE,
+        wires={"/v1/chat/completions": _AZURE},
         keys=(*_ENDPOINT, "api_version"),
         price_list="azure",
         is_always_vendors=True,
     ),
-    "openai-responses": _openai(f"{_HTTP}.openai_responses:OpenAIResponses"),
+    "openai-responses": _openai(_RESPONSES),
     "anthropic": _endpoint(
-        f"{_HTTP}.anthropic_messages:AnthropicMessages", price_list="anthropic", relay_path=""
+        _MESSAGES, wires={"/v1/messages": _MESSAGES}, price_list="anthropic", relay_path=""
     ),
     "transformers": _free(
         "agentarena.agents.hugging_face:TransformersProvider",
@@ -106,8 +116,9 @@ PROVIDERS = {
         # The key that `api_key_env` names is hidden in the agent's errors.
         keys=("options", "uses", "api_key_env", *_RETRIES),
         names_program=True,
+        agent_kind="python",
     ),
-    MCP_PROVIDER: ProviderEntry(may_have_own_tools=True),
+    MCP_PROVIDER: ProviderEntry(agent_kind="mcp"),
 }
 
 

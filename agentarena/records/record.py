@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.events import Event
@@ -103,7 +103,8 @@ class InnerCall(Struct, frozen=True, omit_defaults=True):
     received: Message
     timing: Timing
     reply: int | None = None
-    """The index, among the agent's replies, of the one that it led to and whose cost holds it."""
+    """The index, among the agent's replies, of the one that it led to and whose cost holds it.
+    If no reply followed, its cost is added to the trial's totals."""
 
 
 def cost_by_model(calls: Iterable[FailedCall]) -> dict[str, float]:
@@ -217,3 +218,16 @@ class Record(RecordHead, frozen=True, kw_only=True):
     inner_calls: Sequence[InnerCall] = ()
     timings: dict[str, list[Timing | None]] = {}
     """By model, one for each reply of a run. In `messages` they would change the digest."""
+
+    def with_inner_calls(self, calls: Sequence[InnerCall]) -> "Record":
+        """Return the record with these, and with those that no reply holds in its totals."""
+
+        def total(own: Totals, side: str) -> Totals:
+            last = (c.received for c in calls if c.side == side and c.reply is None)
+            spent = (Totals.of_reply(Message(m.role, "", usage=m.usage, cost=m.cost)) for m in last)
+            return replace(Totals.sum([own, *spent]), replies=own.replies)
+
+        if not calls:
+            return self
+        seats = [replace(seat, totals=total(seat.totals, seat.side)) for seat in self.seats] or ()
+        return replace(self, inner_calls=calls, totals=total(self.totals, self.side), seats=seats)

@@ -12,6 +12,7 @@ from agentarena.agents.python import (
     PythonProvider,
     make_agent,
     option_settings,
+    source_settings,
     with_options,
 )
 from agentarena.config.model_schema import ModelConfig
@@ -74,6 +75,7 @@ def given_entrant(config: Config, agent: Agent | None, factory: AgentFactory | N
     model.check_keys()
     settings = {"provider": PYTHON_PROVIDER, **model_settings(model), **_scaffold_settings(model)}
     del settings["model"]
+    settings |= source_settings(type(first), model)
     return Entrant(model, settings, partial(PythonProvider, make, first, model))
 
 

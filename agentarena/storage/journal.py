@@ -30,7 +30,7 @@ from agentarena.storage.reserve import Reserve
 from agentarena.tasks.trial import Input, Trial
 
 _TO_APPEND = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
-_NO_REPLY = "no reply of the agent's followed"
+_RESET = "the settings changed before any reply followed"
 
 
 class DamagedJournalError(StorageError):
@@ -115,9 +115,8 @@ class Journal:
         self.replies: dict[str, list[Message]] = {}
         """The replies among `inputs`, by model."""
         self.timings: dict[str, list[Timing | None]] = {}
-        self._failed_calls: list[FailedCall] = []
-        self.inner_calls: list[InnerCall] = []
-        """The inner calls that have led to a reply."""
+        self.failed_calls: list[FailedCall] = []
+        self._led_to_replies: list[InnerCall] = []
         self.pending: dict[str, list[Answered]] = {}
         """The inner calls since each side's last reply."""
         self.states: dict[str, dict[str, Any]] = {}
@@ -153,11 +152,8 @@ class Journal:
             self._whole_bytes += len(line)
 
     @property
-    def failed_calls(self) -> list[FailedCall]:
-        """The calls whose cost no reply holds: failed tries, and then the pending inner calls."""
-        pending = (each.call for own in self.pending.values() for each in own)
-        unused = (FailedCall(c.model, _NO_REPLY, c.received, c.timing, c.uses) for c in pending)
-        return [*self._failed_calls, *unused]
+    def inner_calls(self) -> list[InnerCall]:
+        return [*self._led_to_replies, *(a.call for own in self.pending.values() for a in own)]
 
     @classmethod
     def to_extend(cls, path: Path, header: TrialHeader, reserve: Reserve) -> "Journal":
@@ -173,7 +169,10 @@ class Journal:
             return journal
         # The user may have mended the settings that failed. What the failures cost stays counted.
         header = replace(header, id=journal.header.id)
-        lines = [header, *(_JournalLine(failed=call) for call in journal.failed_calls)]
+        unused = (
+            FailedCall(c.model, _RESET, c.received, c.timing, c.uses) for c in journal.inner_calls
+        )
+        lines = [header, *(_JournalLine(failed=call) for call in (*journal.failed_calls, *unused))]
         write_atomically(path, msgspec.json.Encoder().encode_lines(lines))
         return cls(path, reserve)
 
@@ -198,7 +197,7 @@ class Journal:
         elif isinstance(entry, Record):
             self.has_loss = self.is_loss_current = True
         elif isinstance(entry, FailedCall):
-            self._failed_calls.append(entry)
+            self.failed_calls.append(entry)
             self.cost += entry.received.counted_cost or 0.0
         elif isinstance(entry, Answered):
             self.pending.setdefault(entry.call.side, []).append(entry)
@@ -208,7 +207,7 @@ class Journal:
             if isinstance(entry, Message):
                 timings = self.timings.setdefault(model, [])
                 inner = self.pending.pop(seat.side, []) if seat else []
-                self.inner_calls += (replace(each.call, reply=len(timings)) for each in inner)
+                self._led_to_replies += (replace(each.call, reply=len(timings)) for each in inner)
                 self.cost += 0.0 if inner else entry.counted_cost or 0.0
                 timings.append(timing)
                 if seat and seat.state is not None:

@@ -84,6 +84,7 @@ def replay_record(record: Record) -> tuple[Trial, list[str]]:
     engines = record.opponent.engine, record.opponent.fallback
     context = Context(record.arena_version, record.suite, agent, rival, *engines)
     again = build_record(header, context, trial, record.finished_at)
+    again = again.with_inner_calls(record.inner_calls)
 
     compare("events", record.events, again.events)
     compare("moves", record.moves, again.moves)

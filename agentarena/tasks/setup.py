@@ -145,7 +145,7 @@ class TrialSetup:
         changed = (key for key in observation if key != "seed" and observation[key] != order)
         found = self.task.departures(self.game, settings, case)
         found = found + [f"observation.{key}" for key in changed]
-        if provider_entry(settings.model.get("provider")).may_have_own_tools:
+        if provider_entry(settings.model.get("provider")).agent_kind == "mcp":
             found.append("model.provider")
         return found
 

@@ -6,6 +6,7 @@ fields that compatible servers add.
 
 import dataclasses
 import json
+import pkgutil
 import re
 import time
 from abc import abstractmethod
@@ -26,6 +27,7 @@ from agentarena.agents.base import (
     ContextTooLongError,
     Prompt,
     Provider,
+    RelayedRequest,
     RequestAdaptedError,
     TimedOutError,
     UnreadableReplyError,
@@ -103,6 +105,7 @@ class Endpoint(Provider, ApiReader):
         self._log_guard = LogGuard(self._secrets)
         self._has_answered = False
         self._seeks_usage = model.stream is None
+        self._other_wires: dict[str, Endpoint] = {}
 
     @abstractmethod
     def request(self, prompt: Prompt) -> Json:
@@ -145,10 +148,14 @@ class Endpoint(Provider, ApiReader):
     async def aclose(self) -> None:
         try:
             await self._client.close()
+            for other in self._other_wires.values():
+                await other.aclose()
         finally:
             self._log_guard.remove()
 
     async def reply(self, prompt: Prompt, accepted: Callable[[], None]) -> Message:
+        if prompt.relayed:
+            return await self._on_wire(prompt.relayed.path)._relay(prompt.relayed, accepted)
         model, in_force, sent_back = self.model, self.adaptations, None
         if prompt.tools:
             messages = [self._with_accepted_reasoning(each, prompt) for each in prompt.messages]
@@ -162,8 +169,7 @@ class Endpoint(Provider, ApiReader):
         )
         reader = ResponseReader(self, self.model.timeout, takes_calls=bool(prompt.tools))
         draft, started = reader.draft, time.monotonic()
-        error = await self._call(body, reader, accepted)
-        is_long = time.monotonic() - started >= LONG_CALL_SECONDS
+        error = await self._call(_encoded(body), reader, accepted)
         if isinstance(error, EndpointFailure) and not draft.complete:
             draft.end_if_models_doing(error)
         # What goes wrong after the reply's end has cost only the token counts.
@@ -178,19 +184,64 @@ class Endpoint(Provider, ApiReader):
                     return self._accept(reply, reader, prompt)
                 end = reply.finish_reason or "not given"
                 error = EndpointFailure(f"no {lost} came, and the finish reason is {end}", 200)
-        error = error or EndpointFailure("the stream ended before the reply did")
-        billed = self._billed(reader)
-        failure = self._server_failure(error, reader, billed)
-        if failure.is_timeout or (is_long and failure.was_sent and failure.is_cut_off):
-            raise TimedOutError(self._report(failure), billed=billed)
-        sent = _encoded(body).decode()
-        for each in Adaptation:
-            if each not in in_force and each.may_mend(sent, failure):
-                self.adapt(each)
-                raise RequestAdaptedError(self._report(failure), billed=billed)
+        untried = [each for each in Adaptation if each not in in_force]
+        failure, billed = self._failure(error, reader, started, _encoded(body), untried)
         if not billed and (advice := advice_for(failure, prompt, body, not self._has_answered)):
             raise AccessError(f"{self._report(failure)}; {advice}")
         raise failure.to_error(self._report(failure), self.address.key_source, billed)
+
+    def _on_wire(self, path: str) -> "Endpoint":
+        """Return this model's endpoint for an API, since one server may speak two."""
+        if path.endswith(self.path):
+            return self
+        if path not in self._other_wires:
+            self._other_wires[path] = pkgutil.resolve_name(self.model.traits.wires[path])(
+                self.model
+            )
+        return self._other_wires[path]
+
+    async def _relay(self, request: RelayedRequest, accepted: Callable[[], None]) -> Message:
+        """Send an agent's own request, leave the response in it, and return what that holds."""
+        may_ask = Adaptation.NO_STREAM_OPTIONS not in self.adaptations
+        asking = request.asking_for_usage if may_ask else None
+        reader, started = (
+            ResponseReader(self, self.model.timeout, takes_calls=True),
+            time.monotonic(),
+        )
+        reader.copy = bytearray()
+        error = await self._call(asking or request.body, reader, accepted, request.headers)
+        is_whole = reader.draft.complete and not reader.fault
+        hide = self._secrets.hide_in_reply if is_whole else self._secrets.hide
+        request.status, request.response = 200, hide(reader.copy.decode(errors="replace")).encode()
+        if is_whole:
+            try:
+                return self._message(reader.draft, hide)
+            except Exception as fault:
+                reader.fault = fault
+        untried = [Adaptation.NO_STREAM_OPTIONS] if asking else []
+        failure, billed = self._failure(error, reader, started, asking or b"", untried)
+        request.status = failure.status or 200
+        raise failure.to_error(self._report(failure), self.address.key_source, billed)
+
+    def _failure(
+        self,
+        error: Exception | None,
+        reader: ResponseReader,
+        started: float,
+        sent: bytes,
+        untried: Sequence[Adaptation],
+    ) -> tuple[EndpointFailure, Message | None]:
+        """Return a try's failure and what it brought. Raise if it timed out or can be mended."""
+        error = error or EndpointFailure("the stream ended before the reply did")
+        billed, is_long = self._billed(reader), time.monotonic() - started >= LONG_CALL_SECONDS
+        failure, text = self._server_failure(error, reader, billed), sent.decode()
+        if failure.is_timeout or (is_long and failure.was_sent and failure.is_cut_off):
+            raise TimedOutError(self._report(failure), billed=billed)
+        for each in untried:
+            if each.may_mend(text, failure):
+                self.adapt(each)
+                raise RequestAdaptedError(self._report(failure), billed=billed)
+        return failure, billed
 
     def _with_accepted_reasoning(self, message: Message, prompt: Prompt) -> Message:
         """Return a message with only the reasoning that is to go back to this server."""
@@ -221,16 +272,25 @@ class Endpoint(Provider, ApiReader):
         return reply
 
     async def _call(
-        self, body: Json, reader: ResponseReader, accepted: Callable[[], None]
+        self,
+        body: bytes,
+        reader: ResponseReader,
+        accepted: Callable[[], None],
+        headers: dict[str, str] | None = None,
     ) -> Exception | None:
         """Return what went wrong, since raising it would chain a cause that may hold a secret."""
+        options: Json = self._options
+        if headers:  # The user's own win.
+            own = {name.lower() for name in self.model.headers}
+            given = {name: value for name, value in headers.items() if name not in own}
+            options = options | {"headers": options["headers"] | given}
         try:
             with reader.silence, anyio.move_on_after(self.model.longest_try):
                 response: httpx2.Response = await self._client.post(
                     self._url,
-                    content=_encoded(body),
+                    content=body,
                     cast_to=self._library.Response,
-                    options=self._options,
+                    options=options,
                     stream=True,
                 )
                 try:
@@ -240,6 +300,8 @@ class Endpoint(Provider, ApiReader):
                         await response.aclose()
                 return None
         except self.sdk.APIStatusError as error:
+            if reader.copy is not None:
+                reader.copy += error.response.content
             return EndpointFailure(error.body, error.status_code, error.response.headers)
         except Exception as error:
             return error

@@ -33,13 +33,17 @@ class Payload(msgspec.Struct, frozen=True):
 
 
 async def read_payloads(
-    response: httpx2.Response, on_body: Callable[[bytes], None] = lambda chunk: None
+    response: httpx2.Response,
+    on_body: Callable[[bytes], None] = lambda chunk: None,
+    copy: bytearray | None = None,
 ) -> AsyncGenerator[Payload]:
     """Yield what comes: servers ignore `stream`, and proxies mislabel the content type.
 
-    `on_body` gets each piece of a response that is not a stream, as it arrives.
+    `on_body` gets each piece of a response that is not a stream, as it arrives. `copy` is
+    extended with every byte.
     """
-    chunks, start, held = response.aiter_bytes(), b"", 0
+    chunks = response.aiter_bytes() if copy is None else _copied(response.aiter_bytes(), copy)
+    start, held = b"", 0
     async for chunk in chunks:
         start = (start + chunk).removeprefix("\ufeff".encode()).lstrip()
         if len(start) > max(map(len, _STREAM_OPENINGS)):
@@ -67,6 +71,12 @@ async def read_payloads(
         if event.data.strip() or event.event == "error":
             yield _payload(event.data, event.event, held)
             held = held if held > MAX_PAYLOAD_BYTES else 0
+
+
+async def _copied(chunks: AsyncIterator[bytes], copy: bytearray) -> AsyncIterator[bytes]:
+    async for chunk in chunks:
+        copy += chunk
+        yield chunk
 
 
 async def _standard(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

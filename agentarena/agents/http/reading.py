@@ -48,6 +48,8 @@ class ResponseReader:
         self.draft = Draft(takes_calls)
         self.body = bytearray()
         """The bytes of a response that is not a stream."""
+        self.copy: bytearray | None = None
+        """Every byte of the response, an error's too, if it is given somewhere to go."""
         self.fault: Exception | None = None
         """What our reader first raised."""
         self.has_begun = False
@@ -69,7 +71,7 @@ class ResponseReader:
     async def read(self, response: httpx2.Response, accepted: Callable[[], None]) -> None:
         """Read to the end, or raise `EndpointFailure` or an error of the connection."""
         draft, self.has_begun, is_accepted = self.draft, True, False
-        async with aclosing(read_payloads(response, self._add_to_body)) as payloads:
+        async with aclosing(read_payloads(response, self._add_to_body, self.copy)) as payloads:
             async for payload in payloads:
                 if _is_last(payload) and not self.has_ended:
                     self.has_ended = True

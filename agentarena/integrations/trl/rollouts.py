@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from agentarena.agents.python import Completion
+from agentarena.agents.scaffold import Completion
 from agentarena.core.errors import UserError
 from agentarena.core.messages import Chat
 from agentarena.running.env.episode import Episode, step_together

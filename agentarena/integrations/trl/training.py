@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any, Self
 
-from agentarena.agents.python import Completion
+from agentarena.agents.scaffold import Completion
 from agentarena.config.schema import Config
 from agentarena.core.errors import UserError
 from agentarena.integrations.trainer_config import trainer_config

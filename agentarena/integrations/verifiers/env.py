@@ -4,7 +4,7 @@ import asyncio
 
 import verifiers.v1 as vf
 
-from agentarena.agents.python import Completion
+from agentarena.agents.scaffold import Completion
 from agentarena.integrations.verifiers.harness import FINISH_REASON, MESSAGES
 from agentarena.running.env.environment import Environment, make_env
 

@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 import anyio
 from msgspec.structs import replace
 
+from agentarena.agents.base import RelayedRequest
 from agentarena.config.model_schema import ModelConfig
 from agentarena.core.errors import InfrastructureError, StorageError
 from agentarena.core.messages import Message, Usage
@@ -55,10 +56,11 @@ class _Estimate:
             unseen = usage.input_tokens - tokens_by_text(history)
             self._unseen_input = max(self._unseen_input, unseen)
 
-    def high(self, history: Sequence[Message]) -> float:
+    def high(self, history: Sequence[Message], relayed: RelayedRequest | None = None) -> float:
+        limit = relayed.max_tokens if relayed else self._max_tokens
         # The next reply is the longest yet once in n + 1 times, and may then be of any length.
         surprise = max(0, _LONGEST_LIKELY_REPLY - self._longest) // (self.replies + 1)
-        written = max(self._max_tokens or self._longest + surprise, self._longest)
+        written = max(limit or self._longest + surprise, self._longest)
         read = tokens_by_text(history) + self._unseen_input
         return max(self._dearest, self._pricing.ceiling(Usage(read, written)))
 
@@ -76,6 +78,7 @@ class _Estimate:
 @dataclass(eq=False)
 class _Reservation:
     history: Sequence[Message]
+    relayed: RelayedRequest | None
     is_granted: anyio.Event = field(default_factory=anyio.Event)
     cover: float | None = None
     """What is set aside for it. None for a model's one call that is not covered."""
@@ -146,12 +149,14 @@ class Cap:
         return replace(partial, cost=None, estimated_cost=cost)
 
     @asynccontextmanager
-    async def set_aside(self, model: str, history: Sequence[Message]) -> AsyncIterator[None]:
+    async def set_aside(
+        self, model: str, history: Sequence[Message], relayed: RelayedRequest | None = None
+    ) -> AsyncIterator[None]:
         """Wait until one try may start. It must be counted before the block ends."""
         if self._limit is None or (account := self._accounts.get(model)) is None:
             yield
             return
-        request, is_dropped = _Reservation(history), False
+        request, is_dropped = _Reservation(history, relayed), False
         account.waiting.append(request)
         self._exchange_in(0)
         try:
@@ -243,10 +248,12 @@ class Cap:
     def _grant_first(self, account: _Account, left: float, others: list[Claim]) -> bool:
         """Tell whether a model's next call may start, and set its cover if it has one."""
         request, name = account.waiting[0], account.model.name
-        likely = account.estimate.high(request.history)
+        likely = account.estimate.high(request.history, request.relayed)
         if not account.estimate.replies:
             guides = (claim.likely_costs[name] for claim in others if name in claim.likely_costs)
-            likely = max(guides, default=account.estimate.worst())
+            likely = max(
+                likely if request.relayed else 0, max(guides, default=account.estimate.worst())
+            )
         if likely <= max(left, 0.0):
             request.cover = likely
             return True

@@ -12,7 +12,8 @@ from typing import Any, Self
 import msgspec
 from msgspec.structs import replace
 
-from agentarena.agents.python import Completion, as_message
+from agentarena.agents.python import as_message
+from agentarena.agents.scaffold import Completion
 from agentarena.core.cases import Case, SuitePlace
 from agentarena.core.errors import UserError
 from agentarena.core.messages import Chat, Message, as_chat, images_in

@@ -177,8 +177,8 @@ class Keeper:
                 record = await runner.run_off_loop_if_slow(
                     partial(runner.record, header, trial, job.place)
                 )
-                record = replace(
-                    record, timings=journal.timings, inner_calls=journal.inner_calls or ()
+                record = replace(record, timings=journal.timings).with_inner_calls(
+                    journal.inner_calls
                 )
                 failed = journal.failed_calls or ()
                 return replace(record, failed_calls=failed, failed_calls_cost=cost_by_model(failed))
@@ -263,10 +263,10 @@ class Keeper:
         for agent, side in zip(job.runner.agents(job.case), trial.protocols, strict=True):
             session = agent.session(books.header, trial, side, self._halt)
             stack.push_async_callback(session.aclose)
-            session.server, session.state = self.server, journal.states.get(side, {})
+            session.server, session.state = self.server, journal.states.setdefault(side, {})
             session.meter = partial(self._inner_call, books, agent.name, side)
             pending = journal.pending.get(side, [])
-            session.calls = len(pending) + sum(call.side == side for call in journal.inner_calls)
+            session.calls = sum(call.side == side for call in journal.inner_calls)
             session.resume(
                 (
                     each.call.request,
@@ -288,7 +288,7 @@ class Keeper:
         """Make an agent's call to a used model, and return once its line is on the disk."""
 
         def response() -> bytes:
-            return b""
+            return prompt.relayed.response if prompt.relayed else b""
 
         def write(received: Message, timing: Timing) -> Message:
             call = InnerCall(agent, side, role, request, received, timing)
@@ -318,7 +318,7 @@ class Keeper:
         def write(reply: Message, timing: Timing) -> Message:
             inner = [each.call.received for each in journal.pending.get(side, ())]
             reply = with_inner_calls(reply, inner) if model.is_metered else reply
-            state = None if session.state == journal.states.get(side, {}) else session.state
+            state = None if session.state is journal.states[side] else session.state
             seat = SeatState(side, state) if inner or state is not None else None
             journal.append(books.header, reply, model.name, timing, seat)
             self._progress.count(model.name, reply)
@@ -330,7 +330,7 @@ class Keeper:
     async def _try(self, books: _Books, payer: _Payer, prompt: Prompt, send: Send) -> Message:
         """Make one try. Nothing is awaited between its answer and the journal's line."""
         try:
-            async with self.cap.set_aside(payer.model, prompt.messages):
+            async with self.cap.set_aside(payer.model, prompt.messages, prompt.relayed):
                 if shortage := machine.memory_is_short():
                     raise InfrastructureError(shortage)
                 sent = time.time(), time.monotonic()
