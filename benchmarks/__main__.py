@@ -24,7 +24,14 @@ BESIDE_THE_PEER = (
     "defender",
     "start_up",
 )
-BY_DEFAULT = (*BESIDE_THE_PEER, "judging", "drawing_puzzles", "labelling", "drawing_positions")
+BY_DEFAULT = (
+    *BESIDE_THE_PEER,
+    "judging",
+    "drawing_puzzles",
+    "labelling",
+    "drawing_positions",
+    "relay",
+)
 NAMES = (*BY_DEFAULT, "opening_a_report", "scale")
 
 

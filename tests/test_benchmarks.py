@@ -24,7 +24,7 @@ def run_tiny(*names):
 
 @pytest.mark.opt_in
 def test_the_quick_benchmarks_run():
-    run_tiny("whole_run", "moves", "steps", "defender", "start_up")
+    run_tiny("whole_run", "moves", "steps", "defender", "start_up", "relay")
 
 
 def test_those_on_the_papers_records_run():

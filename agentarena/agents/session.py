@@ -14,7 +14,7 @@ import anyio
 from agentarena.agents.base import CallError, ForfeitError, Prompt, RejectedCallError
 from agentarena.agents.loopback import LoopbackServer
 from agentarena.config.model_schema import ModelConfig
-from agentarena.core.errors import UserError, unknown_name
+from agentarena.core.errors import StorageError, UserError, unknown_name
 from agentarena.core.messages import Message
 from agentarena.core.results import Reason
 from agentarena.system.stopping import Halt, HaltedError
@@ -160,6 +160,8 @@ class Session:
                 await self.cleanup.aclose()
             if self._in_flight:
                 await asyncio.wait(self._in_flight)
+            if isinstance(self.failure, StorageError):  # A record would lack a paid call.
+                raise self.failure
         finally:
             if dropped := [call for call in self._in_flight if call.cancel()]:
                 with anyio.CancelScope(shield=True):

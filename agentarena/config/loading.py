@@ -225,9 +225,10 @@ def _override(data: dict[str, Any], lines: dict[KeyPath, int], path: KeyPath, va
 
 def _takes(entry: object, key: str | int) -> bool:
     try:
-        return ModelConfig.model_validate(entry).resolved().traits.takes(str(key))
+        model = ModelConfig.model_validate(entry).resolved()
     except ValidationError:  # It is explained once the whole config is read.
         return True
+    return model.traits.takes(str(key)) and not (key == "price" and model.uses)
 
 
 def _dotted(path: KeyPath) -> str:

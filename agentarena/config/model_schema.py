@@ -128,7 +128,7 @@ class ModelConfig(EngineKeys):
         """Return `uses`, each under a name that no other model of the run has."""
         return {
             role: used.model_copy(
-                update={"name": f"{self.name} (uses.{role})", "model": used.model_id}
+                update={"name": used_name(self.name, role), "model": used.model_id}
             )
             for role, used in self.uses.items()
         }
@@ -266,6 +266,10 @@ class ModelConfig(EngineKeys):
         if url is not None and not is_address(url):
             raise ValueError(f"this is not {AN_ADDRESS}")
         return url
+
+
+def used_name(agent: str, role: str) -> str:
+    return f"{agent} (uses.{role})"
 
 
 def _axes(sweep: dict[str, Any], *above: str) -> Iterator[tuple[tuple[str, ...], list[Any]]]:

@@ -6,6 +6,7 @@ Reading the table imports no provider and no SDK.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from agentarena.core.engine import ENGINE_KEYS
 
@@ -42,7 +43,7 @@ class ProviderEntry:
     runs_engine: bool = False
     """The model needs no name, and its `options` are the engine's."""
     agent_kind: str = "model"
-    """What plays: a bare `model`, a `baseline`, or a program that the arena cannot see into."""
+    """A bare `model`, a `baseline` such as an engine, or a key of `PROGRAMS`."""
     takes_only_text: bool = False
     """The model can be sent no tools and no images."""
 
@@ -54,6 +55,9 @@ class ProviderEntry:
         return not (self.is_baseline or self.runs_engine)
 
 
+PROGRAMS = {"python": "Python agent", "command": "command", "mcp": "MCP client"}
+"""The kinds of agent that the arena cannot see into, whose trials are therefore not standard."""
+PROGRAM_DEPARTURE = "model.provider"
 DEFAULT_PROVIDER = "openai"
 ENGINE_PROVIDER = "engine"
 """The provider of a model that is named after an engine."""
@@ -76,7 +80,7 @@ _openai = partial(
     price_list="openai",
     wires={"/v1/chat/completions": _CHAT, "/v1/responses": _RESPONSES},
 )
-_free = partial(ProviderEntry, is_free=True)
+_free = partial(ProviderEntry, is_free=True, agent_kind="baseline")
 
 PROVIDERS = {
     DEFAULT_PROVIDER: _openai(_CHAT),
@@ -96,6 +100,7 @@ PROVIDERS = {
         keys=_SAMPLING,
         may_name_folder=True,
         takes_only_text=True,
+        agent_kind="model",
     ),
     "random": _free(
         "agentarena.agents.baselines:RandomProvider", is_baseline=True, stands_in_for_engine=True
@@ -120,6 +125,19 @@ PROVIDERS = {
     ),
     MCP_PROVIDER: ProviderEntry(agent_kind="mcp"),
 }
+
+
+def agent_kind(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return `agent`, the kind that a model's settings describe, and if a command was `fenced`."""
+    kind = provider_entry(settings.get("provider")).agent_kind
+    return {
+        "agent": kind,
+        "fenced": settings.get("sandbox") != "none" if kind == "command" else None,
+    }
+
+
+def is_program(settings: Mapping[str, Any]) -> bool:
+    return provider_entry(settings.get("provider")).agent_kind in PROGRAMS
 
 
 def provider_entry(name: object) -> ProviderEntry:

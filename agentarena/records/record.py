@@ -182,6 +182,10 @@ class RecordHead(Struct, frozen=True, kw_only=True, omit_defaults=True):
     standard: bool
     departures: list[str]
     """The config keys that make it non-standard."""
+    agent: str | None = None
+    """`model`, `baseline`, `python`, `command` or `mcp`. Older records have only the provider."""
+    fenced: bool | None = None
+    """Whether a command ran in a sandbox."""
     case: Case
     side: str
     moves: list[str]

@@ -65,6 +65,8 @@ class TrialSummary(Struct, frozen=True):
     behaviours: dict[str, str] = {}
     judgement: Judgement | None = None
     """In a row of scores, what that row's judge has stored of the trial."""
+    standard_rules: bool = False
+    """Whether it would be standard if a bare model had played."""
 
     @property
     def passed(self) -> bool:

@@ -16,14 +16,14 @@ from agentarena.core.plugins import load_game
 from agentarena.core.scoresheets import PovScore
 from agentarena.records.judgement import Judgement, judge_key
 from agentarena.records.reading import read_record
-from agentarena.records.record import Record, SeatRecord
+from agentarena.records.record import InnerCall, Record, SeatRecord
 from agentarena.records.summary import TrialSummary
 from agentarena.report.boards import Frame, first_frame, frames
 from agentarena.report.transcripts import Entry, transcript
 from agentarena.storage.journal import Journal
 from agentarena.storage.judgements import Judgements
 from agentarena.storage.replay import verified
-from agentarena.storage.transcript import journal_transcript
+from agentarena.storage.transcript import inner_calls_by_message, journal_transcript
 from agentarena.tasks.rewards import judged_rewards
 from agentarena.tasks.scoring.matches import ACPL
 
@@ -68,10 +68,12 @@ def _evaluation(judgement: Judgement, game: Game, board: Board, moves: list[str]
     )
 
 
-class SeatTranscript(Struct, frozen=True):
+class SeatTranscript(Struct, frozen=True, omit_defaults=True):
     side: str
     model: str
     entries: list[Entry]
+    last_calls: list[InnerCall] = []
+    """The inner calls that no reply followed."""
 
 
 class Missed(Struct, frozen=True):
@@ -137,8 +139,10 @@ def unfinished_replay(journal: Journal, model: str) -> Replay:
     case, game = journal.header.case, load_game(journal.header.settings.game)
     side = case.side or game.board(case.fen).turn
     side = side if model == journal.header.model else game.opponent(side)
-    entries = transcript(shown.messages, [e for e in events if e.to == side], len(shown.moves))
-    replay = Replay(_brief(case), [SeatTranscript(side, model, entries)], notes=shown.notes)
+    told, inner = [event for event in events if event.to == side], shown.inner_calls
+    entries = transcript(shown.messages, told, len(shown.moves), inner)
+    seat = SeatTranscript(side, model, entries, inner.get(len(entries), []))
+    replay = Replay(_brief(case), [seat], notes=shown.notes)
     _add_frames(replay, game, shown.moves, None, is_won=False)
     return replay
 
@@ -170,8 +174,9 @@ def _of_record(record: Record, mismatch: str | None) -> Replay:
     last_ply = len(record.moves) if record.events else 0  # Only events tie a message to a ply.
     for agent in agents:
         told = [event for event in record.events if event.to == agent.side]
-        entries = transcript(agent.messages, told, last_ply)
-        seats.append(SeatTranscript(agent.side, agent.model, entries))
+        inner = inner_calls_by_message(record, agent.model, agent.side, agent.messages)
+        entries = transcript(agent.messages, told, last_ply, inner)
+        seats.append(SeatTranscript(agent.side, agent.model, entries, inner.get(len(entries), [])))
     return Replay(
         _brief(record.case),
         seats,

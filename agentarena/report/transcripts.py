@@ -1,6 +1,6 @@
 """A conversation, with each message tied to its ply and each reply to what it did."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from agentarena.core import events
 from agentarena.core.events import Event
 from agentarena.core.game import Outcome
 from agentarena.core.messages import Message
+from agentarena.records.record import InnerCall
 from agentarena.report.boards import Frame
 
 
@@ -32,9 +33,16 @@ class Entry(Struct, omit_defaults=True):
     """A simulation's positions."""
     boards: list[Frame] = []
     """What each of the message's images showed."""
+    inner_calls: list[InnerCall] = []
+    """The agent's own calls that led to this reply."""
 
 
-def transcript(messages: Iterable[Message], told: Sequence[Event], last_ply: int) -> list[Entry]:
+def transcript(
+    messages: Iterable[Message],
+    told: Sequence[Event],
+    last_ply: int,
+    inner_calls: Mapping[int, list[InnerCall]],
+) -> list[Entry]:
     """Return an entry for each message. Every reply caused exactly one of the events in `told`."""
     actions = _actions(told)
     unknown = last_ply, None
@@ -45,6 +53,8 @@ def transcript(messages: Iterable[Message], told: Sequence[Event], last_ply: int
         )
         for message in messages
     ]
+    for index, entry in enumerate(entries):
+        entry.inner_calls = inner_calls.get(index, [])
     # A message is read when the next reply is due.
     ply = last_ply
     for entry in reversed(entries):

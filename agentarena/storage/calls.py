@@ -1,7 +1,7 @@
 """The calls that a record or a journal holds, and the costs that a later price has given them."""
 
 import os
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
@@ -46,6 +46,10 @@ class Call(NamedTuple):
     """A journal does not hold it, and nor does a failed call."""
     error: str | None = None
     """Why it gave no reply."""
+    uses: str | None = None
+    """The key under `uses` of the model that was called, if the agent made the call."""
+    inner: tuple["Call", ...] = ()
+    """The agent's calls that led to this reply, whose cost and tokens include theirs."""
 
 
 def read_calls(path: Path) -> tuple[str, list[Call]]:
@@ -57,7 +61,11 @@ def read_calls(path: Path) -> tuple[str, list[Call]]:
 
 
 def calls_in(stored: Record | Journal) -> Iterator[Call]:
-    """Yield the replies, and then the failed calls."""
+    """Yield the replies, the failed calls, and then the inner calls that no reply followed."""
+    inner: dict[tuple[str, int | None], list[Call]] = defaultdict(list)
+    for c in stored.inner_calls:
+        own = inner[c.model, c.reply]
+        own.append(Call(c.model, len(own), c.received, c.timing, c.side, uses=c.uses))
     replies: Iterable[tuple[str, str | None, Message]]
     if isinstance(stored, Journal):
         replies = ((model, None, reply) for model, own in stored.replies.items() for reply in own)
@@ -66,10 +74,14 @@ def calls_in(stored: Record | Journal) -> Iterator[Call]:
     places: Counter[str] = Counter()
     for model, side, reply in replies:
         timings, place = stored.timings.get(model, []), places[model]
-        yield Call(model, place, reply, timings[place] if place < len(timings) else None, side)
+        timing = timings[place] if place < len(timings) else None
+        yield Call(model, place, reply, timing, side, inner=tuple(inner.pop((model, place), ())))
         places[model] += 1
     for place, failed in enumerate(stored.failed_calls):
-        yield Call(failed.model, place, failed.received, failed.timing, error=failed.error)
+        yield Call(
+            failed.model, place, failed.received, failed.timing, None, failed.error, failed.uses
+        )
+    yield from chain(*inner.values())
 
 
 def _in_order_of_play(record: Record) -> Iterator[tuple[str, str, Message]]:
@@ -91,7 +103,7 @@ def with_late_costs(calls: Iterable[Call], late: TrialCosts) -> Iterator[Call]:
     for call in calls:
         own, received = late.get(call.model, LateCosts()), call.received
         cost = (own.replies if call.error is None else own.failed_calls).get(call.place)
-        if cost is not None:
+        if cost is not None and not call.uses:
             received = replace(received, **{"cost" if received.usage else "estimated_cost": cost})
         yield call._replace(received=received)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from agentarena.config.providers import agent_kind
 from agentarena.core import events
 from agentarena.core.cases import SuitePlace
 from agentarena.core.digest import digest
@@ -68,6 +69,7 @@ def build_record(header: TrialHeader, context: Context, trial: Trial, finished_a
         trial=header.trial,
         standard=not departures,
         departures=departures,
+        **agent_kind(header.settings.model),
         case=header.case,
         side=side,
         moves=list(moves),

@@ -1,5 +1,6 @@
 """Verifies records by playing their inputs again."""
 
+import math
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -8,6 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from agentarena.config.providers import PROGRAM_DEPARTURE
 from agentarena.core.digest import digest
 from agentarena.core.errors import ArenaError, MissingDependencyError
 from agentarena.core.results import IMPOSED, Forfeit, Reason
@@ -15,6 +17,7 @@ from agentarena.records.files import Paths, record_files
 from agentarena.records.reading import NotARecordError, read_record, record_from_data
 from agentarena.records.record import Record, SeatRecord, TrialHeader, cost_by_model
 from agentarena.records.xiangqibench import ConvertedRecord
+from agentarena.storage.calls import calls_in
 from agentarena.storage.mismatch import MismatchError, compare
 from agentarena.storage.recording import Context, Seat, build_record
 from agentarena.storage.summary import game_facts
@@ -23,7 +26,18 @@ from agentarena.tasks.setup import TrialSetup
 from agentarena.tasks.trial import Input, Trial
 
 _REWORDED = "its wording is not this version's, so its messages were checked by digest only"
-_DERIVED = ("opponent", "task", "game", "mode", "standard", "departures", "totals", "conduct")
+_DERIVED = (
+    "opponent",
+    "task",
+    "game",
+    "mode",
+    "standard",
+    "departures",
+    "totals",
+    "conduct",
+    "agent",
+    "fenced",
+)
 
 
 class ReplayResult(Struct, frozen=True):
@@ -85,6 +99,12 @@ def replay_record(record: Record) -> tuple[Trial, list[str]]:
     context = Context(record.arena_version, record.suite, agent, rival, *engines)
     again = build_record(header, context, trial, record.finished_at)
     again = again.with_inner_calls(record.inner_calls)
+    if record.agent is None:  # It dates from when a Python agent's trial could be standard.
+        kept = [
+            key for key in again.departures if key != PROGRAM_DEPARTURE or key in record.departures
+        ]
+        again = replace(again, standard=not kept, departures=kept, agent=None, fenced=None)
+    _compare_inner_calls(record)
 
     compare("events", record.events, again.events)
     compare("moves", record.moves, again.moves)
@@ -127,6 +147,14 @@ def _compare_agents(record: Record, opponent: str) -> None:
         played = {"backend": engine.backend, **engine.options}
         for key in played.keys() & described.keys():
             compare(f"settings.match.opponents.{opponent}.{key}", described[key], played[key])
+
+
+def _compare_inner_calls(record: Record) -> None:
+    """Check that each reply costs what the calls that led to it cost."""
+    for call in calls_in(record) if record.inner_calls else ():
+        if call.inner and call.received.cost is not None:
+            cost = math.fsum(each.received.cost or 0.0 for each in call.inner)
+            compare(f"the cost of reply {call.place + 1}", call.received.cost, cost)
 
 
 def _known_budgets(record: Record) -> object:

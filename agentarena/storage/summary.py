@@ -8,6 +8,7 @@ from math import fsum
 
 from msgspec.structs import replace
 
+from agentarena.config.providers import PROGRAM_DEPARTURE, is_program
 from agentarena.core.cases import Case
 from agentarena.core.digest import digest
 from agentarena.core.errors import DamagedFileError, UserError
@@ -73,7 +74,8 @@ def _summary(
         model=record.model,
         setting=setting,
         settings_digest=settings_digest,
-        standard=record.standard,
+        standard=record.standard and not is_program(record.settings.model),
+        standard_rules=record.standard or record.departures == [PROGRAM_DEPARTURE],
         case_id=record.case.id,
         case_fen=record.case.fen,
         trial=record.trial,

@@ -1,5 +1,6 @@
 """One trial as a person would read it, from a record or a journal."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,8 +17,9 @@ from agentarena.core.messages import Message
 from agentarena.core.results import OpponentMove, Result
 from agentarena.records.layout import JOURNAL_SUFFIXES
 from agentarena.records.reading import read_record
-from agentarena.records.record import FailedCall, Record, SeatRecord
+from agentarena.records.record import FailedCall, InnerCall, Record, SeatRecord
 from agentarena.records.xiangqibench import ConvertedRecord
+from agentarena.storage.calls import calls_in
 from agentarena.storage.journal import Journal, Stopped
 from agentarena.tasks.setup import TrialSetup
 
@@ -35,6 +37,24 @@ class Transcript(Struct, frozen=True):
     failed_calls: list[FailedCall] = []
     stopped: Stopped | None = None
     notes: list[str] = []
+    inner_calls: dict[int, list[InnerCall]] = {}
+    """By the index in `messages` of the reply that they led to, or else by its length."""
+
+
+def inner_calls_by_message(
+    stored: Record | Journal, model: str, side: str | None, messages: Sequence[Message]
+) -> dict[int, list[InnerCall]]:
+    """Return a seat's inner calls as `Transcript.inner_calls` has them. A journal has no side."""
+    own = [c for c in stored.inner_calls if c.model == model and side in (c.side, None)]
+    calls = (c for c in calls_in(stored) if (c.model, c.side) == (model, side)) if own else ()
+    places = [call.place for call in calls if call.error is None and not call.uses]
+    replies = [index for index, message in enumerate(messages) if message.role == "assistant"]
+    # From the end, since a fork begins with its parent's replies.
+    indexes: dict[int | None, int] = dict(zip(places[::-1], replies[::-1], strict=False))
+    found: dict[int, list[InnerCall]] = {}
+    for call in own:
+        found.setdefault(indexes.get(call.reply, len(messages)), []).append(call)
+    return found
 
 
 def read_transcript(path: Path, model: str | None = None) -> Transcript:
@@ -56,7 +76,9 @@ def read_transcript(path: Path, model: str | None = None) -> Transcript:
     seats: list[Record | SeatRecord] = [record, *record.seats[1:]]
     seat = seats[_place(model, [each.model for each in seats])]
     about = (seat.model, record.settings.setting, record.case.id, record.case.fen, record.trial)
-    return Transcript(*about, record.moves, seat.messages, record.result, list(record.failed_calls))
+    played = record.moves, seat.messages, record.result, list(record.failed_calls)
+    inner = inner_calls_by_message(record, seat.model, seat.side, seat.messages)
+    return Transcript(*about, *played, inner_calls=inner)
 
 
 def _of_converted(record: ConvertedRecord) -> Transcript:
@@ -91,7 +113,8 @@ def journal_transcript(journal: Journal, model: str | None) -> tuple[Transcript,
         notes.append(f"The prompts are left out, since {reason}.")
     about = (name, settings.setting, case.id, case.fen, header.trial)
     failures = journal.failed_calls, journal.stopped
-    return Transcript(*about, moves, messages, None, *failures, notes), events
+    inner = inner_calls_by_message(journal, name, None, messages)
+    return Transcript(*about, moves, messages, None, *failures, notes, inner), events
 
 
 def _place(model: str | None, names: list[str]) -> int:

@@ -8,7 +8,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from agentarena.config.model_schema import ModelConfig
-from agentarena.config.providers import provider_entry
+from agentarena.config.providers import PROGRAM_DEPARTURE, is_program
 from agentarena.config.schema import Config
 from agentarena.config.unset_keys import with_defaults
 from agentarena.core.cases import Case, LeadIn
@@ -145,8 +145,8 @@ class TrialSetup:
         changed = (key for key in observation if key != "seed" and observation[key] != order)
         found = self.task.departures(self.game, settings, case)
         found = found + [f"observation.{key}" for key in changed]
-        if provider_entry(settings.model.get("provider")).agent_kind == "mcp":
-            found.append("model.provider")
+        if is_program(settings.model):
+            found.append(PROGRAM_DEPARTURE)
         return found
 
     def _check_templates_render(self) -> None:

@@ -18,6 +18,7 @@ from tests.engine_pool.helpers import installed
 from tests.running.test_cap import gzip_all
 from tests.support.chat_server import completion
 from tests.support.forked import fork_arena
+from tests.support.needs import ROOT
 from tests.tasks.rating.helpers import small_ladder
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
@@ -97,10 +98,13 @@ def config_of(task, rng, url, folder):
     model = {"base_url": f"{url}/v1", "price": {"input": 0, "output": 10_000}}
     ladder = task == "rating" and str(small_ladder(folder / "ladder.json"))
     model |= {"max_tokens": rng.choice([None, 200]), "deadline": 60}
+    models = [{"name": name, "workers": rng.choice([None, 2]), **model} for name in MODELS]
+    scaffold = {"provider": "python", "model": "tests.support.scaffolds:Deliberator"}
+    models[-1] = {"name": MODELS[-1], "uses": {"main": models[-1]}, **scaffold}
     return {
         "task": task,
         "protocol": rng.choice(["repl", "tags"]),
-        "models": [{"name": name, "workers": rng.choice([None, 2]), **model} for name in MODELS],
+        "models": models,
         "run": {"trials": 1 + (task == "puzzle"), "api_backoff_s": 0.001, "max_wait_s": 30},
     } | {
         "endgame": {
@@ -139,7 +143,7 @@ def config_of(task, rng, url, folder):
 
 def start(arguments, log, open_files=None):
     log.unlink(missing_ok=True)
-    return fork_arena(arguments, log, log, open_files=open_files)
+    return fork_arena(arguments, log, log, ROOT, open_files=open_files)
 
 
 def serials_on_disk(folder):
@@ -186,9 +190,9 @@ def test_bad_luck_changes_no_result_loses_no_reply_and_breaks_no_cap(tmp_path, s
             arguments = ["run", "-c", config, "-o", runs, "--workers", workers]
             stop = rng.choice([None, signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
             if is_troubled:
-                short = {"timeout": TIME_OUT}
                 keys = json.loads(config.read_text())
-                keys["models"] = [model | short for model in keys["models"]]
+                for model in keys["models"]:
+                    model.get("uses", {}).get("main", model)["timeout"] = TIME_OUT
                 arguments[2] = tmp_path / "troubled.yaml"
                 arguments[2].write_text(json.dumps(keys))
                 arguments += ["--max-cost", cap]
@@ -209,7 +213,7 @@ def test_bad_luck_changes_no_result_loses_no_reply_and_breaks_no_cap(tmp_path, s
             if process.exitcode == -signal.SIGKILL:
                 time.sleep(0.1)  # Requests that it had sent are still arriving.
                 missing = endpoint.billed - stored - in_flight_at_kills
-                assert len(missing) <= workers + 2 * len(MODELS)
+                assert len(missing) <= 2 * (workers + len(MODELS))  # A scaffold calls in pairs.
                 in_flight_at_kills |= missing
             else:
                 assert not missing, said

@@ -11,6 +11,7 @@ from agentarena.analysis.diagnosis.losses import Loss
 from agentarena.analysis.moves.recorded_games import as_time
 from agentarena.analysis.scores.namesakes import format_settings
 from agentarena.analysis.scores.rows import Row
+from agentarena.config.providers import agent_kind
 from agentarena.core.centipawns import centipawns
 from agentarena.core.messages import Usage
 from agentarena.core.modes import Setting
@@ -29,7 +30,7 @@ Line = dict[str, Any]
 _SAMPLING = ("reasoning_effort", "temperature", "top_p", "max_tokens")
 _TOKENS = Usage.__struct_fields__
 _COLUMNS_BY_TYPE: dict[type, tuple[str, ...]] = {
-    bool: ("counts", "standard", "mirrored", "first_move_is_reference"),
+    bool: ("counts", "standard", "fenced", "mirrored", "first_move_is_reference"),
     int: (
         *("trial", "plies", "replies", "rating", "max_tokens", "edition", "mate_plies", *_TOKENS),
         *("turning_point_ply", "ply", "eval_before", "eval_after", "loss", "rank", "reply"),
@@ -69,6 +70,7 @@ def trial_line(trial: TrialSummary, record: RecordHead, row: Row, loss: Loss | N
         "started_at": _time(trial.started_at, "seconds"),
         "duration_s": round(record.finished_at - trial.started_at, 3) if is_timed else None,
         **model_columns(trial.setting, row.model_settings),
+        **agent_kind(row.model_settings),
         "settings": format_settings(row.settings) or None,
         "edition": trial.edition,
         "mirrored": trial.mirrored,
@@ -127,7 +129,8 @@ def call_lines(calls: Iterable[Call]) -> Iterator[Line]:
         yield {
             "model": call.model,
             "side": call.side,
-            "reply": call.place + 1 if call.error is None else None,
+            "reply": call.place + 1 if call.error is None and not call.uses else None,
+            "uses": call.uses,
             "error": call.error,
             "text": received.content,
             "reasoning": received.reasoning,
@@ -139,6 +142,8 @@ def call_lines(calls: Iterable[Call]) -> Iterator[Line]:
             "estimated_cost": received.estimated_cost,
             "started_at": timing and _time(timing.started_at, "milliseconds"),
             "latency_s": timing and timing.latency_s,
+            # As lines of their own, they would be counted twice in a column's sum.
+            "inner_calls": _json(list(call_lines(call.inner))),
         }
 
 

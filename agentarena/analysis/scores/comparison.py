@@ -12,14 +12,15 @@ from agentarena.analysis.scores.notes import notes_beside
 from agentarena.analysis.scores.rows import Row
 from agentarena.analysis.scores.selection import require_modes
 from agentarena.config.observation_schema import ObservationConfig
+from agentarena.config.providers import PROGRAMS
 from agentarena.core.errors import UserError, unknown_name
 from agentarena.core.modes import get_mode
 from agentarena.core.settings import differences
-from agentarena.core.text import counted
+from agentarena.core.text import counted, dollars
 from agentarena.metrics.benchmarks import position_of
 from agentarena.metrics.groups import Group
 from agentarena.metrics.intervals import joint_level
-from agentarena.metrics.metric import BaseMetric, MeanMetric, metric_name
+from agentarena.metrics.metric import COST, BaseMetric, MeanMetric, metric_name
 from agentarena.metrics.pass_rates import PASS_AT_1
 from agentarena.metrics.row import Fields
 from agentarena.records.summary import TrialSummary
@@ -223,13 +224,20 @@ def _fields(pair: _Pair, level: float, axis: str) -> Fields:
     difference, (low, high), units = metric.difference(*groups, level, paired=is_paired)
     higher = "a" if low is not None and low > 0 else "b" if high is not None and high < 0 else None
     solved = [{t.case_id for t in group.trials if t.passed and is_paired} for group in groups]
+    has_program = a.agent in PROGRAMS or b.agent in PROGRAMS
 
     def side(row: Row, group: Group, own: set[str], other: set[str], notes: list[str]) -> Fields:
         value, interval, _ = metric.estimate(group)
         if unpaired := len(row.group.by_case) - len(group.by_case):
             notes.append(f"{counted(unpaired, 'unpaired case')} left out")
+        cost = COST.estimate(group).value
+        if has_program:  # A gain may have been bought with more calls.
+            notes.append("cost unknown" if cost is None else f"{dollars(cost)} a trial")
         return Fields(
             {key: row[key] for key in _OF_A_ROW},
+            agent=row.agent,
+            fenced=row.fenced,
+            cost_per_trial=cost,
             observation=_observation(row),
             value=value,
             value_95ci=interval,

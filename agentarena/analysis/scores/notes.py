@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from agentarena.analysis.scores.defenders import Defenders
 from agentarena.analysis.scores.rows import Row
+from agentarena.config.providers import PROGRAMS
 from agentarena.core.text import counted, dollars
 from agentarena.metrics.row import Fields
 
@@ -21,6 +22,8 @@ def notes_beside(rows: Sequence[Row]) -> list[list[str]]:
 def _own_notes(row: Row) -> Iterator[str]:
     if not row.standard:
         yield "non-standard"
+    if program := PROGRAMS.get(row.agent):
+        yield {True: "fenced ", False: "unfenced ", None: ""}[row.fenced] + program
     if row.partial:
         yield "partial"
     if row.unfinished_trials:

@@ -10,6 +10,7 @@ import msgspec
 
 from agentarena.analysis.scores.defenders import DefenderName, defender_of
 from agentarena.analysis.scores.namesakes import Subject, label
+from agentarena.config.providers import agent_kind, is_program
 from agentarena.core.errors import UserError
 from agentarena.core.modes import Setting
 from agentarena.metrics.groups import Group
@@ -110,20 +111,23 @@ def _fill(row: Row, n: int) -> None:
     metrics = [*scoring.metrics(group, n), *(reward_metric(r, most.get(r)) for r in rewards)]
     row.metrics = {metric.name: metric for metric in (*metrics, COST)}
     figures = figures_of(metrics, group)
+    model = row.subject.stored.get("model", {})
     about = {
         "task": first.task,
         "game": first.game,
         "model": group.model,
         "setting": first.setting,
         **Setting.of(first.setting)._asdict(),
-        "standard": first.standard,
+        "standard": None,
+        "standard_rules": first.standard_rules,
+        **agent_kind(model),
         "mirrored": first.mirrored,
         "settings_digest": first.settings_digest[:12],
         "case_set": group.case_set,
         "edition": first.edition,
         # These three depend on the other rows.
         **dict.fromkeys(("settings", "headline", "notes")),
-        "model_settings": row.subject.stored.get("model", {}),
+        "model_settings": model,
         "defender": defender_of(group.trials),
     }
     if scoring.has_a_row_per_judge:
@@ -141,6 +145,7 @@ def _fill(row: Row, n: int) -> None:
             f"the task {first.task} has a metric named {min(taken)}, as a row's field is"
         )
     row.update(about | figures | rest)
+    row["standard"] = row.standard_rules and not is_program(model)
 
 
 def _judge_fields(judge: EngineIdentity) -> Fields:
@@ -153,13 +158,14 @@ def reply_fields(trials: Sequence[TrialSummary]) -> dict[str, Any]:
     parts = [trial.totals for trial in trials if trial.totals]
     totals = Totals.sum(parts if len(parts) == len(trials) else ())
     marked, guessed, replies = totals.marked_moves or 0, totals.guessed_moves or 0, totals.replies
-    usage = totals.usage if replies and not totals.without_usage else None
+    has_calls = replies or totals.usage.input_tokens  # A program may pay, and never reply.
+    usage = totals.usage if has_calls and not totals.without_usage else None
     return {
         "truncated_rate": totals.truncated / replies if replies else None,
         "refused_rate": totals.refused / replies if replies else None,
         "guessed_rate": guessed / (marked + guessed) if marked + guessed else None,
         **{name: getattr(usage, name, None) for name in _TOKENS},
-        "cost": totals.cost if replies and not totals.without_cost else None,
+        "cost": totals.cost if has_calls and not totals.without_cost else None,
         "served_by": totals.served_by,
         "mixed_serving": len(totals.served_by) > 1,
     }

@@ -69,8 +69,9 @@ def _parts(
         error = journal.stopped.error if journal.stopped else None
         others = (call.received for call in calls if call.model != model and call.error is None)
         theirs = 0.0 if has_two_rows else fsum(reply.cost or 0 for reply in others)
+        replies = sum(call.error is None and not call.uses for call in own)
         about = journal.path, header, settings, model
-        yield UnfinishedTrial(*about, cost, stop, error, theirs, len(costs))
+        yield UnfinishedTrial(*about, cost, stop, error, theirs, replies)
 
 
 def add_unfinished(rows: Sequence[Row], unfinished: Sequence[UnfinishedTrial]) -> list[Fields]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from textwrap import indent
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -42,8 +43,16 @@ def _blocks(trial: "Transcript", with_reasoning: bool) -> Iterator[str]:
     number = f", trial {trial.trial}" if trial.trial else ""
     title = one_line(f"{trial.model}, {trial.setting}, {trial.case_id}{number}")
     yield "\n".join([title, one_line(trial.fen), *trial.notes])
-    for message in trial.messages:
-        yield _message(message.role, message, with_reasoning)
+
+    def inner_calls(index: int) -> Iterator[str]:
+        for call in trial.inner_calls.get(index, ()):
+            block = _message(f"call to {one_line(call.uses)}", call.received, with_reasoning)
+            yield indent(block, "> ", lambda line: True)
+
+    for index, message in enumerate(trial.messages):
+        yield "\n".join([_message(message.role, message, with_reasoning), *inner_calls(index)])
+    if last := list(inner_calls(len(trial.messages))):
+        yield "\n".join(["--- calls that no reply followed ---", *last])
     for call in trial.failed_calls:
         yield _message(f"failed call: {one_line(call.error)}", call.received, with_reasoning)
     if result := trial.result:

@@ -158,6 +158,20 @@ function callBlock(call, place) {
   );
 }
 
+/** An agent's own calls to models, folded into one line. */
+function innerCallsBlock(calls, when) {
+  const callBlocks = ({ uses, received }) =>
+    block(
+      "inner",
+      uses,
+      [received.reasoning, received.content].map((text) => text && foldedText(text, FOLDED.written)),
+      received.tool_calls?.map((call) => foldedText(`${call.name}(${call.arguments})`, FOLDED.written)),
+      replyFacts(received),
+    );
+  const summary = calls && html("summary", `${counted(calls.length, "model call")} ${when}`);
+  return calls && block("wrote", "Used", html("details", summary, calls.map(callBlocks)));
+}
+
 function entryBlocks(replay, entry, go, look) {
   const { message, action } = entry;
   if (message.role === "system")
@@ -175,6 +189,7 @@ function entryBlocks(replay, entry, go, look) {
     message.reasoning && block("thought", "Thought", foldedText(message.reasoning, FOLDED.written)),
     (text || replyFacts(message)) &&
       block(isThought ? "thought" : "wrote", isThought ? "Thought" : "Wrote", text, replyFacts(message)),
+    innerCallsBlock(entry.inner_calls, "that led to this reply"),
     calls.map(callBlock),
     action && actionBlock(replay, entry, go),
   ];
@@ -207,6 +222,8 @@ function turnBlocks(replay, ply, go, look) {
         { "data-turn": ply },
         html("h3", title),
         entries.map((each) => entryBlocks(replay, each, go, look)),
+        entries.includes(seat.entries.at(-1)) &&
+          innerCallsBlock(seat.last_calls, "that no reply followed"),
       )
     );
   });

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from agentarena.config.model_schema import ModelConfig
+from agentarena.config.model_schema import ModelConfig, used_name
 from agentarena.core.errors import ArenaError, DamagedFileError, UserError
 from agentarena.core.messages import Message, Usage
 from agentarena.core.settings import Settings
@@ -17,7 +17,7 @@ from agentarena.protocols.base import protocol_class
 from agentarena.records.files import files_under
 from agentarena.records.layout import JOURNAL_SUFFIXES
 from agentarena.records.reading import read_record
-from agentarena.records.record import Record, RecordHead, SeatRecord, Totals
+from agentarena.records.record import FailedCall, InnerCall, Record, RecordHead, SeatRecord, Totals
 from agentarena.running.calls.pricing import find_pricing
 from agentarena.storage.calls import (
     LateCosts,
@@ -42,18 +42,19 @@ _Call = tuple[str, Sequence[Message], Message]
 
 
 class Spending:
-    def __init__(self, models: Iterable[ModelConfig], cap: float | None) -> None:
+    def __init__(self, models: Sequence[ModelConfig], cap: float | None) -> None:
         self.cap = cap
-        self.pricing = {
-            name: find_pricing(model) for name, model in {m.name: m for m in models}.items()
-        }
+        self.models = {m.name: m for own in models for m in (own, *own.used_models().values())}
+        self.pricing = {name: find_pricing(model) for name, model in self.models.items()}
         self._unpriced: Counter[str] = Counter()
         self._has_estimated = False
         for name, pricing in self.pricing.items():
             if pricing is None and cap is not None:
+                roles = (r for own in models for r in own.uses if used_name(own.name, r) == name)
+                key = next((f"model.uses.{role}.price" for role in roles), "model.price")
                 raise UserError(
                     f"a cap on spending needs the price of {name}, which is not known; set "
-                    "model.price, as in --set 'model.price={input: 1.25, output: 10}'"
+                    f"{key}, as in --set '{key}={{input: 1.25, output: 10}}'"
                 )
             if pricing and pricing.source not in ("free", "model.price"):
                 log.info(
@@ -91,7 +92,11 @@ class Spending:
                 for call in calls:
                     model, received, has_failed = call.model, call.received, call.error is not None
                     can_price = self.pricing.get(model) and (received.usage or has_failed)
-                    if can_price and received.counted_cost is None:
+                    if (
+                        can_price
+                        and received.counted_cost is None
+                        and not (call.uses or call.inner)
+                    ):
                         own = found[trial][model]
                         costs = own.failed_calls if has_failed else own.replies
                         costs[call.place] = self._cost_of_call(model, (), received)
@@ -129,21 +134,26 @@ class Spending:
         return costs
 
     def _cost_of(self, path: Path, stored: RecordHead | Journal, late: TrialCosts) -> float:
+        whole: Record | Journal
         if isinstance(stored, Journal):
-            failed, calls = list(stored.failed_calls), _journalled_calls(stored)
+            whole, calls = stored, _journalled_calls(stored)
         else:
             totals = Totals.sum([stored.totals, *(seat.totals for seat in stored.seats[1:])])
             if not (totals.without_cost or late):
                 return totals.cost + sum(stored.failed_calls_cost.values())
             whole = read_record(path)
             seats: list[Record | SeatRecord] = [whole, *whole.seats[1:]]
-            failed = list(whole.failed_calls)
             calls = [
                 call
                 for seat in seats
                 for call in _calls_in(seat.model, seat.messages, seat.settings)
             ]
-        calls += [(call.model, (), call.received) for call in failed]
+        # A reply holds what was known of the cost of its inner calls.
+        inner = [c for c in whole.inner_calls if c.reply is None or c.received.counted_cost is None]
+        others: list[FailedCall | InnerCall] = [*whole.failed_calls, *inner]
+        calls += [
+            (used_name(c.model, c.uses) if c.uses else c.model, (), c.received) for c in others
+        ]
         cost = sum(self._cost_of_call(*call) for call in calls)
         for model, own in late.items():
             if not self.pricing.get(model):  # An earlier run knew its price.

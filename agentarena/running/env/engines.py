@@ -105,7 +105,7 @@ class Engines:
         self._halt, self._callers = Halt(), dict[str, Caller]()
         for rival in self.runner.opponents.values():
             if isinstance(rival, TrialRunner):
-                if (model := rival.entrant.model).calls_endpoint:
+                if (model := rival.entrant.model).calls_endpoint or model.uses:
                     raise UserError(
                         f"an environment keeps no journal and no cap, so it will not call "
                         f"{model.name}; its opponents are engines, baselines and Python agents"

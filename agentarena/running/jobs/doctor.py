@@ -185,6 +185,8 @@ async def _check_model(
         protocol = checked_setup(config, config.modes[0], model).protocol
         if not model.calls_endpoint:
             await entrant.make_provider().aclose()
+            for used in model.used_models().values():
+                await _call(used, Prompt([_QUESTION], game, Position(game.start_fen), protocol, ""))
             return ModelCheck(model.name, model.provider, "ok", **size)
         reply = await _call(
             model,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 from msgspec.structs import replace
 
+from agentarena.agents.base import endpoint_provider
 from agentarena.config.schema import Config
 from agentarena.core.cases import Case
 from agentarena.core.errors import UserError
@@ -65,9 +66,10 @@ async def forecast(
     for entrant in {
         load.runner.name: load.runner.entrant for load in loads if load.to_play
     }.values():
-        if entrant.model.calls_endpoint:
+        models = entrant.model, *entrant.model.used_models().values()
+        for model in (model for model in models if model.calls_endpoint):
             try:
-                await entrant.make_provider().aclose()
+                await endpoint_provider(model).aclose()
             except UserError as error:
                 log.warning("the real run will stop at once: {error}", error=error)
     return [_row(load, spending.pricing[load.runner.name]) for load in loads]
@@ -107,7 +109,7 @@ def _row(load: _Workload, pricing: Pricing | None) -> Forecast:
     settings = load.runner.settings
     fewest, most = load.runner.setup.task.expected_replies(load.sample, settings.budgets)
     costs: tuple[float | None, float | None] = (None, None) if load.to_play else (0.0, 0.0)
-    if load.to_play and pricing:
+    if load.to_play and pricing and not load.runner.entrant.model.uses:  # It may call any number.
         costs = (
             (load.fewest_to_play or load.to_play)
             * _trial_cost(load, pricing, fewest, SHORT_REPLY_TOKENS),

@@ -127,9 +127,8 @@ class Scheduler:
 
     async def _open_keeper(self, agents: list[TrialRunner]) -> Keeper:
         models, run = [agent.entrant.model for agent in agents], self._run
-        models += [used for model in models for used in model.used_models().values()]
         spending = await anyio.to_thread.run_sync(Spending, models, run.max_cost)
-        cap = Cap(spending, models, ledger := Ledger(run.output_dir), self.halt)
+        cap = Cap(spending, spending.models.values(), ledger := Ledger(run.output_dir), self.halt)
         self._keeper = Keeper(run, self._callers, spending, cap, self.progress, self.halt)
         self._providers.callback(self._keeper.close)
         self._providers.push_async_callback(_close, self._keeper.server.aclose)
@@ -142,6 +141,8 @@ class Scheduler:
     async def _workers_with_room(self, keeper: Keeper, wanted: int, folder: Path) -> int:
         """Return how many of `wanted` can each store a reply, and say why if not all."""
         endpoints = sum(caller.provider.is_remote for caller in self._callers.values())
+        if any(model.uses for model in keeper.spending.models.values()):
+            endpoints += 2  # Both ends of a connection to the relay.
         workers, notice = machine.workers_allowed(wanted, endpoints=endpoints)
         most = max(workers, self._run.workers)  # A later batch may be larger.
         on_disk = await anyio.to_thread.run_sync(keeper.reserve.hold, folder, most)

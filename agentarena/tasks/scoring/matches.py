@@ -118,13 +118,14 @@ class MatchScoring(GameScoring):
 
     def ranked_by(self, rows: Sequence[Fields]) -> Sequence[BaseMetric]:
         """Only the challenge's own match goes by ACPL, which a player lowers by losing early."""
-        return (ACPL, WIN_RATE) if all(row.standard for row in rows) else (POINTS, UNDECIDED_ACPL)
+        is_challenge = all(row.standard_rules for row in rows)
+        return (ACPL, WIN_RATE) if is_challenge else (POINTS, UNDECIDED_ACPL)
 
     def fields(self, group: Group, n: int, figures: Fields) -> dict[str, Any]:
         games = group.trials
         rivals = Totals.sum(filter(None, (game.facts.rival_totals for game in games)))
         return _counts(group) | {
-            "standard": group.first.standard and _is_standard(group),
+            "standard_rules": group.first.standard_rules and _is_standard(group),
             "partial": len(games) < group.expected_cases,
             "opponents": list(group.first.settings.match["opponents"]),
             "repeats_left_out": len(group.uncounted),

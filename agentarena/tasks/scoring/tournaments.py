@@ -113,7 +113,7 @@ def _entrants(games: Sequence[TrialSummary], key: str) -> Iterator[Group]:
     distinct = {(r, game.facts.digest): r for r, game in zip(results, games, strict=True)}
     elos = cache(partial(ratings, rules.seeding, list(distinct.values())))
     shared = {
-        "standard": all(game.standard for game in games),
+        "standard_rules": all(game.standard_rules for game in games),
         "partial": _is_partial(rules, rounds, len(games), {e.model: e.points for e in table}),
         "system": rules.system,
         "rounds": max(rounds),
