@@ -3,8 +3,10 @@
 Reading the table imports no provider and no SDK.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from agentarena.core.engine import ENGINE_KEYS
 
@@ -26,6 +28,8 @@ class ProviderEntry:
     """The vendor in `genai-prices` whose prices apply at its default address."""
     is_always_vendors: bool = False
     """Any `base_url` is the vendor's, since each customer has their own."""
+    wires: Mapping[str, str] = field(default_factory=dict)
+    """The paths that the relay serves for it, each with the class that speaks that API."""
     relay_path: str = "/v1"
     """What its SDK expects at the end of a `base_url`."""
     sdk_prefix: str = "OPENAI"
@@ -41,8 +45,8 @@ class ProviderEntry:
     """`model` may be a path: it is relative to the config, and records keep only its last part."""
     runs_engine: bool = False
     """The model needs no name, and its `options` are the engine's."""
-    may_have_own_tools: bool = False
-    """The arena cannot see all that the agent uses, so its trials are not standard."""
+    agent_kind: str = "model"
+    """A bare `model`, a `baseline` such as an engine, or a key of `PROGRAMS`."""
     plays_over_mcp: bool = False
     """The agent's commands come as an MCP client's tool calls."""
     takes_only_text: bool = False
@@ -56,6 +60,9 @@ class ProviderEntry:
         return not (self.is_baseline or self.runs_engine)
 
 
+PROGRAMS = {"python": "Python agent", "command": "command", "mcp": "MCP client"}
+"""The kinds of agent that the arena cannot see into, whose trials are therefore not standard."""
+PROGRAM_DEPARTURE = "model.provider"
 DEFAULT_PROVIDER = "openai"
 ENGINE_PROVIDER = "engine"
 """The provider of a model that is named after an engine."""
@@ -71,20 +78,28 @@ _ENDPOINT = (
     *("base_url", "api_key_env", "headers", "stream", "prompt_cache"),
 )
 _endpoint = partial(ProviderEntry, keys=_ENDPOINT, calls_endpoint=True)
-_openai = partial(_endpoint, price_list="openai")
-_free = partial(ProviderEntry, is_free=True)
+_CHAT, _RESPONSES = f"{_HTTP}.openai_chat:OpenAIChat", f"{_HTTP}.openai_responses:OpenAIResponses"
+_AZURE, _MESSAGES = f"{_HTTP}.azure:AzureChat", f"{_HTTP}.anthropic_messages:AnthropicMessages"
+_openai = partial(
+    _endpoint,
+    price_list="openai",
+    wires={"/v1/chat/completions": _CHAT, "/v1/responses": _RESPONSES},
+)
+_free = partial(ProviderEntry, is_free=True, agent_kind="baseline")
 
 PROVIDERS = {
-    DEFAULT_PROVIDER: _openai(f"{_HTTP}.openai_chat:OpenAIChat"),
+    DEFAULT_PROVIDER: _openai(_CHAT),
     "azure": _openai(
-        f"{_HTTP}.azure:AzureChat",
+        _AZURE,
+        wires={"/v1/chat/completions": _AZURE},
         keys=(*_ENDPOINT, "api_version"),
         price_list="azure",
         is_always_vendors=True,
     ),
-    "openai-responses": _openai(f"{_HTTP}.openai_responses:OpenAIResponses"),
+    "openai-responses": _openai(_RESPONSES),
     "anthropic": _endpoint(
-        f"{_HTTP}.anthropic_messages:AnthropicMessages",
+        _MESSAGES,
+        wires={"/v1/messages": _MESSAGES},
         price_list="anthropic",
         relay_path="",
         sdk_prefix="ANTHROPIC",
@@ -94,6 +109,7 @@ PROVIDERS = {
         keys=_SAMPLING,
         may_name_folder=True,
         takes_only_text=True,
+        agent_kind="model",
     ),
     "random": _free(
         "agentarena.agents.baselines:RandomProvider", is_baseline=True, stands_in_for_engine=True
@@ -114,15 +130,29 @@ PROVIDERS = {
         # The key that `api_key_env` names is hidden in the agent's errors.
         keys=("options", "uses", "api_key_env", *_RETRIES),
         names_program=True,
+        agent_kind="python",
     ),
     "command": ProviderEntry(
         "agentarena.agents.command.provider:CommandProvider",
         keys=(*COMMAND_KEYS, "uses", "api_key_env"),
-        may_have_own_tools=True,
+        agent_kind="command",
         plays_over_mcp=True,
     ),
-    MCP_PROVIDER: ProviderEntry(may_have_own_tools=True, plays_over_mcp=True),
+    MCP_PROVIDER: ProviderEntry(agent_kind="mcp", plays_over_mcp=True),
 }
+
+
+def agent_kind(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return `agent`, the kind that a model's settings describe, and if a command was `fenced`."""
+    kind = provider_entry(settings.get("provider")).agent_kind
+    return {
+        "agent": kind,
+        "fenced": settings.get("sandbox") != "none" if kind == "command" else None,
+    }
+
+
+def is_program(settings: Mapping[str, Any]) -> bool:
+    return provider_entry(settings.get("provider")).agent_kind in PROGRAMS
 
 
 def provider_entry(name: object) -> ProviderEntry:

@@ -206,7 +206,23 @@ async def test_budgets_and_wording_are_the_repls(tmp_path, lines):
     [served] = records_in(tmp_path)
     assert [served[key] for key in ("result", "events")] == [typed["result"], typed["events"]]
     answers = [message["content"] for message in typed["messages"][3::2]]
-    assert told == [*answers[:-1], f"{answers[-1]}\n\n{session.progress()}"]
+    answers[-1] += f"\n\n{session.progress()}"
+    # Only the advice on a command with no arguments is worded for tools.
+    assert [ours != theirs for ours, theirs in zip(told, answers, strict=True)] == [
+        line in ("move", "simulate") for line in lines
+    ]
+
+
+@pytest.mark.parametrize("edition", [2, 3])
+async def test_only_an_older_edition_speaks_of_fenced_blocks(tmp_path, edition):
+    async with sitting(tmp_path, {"edition": edition}) as session:
+        await session.start_game()
+        await session.submit(move(FIRST))
+        recap = await session.start_game()
+        await session.submit(move(MATE))
+    spoken = ["fenced block" in recap, "```" in recap, "call that tool instead" in recap]
+    assert spoken == [edition == 2] * 3
+    assert [checked.ok for checked in replay(tmp_path)] == [True]
 
 
 REPL = TrialSetup.from_config(load_config({}), "sighted", None).protocol

@@ -4,7 +4,7 @@ It knows no rule. Nothing here reads a case or a board, or quotes an error: thos
 mode hides.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import anyio
@@ -12,6 +12,7 @@ import anyio
 from agentarena.agents.base import Prompt, Provider
 from agentarena.core.commands import Command
 from agentarena.core.messages import Message
+from agentarena.protocols.repl import fenced_blocks
 from agentarena.system.stopping import Halt
 
 _HOW_TO_COMMAND = (
@@ -77,7 +78,7 @@ class Sitting(Provider):
             parts.append(self.progress())
             if prompt and not prompt.protocol.speaks_of_tools:
                 parts.append(_HOW_TO_COMMAND)
-            return "\n\n".join(parts + _recap(prompt.messages) if prompt else parts)
+            return "\n\n".join(parts + _recap(prompt) if prompt else parts)
 
     async def submit(self, command: Command) -> str:
         meant_for = self.shown
@@ -136,12 +137,16 @@ class Sitting(Provider):
                 await self._changed.wait()
 
 
-def _recap(messages: Sequence[Message]) -> list[str]:
+def _recap(prompt: Prompt) -> list[str]:
     """The rules, the starting position, and as much as fits of what followed, up to now."""
-    rules, opening, *rest = (
-        f"You sent:\n{message.whole_text}" if message.role == "assistant" else message.content
-        for message in messages
-    )
+
+    def told(message: Message) -> str:
+        if message.role != "assistant":
+            return message.content
+        blocks = fenced_blocks(message.content) if prompt.protocol.speaks_of_tools else ()
+        return f"You sent:\n{next((text.strip() for _, text in blocks), message.whole_text)}"
+
+    rules, opening, *rest = map(told, prompt.messages)
     if not rest:
         return [rules, opening]
     kept, length = len(rest), sum(map(len, rest))

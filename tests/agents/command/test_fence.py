@@ -99,7 +99,15 @@ def test_what_an_unfenced_program_finds_a_fenced_one_does_not(tmp_path, saved, m
         find_arena = "arena = open(f'/proc/{os.getppid()}/stat').read().split()[3]"
         found = ", ".join(f"{what!r}: {probe}" for what, probe in probes.items())
         allowed = f"assert holds('{link}/notes', 'p') and holds('{shown}/home/agent/notes', 'p')"
-        lines = LOOK, find_arena, "open('url', 'w').write(URL)", START, OPEN, "ask('meet')"
+        lines = (
+            LOOK,
+            find_arena,
+            "open('url', 'w').write(URL)",
+            START,
+            OPEN,
+            "ask('alone')",
+            "ask('meet')",
+        )
         lines += f"print('found', json.dumps({{{found}}}))", allowed, "ask('meet again')", FINISH
         readable = [link, shown / "home/agent", ROOT / "games"]
         uses = paid(server.url, api_key_env="REAL_KEY")
@@ -181,7 +189,7 @@ def test_without_a_working_bubblewrap_no_model_is_called(tmp_path, saved, monkey
         model = scripted("ask('a')", *WIN, uses=paid(server.url))
         config = config_file(tmp_path, model | {"sandbox": {"readable": str(AGENT)}})
         run = arena("run", "-c", config, "-o", tmp_path / "runs")
-        doctor = arena("doctor", "-c", config, "--depth", 1)
+        doctor = arena("doctor", "-c", config, "--depth", 1, "--game", "xiangqi")
         assert (run.returncode, doctor.returncode, server.requests) == (2, 1, [])
     for said in (run.stderr, doctor.stdout):
         assert problem in said

@@ -90,13 +90,13 @@ def test_it_plays_any_task_of_one_agent_beside_a_model_of_another_protocol(tmp_p
     own = {
         "puzzle": {"puzzles": {"num_puzzles": 2}},
         "position": {"positions": {"count": 2, "judge": "off"}},
-        "match": {"match": {"opponents": [{"model": "random", "games": 2}], "judge": "off"}},
+        "match": {"match": {"opponents": [{"engine": "random", "games": 2}], "judge": "off"}},
         "rating": {"rating": ladder | {"calibration": small_ladder(tmp_path / "ladder.json")}},
     }[task]
     if task in ("match", "rating"):
         own["match"] = own.get("match", {}) | {"max_plies": 4}
     run = {"trials": 1, "output_dir": (runs := tmp_path / "runs")}
-    config = {"task": task, "models": [scripted(FIRST_LEGAL), "solver"], "run": run}
+    config = {"task": task, "models": [scripted(FIRST_LEGAL), "random"], "run": run}
     assert run_suite(load_config(config | own)).finished
     assert len(played := reasons(runs / "coder")) == 2
     assert not [reason for reason in played if reason.startswith(("forfeit", "resign"))]
