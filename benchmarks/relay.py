@@ -16,24 +16,28 @@ from benchmarks.model_server import model_server
 
 _CALLS = 2000
 _GOAL_MS = 5
+_WAYS = ((False, 1, None), (True, 1, None), (True, 1, 1000), (True, 16, 1000))
 
 
 def measure(bench: Bench) -> list[Figure]:
     figures = []
     with model_server(0, reasoning=2000) as server:
-        for stream, clients in ((False, 1), (True, 1), (True, 16)):
+        for stream, clients, cap in _WAYS:
             calls, folder = bench.scaled(_CALLS), bench.folder / str(len(figures))
-            done = bench.ours(relayed, server.model, folder, calls, stream, clients)
+            done = bench.ours(relayed, server.model, folder, calls, stream, clients, cap)
             answered = server.take_calls()
             check(len(answered) == done["metered"] == calls + 1, "calls were not metered")
             work = f"A relayed call, {'streamed' if stream else 'whole'}, {clients} at once"
+            work += ", under a cap" if cap else ""
             note = f"{calls:,} calls of {answered[-1]['bytes'] / 1000:.0f} kB"
             figures.append(cost(work, "CPU ms", 1000 * done["cpu"] / calls, None, note))
     return [figure.at_most(_GOAL_MS) for figure in figures]
 
 
-def relayed(model: dict[str, Any], folder: str, calls: int, stream: bool, clients: int) -> Any:
-    """Return this process's CPU time while a client in another process calls, under a cap."""
+def relayed(
+    model: dict[str, Any], folder: str, calls: int, stream: bool, clients: int, cap: int | None
+) -> Any:
+    """Return this process's CPU time while a client in another process calls."""
     from agentarena import load_config, run_suite, table
 
     done = {}
@@ -45,7 +49,7 @@ def relayed(model: dict[str, Any], folder: str, calls: int, stream: bool, client
             trial.call(messages)  # The first call loads what the others need.
             endpoint, filler = trial.endpoint(), {"role": "system", "content": "word " * 100}
             body = {"model": endpoint.model, "stream": stream, "max_tokens": 100}
-            body["messages"] = [*messages, *[filler] * 60]
+            body["messages"] = [*[filler] * 60, *messages]
             job = json.dumps([endpoint.base_url, endpoint.api_key, body, calls, clients])
             start = time.process_time()
             subprocess.run([sys.executable, "-m", __name__], input=job, text=True, cwd=ROOT)
@@ -53,7 +57,7 @@ def relayed(model: dict[str, Any], folder: str, calls: int, stream: bool, client
             return "```\nresign\n```"
 
     uses = {"main": model | {"price": {"input": 1, "output": 1}}}
-    run = {"trials": 1, "output_dir": folder, "max_cost": 1000}
+    run = {"trials": 1, "output_dir": folder, "max_cost": cap}
     keys = {"model": {"name": "client", "uses": uses}, "defender": NO_SEARCH, "run": run}
     run_suite(load_config(keys | {"cases": {"limit": 1}}), agent=Client())
     [reply] = table(folder, per="call")

@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 
-from agentarena.agents.base import CallError, ForfeitError, Prompt, RejectedCallError
+from agentarena.agents.base import (
+    LONG_CALL_SECONDS,
+    CallError,
+    ForfeitError,
+    Prompt,
+    RejectedCallError,
+    TransientCallError,
+)
 from agentarena.agents.loopback import LoopbackServer
 from agentarena.config.model_schema import ModelConfig
 from agentarena.core.errors import StorageError, UserError, unknown_name
@@ -67,11 +74,15 @@ class Session:
     """What has stopped the trial. The reply that is being waited for is cancelled by it."""
     refusal: RejectedCallError | None = None
     """Why the latest call was turned away. The agent may recover, as by a shorter request."""
+    setback: TransientCallError | None = None
+    """How a used model's server has failed a try since the agent was last given an answer."""
 
     def __post_init__(self) -> None:
         self._prompt: Prompt | None = None
         self._waiting = anyio.CancelScope()
         self._is_closed = False
+        self._gave_up_after: float | None = None
+        """How long the agent waited for a call that it dropped, if no answer has come since."""
         self._in_flight: set[asyncio.Future[Answer]] = set()
         self._unclaimed: dict[str, deque[asyncio.Future[Answer]]] = defaultdict(deque)
         """By request, the answers that are paid for and that the agent has not been given."""
@@ -84,7 +95,15 @@ class Session:
             future.set_result(answer)
 
     def fail(self, failure: BaseException) -> None:
-        """Stop the trial with an error, or end it with a `ForfeitError`. The first one counts."""
+        """Stop the trial with an error, or end it with a `ForfeitError`. The first one counts.
+
+        A forfeit that its model's server may have caused leaves the trial unscored.
+        """
+        if isinstance(failure, ForfeitError) and failure.reason != Reason.FORFEIT_CALLS:
+            failure = self.refusal or self.setback or failure
+        has_left = isinstance(failure, ForfeitError) and failure.reason == Reason.FORFEIT_LEFT
+        if has_left and (self._gave_up_after or 0) >= LONG_CALL_SECONDS:
+            failure = TransientCallError("the agent stopped waiting for its model, and left")
         self.failure = self.failure or failure
         self._waiting.cancel()
 
@@ -99,17 +118,25 @@ class Session:
         with anyio.CancelScope() as self._waiting:
             try:
                 reply = None if self.failure else await send()
+            except ForfeitError as error:
+                self.fail(error)
             except Exception as error:
-                if self.refusal and isinstance(error, CallError | ForfeitError):
+                if self.refusal and isinstance(error, CallError):
                     self.fail(self.refusal)
-                if not self.failure:
+                if not (self.failure or self._has_given_up_on_server):
                     raise
+        if self.setback and self._has_given_up_on_server:
+            self.fail(self.setback)
         if self.failure:
             raise SessionFailedError(self.failure)
         assert reply is not None
         self._unclaimed.clear()
         self.refusal = None
         return reply
+
+    @property
+    def _has_given_up_on_server(self) -> bool:
+        return bool(self.setback) and self._gave_up_after is not None
 
     def used(self, role: str) -> ModelConfig:
         if role not in self.uses:
@@ -134,11 +161,15 @@ class Session:
             self.calls += 1
             self._in_flight.add(answer := asyncio.create_task(self._pay(role, request, sent)))
             answer.add_done_callback(self._forget)
+        started = anyio.current_time()
         try:
-            return await asyncio.shield(answer)
+            given = await asyncio.shield(answer)
         except asyncio.CancelledError:
             self._unclaimed[request].append(answer)
+            self._gave_up_after = anyio.current_time() - started
             raise
+        self.setback = self._gave_up_after = None
+        return given
 
     async def endpoint(self, role: str) -> ModelEndpoint:
         """Return the relay's address for a used model, which serves until the session closes."""

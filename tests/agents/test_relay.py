@@ -261,3 +261,24 @@ def test_a_client_that_gives_up_on_a_failing_server_is_not_scored(tmp_path):
         )
     assert [trial.cause for trial in report.unscored] == [Stop.SERVER_FAILURE]
     assert (len(server.requests), records_in(tmp_path)) == (2, [])
+
+
+@pytest.mark.parametrize("is_failing", [True, False])
+def test_a_client_that_stops_waiting_loses_only_if_its_server_was_sound(tmp_path, is_failing):
+    has_hung_up = threading.Event()
+
+    def respond(request):
+        if is_failing and not request.number:
+            return FORMATS["openai"]().error(500)
+        return has_hung_up.wait(30) and answering()(request)
+
+    def use(endpoint):
+        connection = send(endpoint, {})
+        wait_until(lambda: len(server.requests) > is_failing)
+        connection.close()
+        time.sleep(0.2)
+        threading.Timer(0.2, has_hung_up.set).start()
+
+    with serve(respond) as server:
+        report, _ = run(tmp_path, server, use, max_extra_attempts=0)
+    assert [trial.cause for trial in report.unscored] == [Stop.SERVER_FAILURE] * is_failing

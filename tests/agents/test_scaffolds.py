@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -19,6 +20,9 @@ from agentarena import (
     score,
     table,
 )
+from agentarena.agents.base import ForfeitError, RejectedCallError
+from agentarena.agents.python import PythonProvider
+from agentarena.core.results import Reason
 from agentarena.storage.journal import Stop
 from tests.cli.in_process import arena
 from tests.running.paid import A_DOLLAR, DOWN, TOO_LONG, journals_in, saved_as, three_calls
@@ -375,3 +379,28 @@ def test_the_summariser_keeps_its_requests_short(tmp_path):
     assert len(records_in(tmp_path)[0]["messages"]) > 16
     assert max(len(request["messages"]) for request in server.requests) == 6
     assert "SUMMARY" in server.requests[-1]["messages"][1]["content"]
+
+
+@pytest.mark.parametrize("is_refused", [False, True])
+def test_a_provider_may_forfeit_and_cleans_up_unless_its_model_refused_it(
+    tmp_path, monkeypatch, is_refused
+):
+    closed = []
+
+    async def reply(self, prompt, accepted):
+        prompt.session.cleanup.callback(closed.append, True)
+        with suppress(RejectedCallError):
+            await prompt.session.call("main", "hash", messages=prompt.messages)
+        raise ForfeitError(Reason.FORFEIT_LEFT)
+
+    monkeypatch.setattr(PythonProvider, "reply", reply)
+    with chat_server(lambda request: (400, {"error": "no"}) if is_refused else "hm") as server:
+        report = run_suite(config_for(tmp_path, server), agent=agent_of(twice))
+    assert (closed, [t.cause for t in report.unscored]) == ([True], [Stop.REJECTED] * is_refused)
+    if not is_refused:
+        [row] = score(tmp_path).rows
+        assert (row.endings, row.cost) == ({"forfeit_left_early": 1}, 1)
+        assert [(line["uses"], line["cost"]) for line in table(tmp_path, per="call")] == [
+            ("main", 1)
+        ]
+        assert replay(tmp_path)[0].ok

@@ -206,6 +206,17 @@ def test_forks_have_a_page_and_lead_to_their_parents(visit, tmp_path):
     expect(page.locator(".trail")).to_contain_text("Xiangqi endgames")
 
 
+def test_a_replay_nests_a_scaffolds_calls_under_their_reply(visit, tmp_path):
+    shutil.copytree(ROOT / "records" / "scaffolds", tmp_path / "runs")
+    report = written(tmp_path / "report.html", tmp_path / "runs", "--no-search")
+    page = visit(report, address_of(report, "best-of-3"))
+    calls = page.locator(".block details").first
+    expect(calls.locator(".inner").first).to_be_hidden()
+    calls.get_by_text("4 model calls that led to this reply").click()
+    assert calls.locator(".inner h4").all_inner_texts() == ["main", "main", "main", "critic"]
+    expect(calls.locator(".inner").last).to_contain_text("Reply 3 is best")
+
+
 def test_a_replay_shows_calls_results_and_images(visit, tmp_path):
     calls = [{"name": "view_board", "arguments": {}}, {"name": "<b>", "arguments": "<i>"}]
 

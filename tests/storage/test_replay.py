@@ -70,6 +70,10 @@ def test_the_samples_of_format_1_open_whole():
     )
     assert (rows["rating", "random"].game, rows["rating", "random"].games) == ("chess960", 2)
     assert (rows["endgame", "sees-3"].horizon_at_least, scores.forks) == (3, 4)
+    scaffold = rows["endgame", "best-of-3"]
+    assert (scaffold.agent, scaffold.cost) == ("python", pytest.approx(6 * 0.00225 + 2 * 0.00045))
+    halted = Journal(ROOT / "records" / "unfinished" / "scaffold.journal")
+    assert (halted.states["red"], len(halted.pending["red"])) == ({"turn": 1}, 3)
     assert rows["endgame", "caller"].setting == "tools-sighted"
     signed = Journal(ROOT / "records" / "unfinished" / "tool-calls.journal")
     trial = signed.resume(TrialSetup(signed.header.settings, {}).start(signed.header.case))

@@ -21,6 +21,7 @@ from agentarena.agents.base import (
     Prompt,
     RejectedCallError,
     TimedOutError,
+    TransientCallError,
     UnreadableReplyError,
 )
 from agentarena.agents.loopback import LoopbackServer
@@ -300,7 +301,11 @@ class Keeper:
         async def each_try(model: str, prompt: Prompt, send: Send) -> Message:
             async def send_if_wanted() -> Message:
                 session.check()
-                return await send()
+                try:
+                    return await send()
+                except TransientCallError as error:
+                    session.setback = error
+                    raise
 
             return await self._try(books, _Payer(model, agent, role, write), prompt, send_if_wanted)
 
