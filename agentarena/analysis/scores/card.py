@@ -1,9 +1,10 @@
 """The card: a line for each model, with its headline in every task, and its cost."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from math import fsum
 
+from agentarena.analysis.scores.defenders import Defenders
 from agentarena.analysis.scores.namesakes import differing_values, label, split_name, tell_apart
 from agentarena.analysis.scores.rows import Row
 from agentarena.analysis.scores.tables import Cell, Table, blocks, cost
@@ -13,8 +14,10 @@ from agentarena.metrics.row import NOTHING, Fields
 def _by_model(rows: Sequence[Row]) -> dict[str, dict[str, Row]]:
     """Return each model's row in each table, by that table's title."""
     best: dict[tuple[str, ...], Row] = {}
-    for row in sorted(rows, key=lambda row: row[row.headline] is None):
-        best.setdefault(row.identity, row)  # Of several judges, the deepest that has finished.
+    finished = Counter(row.block for row in rows if row[row.headline] is not None)
+    # Of several judges, the one that has finished the most rows, and then the deepest.
+    for row in sorted(rows, key=lambda row: (row[row.headline] is None, -finished[row.block])):
+        best.setdefault(row.identity, row)
     kept = [row for row in rows if best[row.identity] is row]
     namesakes = defaultdict(list)
     for row in kept:
@@ -62,6 +65,10 @@ def card_table(rows: Sequence[Row]) -> Table:
                 where[note].append(str(titles.index(title) + 1))
         return (f"{note} (in {', '.join(places)})" for note, places in where.items())
 
+    def footnote(number: int, title: str) -> str:
+        defenders = Defenders.of(own[title] for own in by_model.values() if title in own)
+        return " ".join([f"{number}: {title}.", *defenders.sentences])
+
     headlines = (firsts[title].metrics[firsts[title].headline] for title in titles)
     return Table(
         "The headline of each task, with its 95% interval",
@@ -69,5 +76,5 @@ def card_table(rows: Sequence[Row]) -> Table:
         [[model, *cells(own), cost(_cost([*own.values()]))] for model, own in by_model.items()],
         [list(notes(own)) for own in by_model.values()],
         spans=[("", 1), *((numbers[title], 1) for title in titles), ("", 1)],
-        footnotes=[f"{n}: {title}." for n, title in enumerate(titles, start=1)],
+        footnotes=[footnote(n, title) for n, title in enumerate(titles, start=1)],
     )
