@@ -31,6 +31,7 @@ BY_DEFAULT = (
     "labelling",
     "drawing_positions",
     "relay",
+    "commands",
 )
 NAMES = (*BY_DEFAULT, "opening_a_report", "scale")
 

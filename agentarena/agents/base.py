@@ -95,6 +95,8 @@ class Provider(ABC):
     """Whether the first call goes alone, in case the endpoint turns everything away."""
     is_paid: ClassVar[bool] = False
     """Whether a reply may cost money, so that one in flight is always waited for."""
+    files_held: ClassVar[int] = 0
+    """How many files it keeps open for each trial, apart from calls to a model."""
 
     @classmethod
     async def prepare(cls, model: ModelConfig, config: Config) -> Prepared:

@@ -8,7 +8,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from agentarena.config.model_schema import ModelConfig
-from agentarena.config.providers import PROGRAM_DEPARTURE, is_program
+from agentarena.config.providers import PROGRAM_DEPARTURE, is_program, provider_entry
 from agentarena.config.schema import Config
 from agentarena.config.unset_keys import with_defaults
 from agentarena.core.cases import Case, LeadIn

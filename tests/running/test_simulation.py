@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import shutil
 import signal
 import sys
 import threading
@@ -13,6 +14,7 @@ import pytest
 
 from agentarena import replay, score
 from agentarena.records.files import read_record_bytes
+from tests.agents.command.helpers import scripted
 from tests.agents.server import HANG_UP, Response, as_json, as_stream, serve
 from tests.engine_pool.helpers import installed
 from tests.running.test_cap import gzip_all
@@ -101,6 +103,11 @@ def config_of(task, rng, url, folder):
     models = [{"name": name, "workers": rng.choice([None, 2]), **model} for name in MODELS]
     scaffold = {"provider": "python", "model": "tests.support.scaffolds:Deliberator"}
     models[-1] = {"name": MODELS[-1], "uses": {"main": models[-1]}, **scaffold}
+    if task != "tournament":
+        # It asks about the legal moves alone, and so asks the same after it is started again.
+        play = "play(lambda moves: A_MOVE.findall(ask(moves)))"
+        uses, is_fenced = {"main": {"name": "d", **model}}, bool(shutil.which("bwrap"))
+        models.append(scripted(play, fenced=is_fenced, uses=uses))
     return {
         "task": task,
         "protocol": rng.choice(["repl", "tags"]),
@@ -218,7 +225,7 @@ def test_bad_luck_changes_no_result_loses_no_reply_and_breaks_no_cap(tmp_path, s
             else:
                 assert not missing, said
             if is_troubled:
-                assert len(stored) <= max(cap + len(MODELS), stored_before), said
+                assert len(stored) <= max(cap + len(keys["models"]), stored_before), said
             if process.exitcode == 0:
                 break
             if rng.random() < 0.3:

@@ -51,6 +51,7 @@ _LONGEST_SCRIPT = 1 << 24
 
 class CommandProvider(Provider):
     is_paid = True
+    files_held = 5  # The process, its two pipes, and its connections to the MCP server.
 
     def __init__(self, model: ModelConfig, command: list[str], fence: Fence | None) -> None:
         self.model, self.command, self.fence = model, command, fence
@@ -64,6 +65,8 @@ class CommandProvider(Provider):
             raise UserError(
                 f"{model.name}: a command reports no tokens; list its models under uses"
             )
+        if config.run.max_cost is not None and not (model.uses or model.price):
+            raise UserError(f"{model.name}: a cap needs its cost; list its models under uses")
         if model.uses and model.api_key_env:
             raise UserError(f"{model.name}: give api_key_env under uses, where the key stays ours")
         if not (program := shutil.which(model.command[0])):

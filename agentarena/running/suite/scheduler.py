@@ -143,6 +143,7 @@ class Scheduler:
         endpoints = sum(caller.provider.is_remote for caller in self._callers.values())
         if any(model.uses for model in keeper.spending.models.values()):
             endpoints += 2  # Both ends of a connection to the relay.
+        endpoints += max(caller.provider.files_held for caller in self._callers.values())
         workers, notice = machine.workers_allowed(wanted, endpoints=endpoints)
         most = max(workers, self._run.workers)  # A later batch may be larger.
         on_disk = await anyio.to_thread.run_sync(keeper.reserve.hold, folder, most)

@@ -71,7 +71,7 @@ def win_with(example, imitation, folder):
     assert f"opponent played {REPLY}" in imitation.results[-1]
     assert len(server.requests) == len(imitation.items)
     [row] = score(folder).rows
-    assert (row.agent_kind, row.fenced, row.standard) == ("command", True, False)
+    assert (row.agent, row.fenced, row.standard) == ("command", True, False)
     assert row.cost == pytest.approx(imitation.bill)
 
 
