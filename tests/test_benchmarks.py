@@ -9,6 +9,7 @@ import pytest
 from benchmarks import moves
 from benchmarks.figures import cost, markdown, rate
 from benchmarks.measuring import Bench, WorkNotDoneError
+from tests.agents.command.helpers import need_bubblewrap
 from tests.support.needs import ROOT, shared
 
 
@@ -25,6 +26,12 @@ def run_tiny(*names):
 @pytest.mark.opt_in
 def test_the_quick_benchmarks_run():
     run_tiny("whole_run", "moves", "steps", "defender", "start_up", "relay")
+
+
+@pytest.mark.opt_in
+def test_the_benchmark_of_commands_runs():
+    need_bubblewrap()
+    run_tiny("commands")
 
 
 def test_those_on_the_papers_records_run():

@@ -6,6 +6,7 @@ carries connections from the arena's port to the arena's Unix socket.
 """
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -42,6 +43,9 @@ def main(port: str, path: str, *command: str) -> int:
     with suppress(subprocess.TimeoutExpired):
         program.wait(_GRACE_SECONDS)
     if not port:  # A fence's processes end with its first.
+        if sys.platform != "win32":
+            with suppress(OSError):
+                os.killpg(program.pid, signal.SIGKILL)
         sys.path.append(path)
         _kill_descendants()
     status = program.returncode or 0

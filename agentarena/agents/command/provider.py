@@ -25,6 +25,7 @@ from agentarena.config.model_schema import ModelConfig
 from agentarena.config.publishing import public_command
 from agentarena.config.schema import Config
 from agentarena.config.secrets import Secrets
+from agentarena.core.engine import refuse_unused_keys
 from agentarena.core.errors import UserError
 from agentarena.core.messages import Message
 from agentarena.core.results import Reason
@@ -67,6 +68,8 @@ class CommandProvider(Provider):
             )
         if config.run.max_cost is not None and not (model.uses or model.price):
             raise UserError(f"{model.name}: a cap needs its cost; list its models under uses")
+        if not model.uses:
+            refuse_unused_keys(f"{model.name}: a command without uses", model.given(["max_calls"]))
         if model.uses and model.api_key_env:
             raise UserError(f"{model.name}: give api_key_env under uses, where the key stays ours")
         if not (program := shutil.which(model.command[0])):

@@ -25,6 +25,7 @@ from tests.agents.command.helpers import (
     scripted,
 )
 from tests.agents.command.test_playing import config_file
+from tests.engine_pool.helpers import installed
 from tests.support.chat_server import chat_server
 from tests.support.needs import ROOT
 from tests.support.running import arena, records_in
@@ -73,6 +74,9 @@ def test_what_an_unfenced_program_finds_a_fenced_one_does_not(tmp_path, saved, m
     paths = {what: saved("planted", name=name) for what, name in planted.items()}
     saved("planted", name="shown/home/agent/notes")
     saved("planted", name="shown/notes")
+    judge = paths["an engine in the config"]
+    judge.write_text(f"#!/bin/sh\n# planted\nexec {installed('fairy-stockfish').command[0]}")
+    judge.chmod(0o755)
     link.symlink_to(shown)
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin" / "pikafish").symlink_to(paths["an engine on PATH"])
@@ -116,12 +120,8 @@ def test_what_an_unfenced_program_finds_a_fenced_one_does_not(tmp_path, saved, m
         script = saved("\n".join(lines), name="shown/probe.py")
         model["command"][3:] = [f"exec(open('{script}').read())"]
         server.respond = meeting_of_two()
-        flags = (
-            "--trials",
-            2,
-            "--set",
-            f"match.judge.engine_path={paths['an engine in the config']}",
-        )
+        keys = {"engine": "fairy-stockfish", "engine_path": str(judge), "depth": 1}
+        flags = "--trials", 2, "--set", f"rewards.judge={json.dumps(keys)}"
         done = arena(
             "run", "-c", config_file(tmp_path, model), "-o", shown / "runs", *flags, env=os.environ
         )

@@ -276,6 +276,7 @@ def test_a_changed_command_script_or_limit_is_not_pooled_with_the_old(tmp_path):
         ({"command": ["no-such-agent"]}, {}, "cannot find the program no-such-agent"),
         ({"sandbox": "docker"}, {}, "this takes `none`"),
         ({"temperature": 0}, {}, "does not use model.temperature"),
+        ({"max_calls": 5}, {}, "without uses does not use max_calls"),
         ({"protocol": "plain"}, {}, "commands of protocol repl"),
         ({"price": {"input": 1, "output": 1}}, {}, "reports no tokens"),
         ({}, {"run.max_cost": 1}, "a cap"),
