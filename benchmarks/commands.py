@@ -16,6 +16,8 @@ from benchmarks.model_server import model_server
 
 _COMMANDS, _PLIES, _CALL_SECONDS = 50, 20, 1
 _AGENT = ROOT / "tests" / "support" / "mcp_agent.py"
+# The imitation needs a board, and its answer is not used.
+_PLAY = "board = call('start_game'); play(lambda moves: ask(board) and A_MOVE.findall(moves))"
 
 
 def measure(bench: Bench) -> list[Figure]:
@@ -23,9 +25,8 @@ def measure(bench: Bench) -> list[Figure]:
         raise SkippedError("bubblewrap is not installed")
     count, runs = bench.scaled(_COMMANDS), bench.folder / "runs"
     with model_server(_CALL_SECONDS * bench.size) as server, ThreadPoolExecutor(1) as thread:
-        play = "play(lambda moves: ask(moves) and A_MOVE.findall(moves))"
         model = {"name": "coder", "provider": "command", "uses": {"main": server.model}}
-        model["command"] = [Path(sys.executable).resolve(), "-S", _AGENT, play]
+        model["command"] = [Path(sys.executable).resolve(), "-S", _AGENT, _PLAY]
         model["sandbox"] = {"readable": _AGENT}
         sections = {"model": model, "defender": NO_SEARCH, "cases": {"limit": count}}
         sections["budgets"] = {"max_turns": _PLIES}

@@ -3,6 +3,7 @@
 import json
 import signal
 import sys
+import threading
 import time
 import uuid
 
@@ -228,6 +229,35 @@ def test_its_model_calls_are_metered_and_limited(tmp_path, fenced):
         run_suite(one_case(tmp_path, model))
     assert (reasons(tmp_path), len(server.requests)) == (["forfeit_call_limit"], 3)
     assert score(tmp_path).rows[0].cost == pytest.approx(3)
+
+
+def test_each_used_model_has_its_variables_and_no_real_key(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "the-real-key")
+    with chat_server(lambda _: "hm") as server:
+        main = paid(server.url, provider="anthropic", max_tokens=9)
+        uses = main | {"a critic": paid(server.url, name="cheap")["main"]}
+        run_suite(
+            one_case(tmp_path, scripted("print(json.dumps({**os.environ}))", *WIN, uses=uses))
+        )
+    given = json.loads(output_in(tmp_path).splitlines()[0])
+    assert given["ARENA_MCP_URL"].startswith(f"{given['ANTHROPIC_BASE_URL']}/")
+    assert given["ARENA_A_CRITIC_BASE_URL"] == f"{given['ANTHROPIC_BASE_URL']}/v1"
+    assert (given["ARENA_MAIN_MODEL"], given["ARENA_A_CRITIC_MODEL"]) == ("m", "cheap")
+    assert given["ANTHROPIC_API_KEY"] == given["ARENA_MAIN_API_KEY"] != "the-real-key"
+    assert "OPENAI_API_KEY" not in given
+
+
+def test_a_program_that_gives_up_waiting_for_a_slow_server_has_not_lost(tmp_path):
+    impatient = "import threading; threading.Timer(0.5, os._exit, [1]).start()"
+    is_over = threading.Event()
+    with chat_server(lambda _: is_over.wait(60) and "hm") as server:
+        model = scripted(START, impatient, "ask('a')", uses=paid(server.url))
+        with start_arena("run", "-c", config_file(tmp_path, model), "-o", tmp_path) as run:
+            wait_until(lambda: output_in(tmp_path).count("Games finished") == 3)
+            time.sleep(3)
+            is_over.set()
+            assert "gave up waiting for its model" in run.communicate(timeout=60)[1]
+    assert (records_in(tmp_path), len(server.requests)) == ([], 1)
 
 
 def test_a_slow_or_failing_server_and_the_cap_are_no_loss(tmp_path):
