@@ -155,8 +155,8 @@ def test_copying_the_first_listed_move_solves_few_lichess_puzzles(tmp_path):
         return run_suite(config, agent=copier).passes
 
     assert solved("default") <= 2 < solved("listed", legal_moves="listed")
-    standard = [{r["standard"] for r in records_in(tmp_path / f)} for f in ("default", "listed")]
-    assert standard == [{True}, {False}]
+    standard = [score(tmp_path / f).rows[0].standard_rules for f in ("default", "listed")]
+    assert standard == [True, False]
     assert all(result.ok for result in replay(tmp_path))
 
 

@@ -72,7 +72,7 @@ def test_a_run_at_the_defaults_is_standard_and_names_its_engine(pikafish, tmp_pa
     case = ACCEPTED[0]
     run_suite(config_for(pikafish, tmp_path / "runs", [case]), agent=first_move_of(case))
     (record,) = records_in(tmp_path / "runs")
-    assert record["standard"] is True
+    assert record["departures"] == ["model.provider"]  # Only its scripted agent departs.
     behaviour = record["opponent"]["engine"].pop("behaviour")
     assert record["behaviours"] == {"defender.sha256.binary": behaviour}
     assert record["opponent"]["engine"] == {
@@ -101,7 +101,7 @@ def test_a_refused_position_falls_back_and_is_recorded(pikafish, tmp_path, case)
     (record,) = records_in(tmp_path / "runs")
     assert record["opponent"]["moves"] == [{"move": record["moves"][1], "backend": "solver"}]
     assert record["opponent"]["fallback"]["options"]["depth"] == 5
-    assert record["standard"] is True
+    assert record["departures"] == ["model.provider"]  # Only its scripted agent departs.
     assert [result.ok for result in replay(tmp_path / "runs")] == [True]
 
 

@@ -44,7 +44,7 @@ def test_from_the_leaderboard_to_a_cell_to_a_replay_and_back(visit, report):
     board = page.get_by_role("region", name="Leaderboard")
     line = cells(board.locator("tbody tr").first)
     assert (line[0], line[1].split()[0], line[-4:]) == (
-        "uneven non-standard",
+        "uneven non-standardPython agent",
         "33.3",
         ["2/2", "0.0", "unknown", "unknown"],
     )

@@ -169,7 +169,7 @@ class Endpoint(Provider, ApiReader):
         )
         reader = ResponseReader(self, self.model.timeout, takes_calls=bool(prompt.tools))
         draft, started = reader.draft, time.monotonic()
-        error = await self._call(_encoded(body), reader, accepted)
+        error = await self._call(body, reader, accepted)
         if isinstance(error, EndpointFailure) and not draft.complete:
             draft.end_if_models_doing(error)
         # What goes wrong after the reply's end has cost only the token counts.
@@ -185,7 +185,7 @@ class Endpoint(Provider, ApiReader):
                 end = reply.finish_reason or "not given"
                 error = EndpointFailure(f"no {lost} came, and the finish reason is {end}", 200)
         untried = [each for each in Adaptation if each not in in_force]
-        failure, billed = self._failure(error, reader, started, _encoded(body), untried)
+        failure, billed = self._failure(error, reader, started, body, untried)
         if not billed and (advice := advice_for(failure, prompt, body, not self._has_answered)):
             raise AccessError(f"{self._report(failure)}; {advice}")
         raise failure.to_error(self._report(failure), self.address.key_source, billed)
@@ -228,13 +228,13 @@ class Endpoint(Provider, ApiReader):
         error: Exception | None,
         reader: ResponseReader,
         started: float,
-        sent: bytes,
+        sent: Json | bytes,
         untried: Sequence[Adaptation],
     ) -> tuple[EndpointFailure, Message | None]:
         """Return a try's failure and what it brought. Raise if it timed out or can be mended."""
         error = error or EndpointFailure("the stream ended before the reply did")
         billed, is_long = self._billed(reader), time.monotonic() - started >= LONG_CALL_SECONDS
-        failure, text = self._server_failure(error, reader, billed), sent.decode()
+        failure, text = self._server_failure(error, reader, billed), _encoded(sent).decode()
         if failure.is_timeout or (is_long and failure.was_sent and failure.is_cut_off):
             raise TimedOutError(self._report(failure), billed=billed)
         for each in untried:
@@ -273,7 +273,7 @@ class Endpoint(Provider, ApiReader):
 
     async def _call(
         self,
-        body: bytes,
+        body: Json | bytes,
         reader: ResponseReader,
         accepted: Callable[[], None],
         headers: dict[str, str] | None = None,
@@ -288,7 +288,7 @@ class Endpoint(Provider, ApiReader):
             with reader.silence, anyio.move_on_after(self.model.longest_try):
                 response: httpx2.Response = await self._client.post(
                     self._url,
-                    content=body,
+                    content=_encoded(body),
                     cast_to=self._library.Response,
                     options=options,
                     stream=True,
@@ -402,7 +402,9 @@ def _lost_part(reply: Message, draft: Draft) -> str | None:
     return None if is_finished or split_thinking(reply.content)[0].strip() else "text"
 
 
-def _encoded(body: Json) -> bytes:
+def _encoded(body: Json | bytes) -> bytes:
+    if isinstance(body, bytes):
+        return body
     try:
         return msgspec.json.encode(body)
     except UnicodeEncodeError:  # Signed reasoning goes back as it came, even with half an emoji.

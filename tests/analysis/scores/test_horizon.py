@@ -44,7 +44,7 @@ def test_agents_that_see_further_get_longer_horizons_between_the_distances_playe
     for plies, row in zip(sights, rows, strict=True):
         assert plies < row.horizon < plies + 2
         assert row.by_mate_plies[str(plies)].pass_rate == 1
-        assert not row.standard
+        assert not row.standard_rules
     assert [row.horizon_95ci for row in rows] == [(plies, plies + 2) for plies in sights]
     [pair] = printed("compare", tmp_path, "--models", "sees-1", "sees-3", "--metric", "horizon")
     assert (pair["metric"], pair["difference_95ci"]) == ("horizon", [-4, 0])

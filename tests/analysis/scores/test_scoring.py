@@ -35,7 +35,7 @@ def test_pass_rates_worked_out_by_formula(tmp_path):
     assert row.pass_hat_k == pytest.approx({"1": 1 / 3, "2": 1 / 3, "3": 0})
     assert (row.units["pass_at_1"], row.units["pass_at_2"]) == (2, 1)
     assert (row.n_cases, row.solved, row.invalid_rate) == (2, 1, 1 / 4)
-    assert (row.incomplete_cases, row.partial, row.standard) == ([OTHER], True, False)
+    assert (row.incomplete_cases, row.partial, row.standard_rules) == ([OTHER], True, False)
 
 
 def test_unplayed_cases_count_as_lost_only_when_a_split_is_asked_for(tmp_path):

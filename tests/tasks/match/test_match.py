@@ -36,7 +36,7 @@ def test_with_no_other_settings_it_is_the_standard_hundred_games(tmp_path):
     config.match.judge.enabled = False
     assert run_suite(config, agent_factory=Quitter).trials_played == 100
     [row] = score(tmp_path).rows
-    assert (row.standard, row.partial, row.games, row.losses) == (True, False, 100, 100)
+    assert (row.standard_rules, row.partial, row.games, row.losses) == (True, False, 100, 100)
     assert row.win_rate_95ci == (0, pytest.approx(1 - 0.025**0.01, abs=1e-4))
     options = {json.dumps(r["opponent"]["engine"]["options"]) for r in records_in(tmp_path)}
     assert [json.loads(each) for each in sorted(options)] == [
@@ -44,7 +44,7 @@ def test_with_no_other_settings_it_is_the_standard_hundred_games(tmp_path):
         for depth in (1, 5)
     ]
     next(tmp_path.rglob("*.json")).unlink()
-    assert [(row.standard, row.partial) for row in score(tmp_path).rows] == [(True, True)]
+    assert [(row.standard_rules, row.partial) for row in score(tmp_path).rows] == [(True, True)]
 
 
 def test_each_opening_is_played_with_both_colours(tmp_path):
@@ -74,7 +74,7 @@ def test_xiangqi_under_any_protocol(tmp_path, protocol, mode):
     assert run_suite(config).finished
     assert [(result.ok, result.notes) for result in replay(tmp_path)] == [(True, ())] * 2
     [row] = score(tmp_path).rows
-    assert (row.games, row.standard, row.acpl > 0) == (2, False, True)
+    assert (row.games, row.standard_rules, row.acpl > 0) == (2, False, True)
 
 
 def test_two_models_each_see_only_their_own_conversation(tmp_path):

@@ -158,7 +158,7 @@ def test_scores_by_rating_and_theme(tmp_path):
     )
     run_suite(puzzle_config(path, themes=["MATE"]), agent=Scripted("g3g2"))
     [row] = score("runs", trials=1).to_dict()["rows"]
-    assert (row["task"], row["setting"], row["standard"]) == ("puzzle", "plain-sighted", True)
+    assert (row["task"], row["setting"], row["standard_rules"]) == ("puzzle", "plain-sighted", True)
     assert (row["solved"], row["reward"]) == (2, pytest.approx(7 / 3))
     bands = {band: (own["rate"], own["puzzles"]) for band, own in row["by_rating"].items()}
     assert bands == {"400-599": (0.5, 2), "600-799": (1, 1)}

@@ -38,7 +38,7 @@ def test_the_games_are_the_same_with_any_workers_and_after_a_resume(tmp_path):
     assert [result.ok for result in replay(tmp_path / "runs")] == [True] * 12
 
     [row] = score(tmp_path / "runs").rows
-    assert (row.games, row.partial, row.standard) == (12, False, False)
+    assert (row.games, row.partial, row.standard_rules) == (12, False, False)
     assert 0 < row.forfeits == row.losses == 12 - row.draws_by_ply_cap
     assert row.rating_95ci[0] < row.rating < row.rating_95ci[1]
     assert row.scale.startswith("chess/solver/")
