@@ -1,5 +1,6 @@
 """A config as records store it: without secrets, and without the folders of this machine."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -28,9 +29,13 @@ def public_config(config: Config, sections: Iterable[str], **resolved: object) -
 
 def public_command(model: ModelConfig) -> list[str]:
     """Return a model's command with its secrets hidden, and only the last part of each path."""
-    hide = Secrets(model).hide_in_reply
-    parts = (hide(argument).rpartition("=") for argument in model.command)
-    return [name + equals + without_folders(value) for name, equals, value in parts]
+    shown = []
+    for argument in map(Secrets(model).hide_in_reply, model.command):
+        name, equals, value = argument.rpartition("=")
+        # A line for a shell may begin with a path too, and all of it is a setting.
+        is_line = " " in value and not os.path.exists(value)  # noqa: PTH110 (Path's may raise)
+        shown.append(name + equals + (value if is_line else without_folders(value)))
+    return shown
 
 
 def _public(section: Any) -> Any:

@@ -36,7 +36,7 @@ def test_a_new_provider_runs_and_is_priced_by_its_entry(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["opnai", "mcp", 7])
 def test_a_config_names_only_the_providers_that_can_be_made(name):
-    with pytest.raises(UserError, match=f"should be 'openai', .* or 'python', not '?{name}"):
+    with pytest.raises(UserError, match=f"should be 'openai', .* or 'command', not '?{name}"):
         load_config({"model": {"name": "m", "provider": name}})
 
 

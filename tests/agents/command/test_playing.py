@@ -10,6 +10,7 @@ import uuid
 import pytest
 
 from agentarena import load_config, replay, run_suite, score
+from agentarena.config.publishing import public_command
 from agentarena.core.errors import UserError
 from tests.agents.command.helpers import (
     AGENT,
@@ -184,6 +185,26 @@ def test_only_the_end_of_a_flood_of_output_is_kept_and_no_secret(tmp_path, monke
     assert 400_000 < len(said) <= 2**20
     assert ("key: [hidden]" in said, "red wins" in said, key in said) == (True, True, False)
     assert not [text for text in ("sk-0123", str(AGENT.parent)) if text in json.dumps(record)]
+
+
+def test_a_published_command_loses_its_folders_and_secrets_and_nothing_else():
+    line = "/bin/agent --effort high /tmp/notes"
+    command = ["/opt/agent", "--config=/etc/a.toml", "--api-key", "abc123def456", "-c", line]
+    model = load_config({"model": scripted() | {"command": command}}).model
+    assert public_command(model) == [
+        "agent",
+        "--config=a.toml",
+        "--api-key",
+        "[hidden]",
+        "-c",
+        line,
+    ]
+
+
+def test_a_tournament_is_refused(tmp_path):
+    config = {"task": "tournament", "models": [scripted(), "random"]}
+    with pytest.raises(UserError, match="a command cannot enter a tournament"):
+        run_suite(load_config(config, {"run.output_dir": tmp_path}))
 
 
 def test_the_transport_follows_the_specification(tmp_path):
