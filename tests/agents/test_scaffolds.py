@@ -26,7 +26,7 @@ from agentarena.core.results import Reason
 from agentarena.storage.journal import Stop
 from tests.cli.in_process import arena
 from tests.running.paid import A_DOLLAR, DOWN, TOO_LONG, journals_in, saved_as, three_calls
-from tests.support.chat_server import chat_server
+from tests.support.chat_server import chat_server, completion
 from tests.support.forked import fork_arena
 from tests.support.needs import ROOT
 from tests.support.running import MATE_IN_TWO, Scripted, fenced, quick_config, records_in
@@ -237,6 +237,15 @@ def test_an_overflow_is_the_scaffolds_to_mend_and_otherwise_the_trials(tmp_path)
         [left] = run_suite(config_for(tmp_path / "b", server), agent=agent_of(twice)).unscored
     assert left.cause == Stop.CONTEXT_OVERFLOW
     assert score(tmp_path / "b").rows[0].unfinished_cost == 1
+
+
+def test_a_used_model_that_has_changed_since_the_last_run_stops_the_next(tmp_path):
+    with chat_server(lambda request: RESIGN) as server:
+        run_suite(config_for(tmp_path, server), agent=agent_of(swallows))
+        server.respond = lambda request: (200, completion(RESIGN, model="another"))
+        with pytest.raises(UserError, match="now reports another, and not served"):
+            run_suite(config_for(tmp_path, server, {"cases.limit": 2}), agent=agent_of(swallows))
+    assert len(records_in(tmp_path)) == 1
 
 
 async def blocks(messages, trial):

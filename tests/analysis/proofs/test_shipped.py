@@ -79,7 +79,7 @@ def test_following_the_proofs_wins_the_classics(tmp_path, defender, step):
     keys["defender"] = {"backend": defender} | ({"depth": 3} if step > 1 else {})
     agent = Follows(XIANGQI, [shipped_case(XIANGQI, case.fen) for case in cases])
     assert run_suite(quick_config(tmp_path, keys), agent=agent).passes == len(cases)
-    assert all(not record["standard"] for record in records_in(tmp_path))
+    assert all(set(record["departures"]) - {"model.provider"} for record in records_in(tmp_path))
 
 
 @pytest.mark.parametrize(
