@@ -69,7 +69,8 @@ def _forward(listener: socket.socket, path: str) -> None:
 
 
 def _join(inner: socket.socket, path: str) -> None:
-    assert sys.platform != "win32"
+    if sys.platform == "win32":  # No fence is there.
+        return
     with suppress(OSError), inner, socket.socket(socket.AF_UNIX) as outer:
         inner.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         outer.connect(path)
