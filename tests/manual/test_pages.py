@@ -44,7 +44,7 @@ def keys_of(section):
     for name, field in section.model_fields.items():
         yield name
         for kind in (field.annotation, *get_args(field.annotation)):
-            if isinstance(kind, type) and issubclass(kind, BaseModel):
+            if isinstance(kind, type) and issubclass(kind, BaseModel) and kind is not section:
                 yield from keys_of(kind)
 
 
