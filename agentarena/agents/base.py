@@ -7,15 +7,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from agentarena.config.model_schema import ModelConfig
+from agentarena.config.schema import Config
 from agentarena.config.secrets import Secrets
 from agentarena.core.errors import InfrastructureError, UserError
 from agentarena.core.game import Game, Position
 from agentarena.core.messages import Message, Pngs
+from agentarena.core.results import Reason
 from agentarena.protocols.base import Protocol
 from agentarena.protocols.tool_definitions import Tool
+
+if TYPE_CHECKING:
+    from agentarena.agents.session import Session
 
 LONG_CALL_SECONDS = 20
 """A call that is cut after this long was probably being worked on. Gateways wait 29 s or more."""
@@ -32,6 +37,20 @@ _SHORTAGES: dict[int | None, str] = {
     errno.ENOMEM: "memory",
     errno.ENOBUFS: "memory",
 }
+
+
+@dataclass
+class RelayedRequest:
+    """A request that an agent has worded itself, and the latest response to it."""
+
+    path: str
+    body: bytes
+    headers: dict[str, str]
+    max_tokens: int | None
+    asking_for_usage: bytes | None
+    """The body to send in its place, if its stream would not report the usage."""
+    status: int = 200
+    response: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -55,6 +74,10 @@ class Prompt:
     """Whether the trial's next call will begin with these messages."""
     checks_trimming: bool = True
     """Whether the server's token counts are trusted to show that it has trimmed the history."""
+    session: "Session | None" = None
+    """What the agent has for the length of its trial. A call outside any trial has none."""
+    relayed: RelayedRequest | None = None
+    """What an endpoint sends in place of `messages`."""
 
     @property
     def loses_an_image_next(self) -> bool:
@@ -72,10 +95,12 @@ class Provider(ABC):
     """Whether the first call goes alone, in case the endpoint turns everything away."""
     is_paid: ClassVar[bool] = False
     """Whether a reply may cost money, so that one in flight is always waited for."""
+    files_held: ClassVar[int] = 0
+    """How many files it keeps open for each trial, apart from calls to a model."""
 
     @classmethod
-    async def prepare(cls, model: ModelConfig, seed: int) -> Prepared:
-        """Return what the model needs to enter a run with this seed, or raise `UserError`."""
+    async def prepare(cls, model: ModelConfig, config: Config) -> Prepared:
+        """Return what the model needs to enter a run, or raise `UserError`."""
         make: Callable[[ModelConfig], Provider] = cls
         return model_settings(model), partial(make, model)
 
@@ -152,6 +177,13 @@ class ContextTooLongError(RejectedCallError):
 
 class RequestAdaptedError(CallError):
     """The server turned down the request's form, and the provider now words it another way."""
+
+
+@dataclass(eq=False)
+class ForfeitError(Exception):
+    """Raised in place of a reply, it ends the trial as the agent's loss."""
+
+    reason: Reason
 
 
 class AccessError(UserError):

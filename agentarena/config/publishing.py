@@ -1,11 +1,13 @@
 """A config as records store it: without secrets, and without the folders of this machine."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from agentarena.config.match_schema import OpponentConfig
 from agentarena.config.model_schema import ModelConfig, without_folders
+from agentarena.config.providers import COMMAND_KEYS
 from agentarena.config.schema import Config
 from agentarena.config.secrets import HIDDEN, Secrets, public_location, public_url
 from agentarena.config.sections import PATH_KEYS, Section, option_text
@@ -22,6 +24,17 @@ def public_config(config: Config, sections: Iterable[str], **resolved: object) -
     values = dict(config) | resolved
     shown = {key: _public(values[key]) for key in keys if values[key] is not None}
     del shown["run"]["output_dir"]
+    return shown
+
+
+def public_command(model: ModelConfig) -> list[str]:
+    """Return a model's command with its secrets hidden, and only the last part of each path."""
+    shown = []
+    for argument in map(Secrets(model).hide_in_reply, model.command):
+        name, equals, value = argument.rpartition("=")
+        # A line for a shell may begin with a path too, and all of it is a setting.
+        is_line = " " in value and not os.path.exists(value)  # noqa: PTH110 (Path's may raise)
+        shown.append(name + equals + (value if is_line else without_folders(value)))
     return shown
 
 
@@ -52,12 +65,17 @@ def _holds_sections(items: list[object]) -> bool:
 
 def _without_secrets(model: ModelConfig, shown: dict[str, Any]) -> dict[str, Any]:
     secrets = Secrets(model)
-    del shown["sweep"]  # A record is of one variant.
+    del shown["sweep"], shown["uses"]  # A record is of one variant.
+    if model.uses:
+        shown["uses"] = {role: _public(used) for role, used in model.uses.items()}
     shown["extra_body"] = secrets.hide_in_data(model.extra_body)
     shown["headers"] = dict.fromkeys(model.headers, HIDDEN)
     if model.base_url:
         shown["base_url"] = secrets.hide_in_reply(public_url(model.base_url))
     if model.model and model.traits.may_name_folder:
         shown["model"] = without_folders(model.model)
-    unused = [key for key in ("threads", "hash_mb", "options") if not model.traits.takes(key)]
+    shown["command"] = public_command(model)
+    shown["sandbox"]["readable"] = [path.name for path in model.sandbox.readable]
+    own = ("threads", "hash_mb", "options", *COMMAND_KEYS)
+    unused = [key for key in own if not model.traits.takes(key)]
     return {key: value for key, value in shown.items() if key not in unused}

@@ -12,6 +12,7 @@ from agentarena.agents.python import (
     PythonProvider,
     make_agent,
     option_settings,
+    source_settings,
     with_options,
 )
 from agentarena.config.model_schema import ModelConfig
@@ -50,8 +51,8 @@ async def configured_entrant(
         settings, make = opened.settings, lambda: opened
         behaviour = opened.engines.main.identity.behaviour
     else:
-        settings, make = await kind.prepare(model, config.run.seed)
-    settings = {"provider": model.provider, **settings, **option_settings(model)}
+        settings, make = await kind.prepare(model, config)
+    settings = {"provider": model.provider, **settings, **_scaffold_settings(model)}
     return Entrant(model, settings, make, behaviour)
 
 
@@ -72,9 +73,15 @@ def given_entrant(config: Config, agent: Agent | None, factory: AgentFactory | N
         update={"name": name, "provider": PYTHON_PROVIDER, "model": None}
     )
     model.check_keys()
-    settings = {"provider": PYTHON_PROVIDER, **model_settings(model), **option_settings(model)}
+    settings = {"provider": PYTHON_PROVIDER, **model_settings(model), **_scaffold_settings(model)}
     del settings["model"]
+    settings |= source_settings(type(first), model)
     return Entrant(model, settings, partial(PythonProvider, make, first, model))
+
+
+def _scaffold_settings(model: ModelConfig) -> dict[str, Any]:
+    uses = {role: {"provider": m.provider, **model_settings(m)} for role, m in model.uses.items()}
+    return option_settings(model) | ({"uses": uses} if uses else {})
 
 
 def caller_entrant(config: Config) -> Entrant:

@@ -8,7 +8,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from agentarena.config.model_schema import ModelConfig
-from agentarena.config.providers import provider_entry
+from agentarena.config.providers import PROGRAM_DEPARTURE, is_program, provider_entry
 from agentarena.config.schema import Config
 from agentarena.config.unset_keys import with_defaults
 from agentarena.core.cases import Case, LeadIn
@@ -42,7 +42,9 @@ class TrialSetup:
         self.task = task = stored_task(rules)
         self.seat = seat = _with_observation(task.seat_rules(rules), rules.observation)
         self.game = game = stored_game(rules)
-        briefing = Briefing(task.name, task.goal(game, seat.mode), bool(task.outcome_at_cap))
+        is_over_mcp = provider_entry(rules.model.get("provider")).plays_over_mcp
+        goal, has_cap = task.goal(game, seat.mode), bool(task.outcome_at_cap)
+        briefing = Briefing(task.name, goal, has_cap, is_over_mcp)
         wording = self.edition, *templates.items()
         self.protocol = _protocol(rules.protocol, briefing, game, seat, *wording)
 
@@ -62,6 +64,7 @@ class TrialSetup:
             rewards=task.weights(config),
         )
         rules = task.rules(common, config)
+        rules = replace(rules, model={"provider": model.provider}) if model else rules
         setup = cls(rules, {})
         setup.protocol.require_dependencies()
         if path := model and model.template:
@@ -145,8 +148,8 @@ class TrialSetup:
         changed = (key for key in observation if key != "seed" and observation[key] != order)
         found = self.task.departures(self.game, settings, case)
         found = found + [f"observation.{key}" for key in changed]
-        if provider_entry(settings.model.get("provider")).may_have_own_tools:
-            found.append("model.provider")
+        if is_program(settings.model):
+            found.append(PROGRAM_DEPARTURE)
         return found
 
     def _check_templates_render(self) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from agentarena.analysis.scores.defenders import Defenders
 from agentarena.analysis.scores.rows import Row
+from agentarena.config.providers import PROGRAMS
 from agentarena.core.text import counted, dollars
 from agentarena.metrics.row import Fields
 from agentarena.tasks.base import Task, task_or_base
@@ -27,6 +28,8 @@ def _own_notes(row: Row) -> Iterator[str]:
         yield "its task is not installed, so its own metrics are missing"
     if not row.standard:
         yield "non-standard"
+    if program := PROGRAMS.get(row.agent):
+        yield {True: "fenced ", False: "unfenced ", None: ""}[row.fenced] + program
     if row.partial:
         yield "partial"
     if row.unfinished_trials:

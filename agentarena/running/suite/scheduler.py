@@ -9,7 +9,7 @@ import anyio
 import anyio.lowlevel
 import anyio.to_thread
 
-from agentarena.agents.base import CallError, TransientCallError, machine_failure
+from agentarena.agents.base import CallError, TransientCallError, endpoint_provider, machine_failure
 from agentarena.config.schema import RunConfig
 from agentarena.core.errors import DisagreementError, EngineError, UserError
 from agentarena.core.game import DRAW
@@ -128,9 +128,10 @@ class Scheduler:
     async def _open_keeper(self, agents: list[TrialRunner]) -> Keeper:
         models, run = [agent.entrant.model for agent in agents], self._run
         spending = await anyio.to_thread.run_sync(Spending, models, run.max_cost)
-        cap = Cap(spending, models, ledger := Ledger(run.output_dir), self.halt)
+        cap = Cap(spending, spending.models.values(), ledger := Ledger(run.output_dir), self.halt)
         self._keeper = Keeper(run, self._callers, spending, cap, self.progress, self.halt)
         self._providers.callback(self._keeper.close)
+        self._providers.push_async_callback(_close, self._keeper.server.aclose)
         if run.max_cost is not None:
             await anyio.to_thread.run_sync(ledger.join)
             ledger.note(await anyio.to_thread.run_sync(spending.count_folder, run.output_dir))
@@ -140,6 +141,9 @@ class Scheduler:
     async def _workers_with_room(self, keeper: Keeper, wanted: int, folder: Path) -> int:
         """Return how many of `wanted` can each store a reply, and say why if not all."""
         endpoints = sum(caller.provider.is_remote for caller in self._callers.values())
+        if any(model.uses for model in keeper.spending.models.values()):
+            endpoints += 2  # Both ends of a connection to the relay.
+        endpoints += max(caller.provider.files_held for caller in self._callers.values())
         workers, notice = machine.workers_allowed(wanted, endpoints=endpoints)
         most = max(workers, self._run.workers)  # A later batch may be larger.
         on_disk = await anyio.to_thread.run_sync(keeper.reserve.hold, folder, most)
@@ -156,12 +160,14 @@ class Scheduler:
 
     def _prepare(self, entrant: Entrant) -> None:
         """Raises `UserError` if it could not be called, for want of a key or the like."""
-        if entrant.model.name not in self._callers:
-            provider = entrant.make_provider()
-            self._providers.push_async_callback(_close, provider.aclose)
-            self._callers[entrant.model.name] = Caller(
-                provider, entrant.model, self._run, self.halt
+        if entrant.model.name in self._callers:
+            return
+        for model in (*entrant.model.used_models().values(), entrant.model):
+            provider = (
+                entrant.make_provider() if model is entrant.model else endpoint_provider(model)
             )
+            self._providers.push_async_callback(_close, provider.aclose)
+            self._callers[model.name] = Caller(provider, model, self._run, self.halt)
 
     async def _work(self, lanes: Lanes, keeper: Keeper) -> None:
         while not self.halt.cause and (job := lanes.take()):
