@@ -31,6 +31,9 @@ class LateCosts(msgspec.Struct, omit_defaults=True):
     replies: _ByPlace = {}
     failed_calls: _ByPlace = {}
 
+    def of(self, call: "Call") -> _ByPlace:
+        return self.replies if call.error is None else self.failed_calls
+
 
 TrialCosts = Mapping[str, LateCosts]
 """A trial's late costs, by model."""
@@ -50,6 +53,11 @@ class Call(NamedTuple):
     """The key under `uses` of the model that was called, if the agent made the call."""
     inner: tuple["Call", ...] = ()
     """The agent's calls that led to this reply, whose cost and tokens include theirs."""
+
+    @property
+    def key(self) -> int:
+        """Return its key in `LateCosts`, negative for an inner call after the last reply."""
+        return -1 - self.place if self.uses and self.error is None else self.place
 
 
 def read_calls(path: Path) -> tuple[str, list[Call]]:
@@ -101,9 +109,8 @@ def _in_order_of_play(record: Record) -> Iterator[tuple[str, str, Message]]:
 
 def with_late_costs(calls: Iterable[Call], late: TrialCosts) -> Iterator[Call]:
     for call in calls:
-        own, received = late.get(call.model, LateCosts()), call.received
-        cost = (own.replies if call.error is None else own.failed_calls).get(call.place)
-        if cost is not None and not call.uses:
+        cost, received = late.get(call.model, LateCosts()).of(call).get(call.key), call.received
+        if cost is not None:
             received = replace(received, **{"cost" if received.usage else "estimated_cost": cost})
         yield call._replace(received=received)
 

@@ -107,7 +107,7 @@ def _with_late_costs(trial: TrialSummary, late: TrialCosts | None) -> TrialSumma
             side = game.rival_side if is_rival else game.side
             try:
                 places = {
-                    call.place for call in calls_in(read_record(trial.path)) if call.side == side
+                    call.key for call in calls_in(read_record(trial.path)) if call.side == side
                 }
             except DamagedFileError:
                 return totals

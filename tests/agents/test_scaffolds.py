@@ -112,7 +112,8 @@ def test_an_unpriced_model_has_no_cost_and_no_cap_until_it_is_priced(tmp_path):
         with pytest.raises(UserError, match=r"price of s \(uses.main\)"):
             run_suite(config_for(tmp_path, server, capped, price=None), agent=agent_of(twice))
         assert not run_suite(config_for(tmp_path, server, capped), agent=agent_of(twice)).finished
-    assert (score(tmp_path).rows[0].cost, len(server.requests)) == (None, 6)
+    assert (score(tmp_path).rows[0].cost, len(server.requests)) == (6, 6)
+    assert [line["cost"] for line in table(tmp_path, per="call")] == [2, 2, 2]
 
 
 def test_id_seed_and_state_last_through_a_resume_and_a_failed_try_changes_none(tmp_path):

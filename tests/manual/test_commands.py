@@ -67,6 +67,15 @@ def cut_down(command, url):
     return words + ["--limit", "1"] * (words[0] == "prove" and "--fen" not in words)
 
 
+def gives_up(request):
+    text = f"{tagged('resign')}\n{fenced('resign')}"
+    if "input" not in request:
+        return text
+    message = {"type": "message", "content": [{"type": "output_text", "text": text}]}
+    usage = {"input_tokens": 1000, "output_tokens": 100}
+    return 200, {"status": "completed", "output": [message], "usage": usage}
+
+
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     """A folder that holds what the manual's commands name, and a model that gives up."""
@@ -78,7 +87,7 @@ def server(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "records" / "endgames", tmp_path / "theirs")
     monkeypatch.delenv("PIKAFISH_NNUE", raising=False)
     monkeypatch.setenv("PIKAFISH_PATH", str(ScriptedPikafish(tmp_path / "engine").path))
-    with chat_server(lambda _: f"{tagged('resign')}\n{fenced('resign')}") as server:
+    with chat_server(gives_up) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", "none")
         yield server

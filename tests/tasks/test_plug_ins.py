@@ -77,12 +77,16 @@ def test_it_runs_resumes_and_replays_and_is_scored_once_it_is_gone(site, tmp_pat
     replayed = json.loads(succeeds("replay", "runs", "paid", "--format", "json"))
     assert [(each["ok"], each["notes"]) for each in replayed] == [(True, [])] * 4
 
-    scores = succeeds("score", "runs", "paid", "--format", "json")
-    assert [row["task"] for row in json.loads(scores)["rows"]] == ["starts"] * 2
+    def rows():
+        return json.loads(succeeds("score", "runs", "paid", "--format", "json"))["rows"]
+
+    before, note = rows(), "its task is not installed, so its own metrics are missing"
+    assert [row["task"] for row in before] == ["starts"] * 2
+    noted = [row | {"notes": [note, *row["notes"]]} for row in before]
     (site / "outsider.py").write_text("this is not Python")
-    assert succeeds("score", "runs", "paid", "--format", "json") == scores
+    assert rows() == noted
     shutil.rmtree(site)
-    assert succeeds("score", "runs", "paid", "--format", "json") == scores
+    assert rows() == noted
     assert "unknown task 'starts'" in arena("replay", "runs").stdout
 
 

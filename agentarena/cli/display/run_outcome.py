@@ -141,6 +141,7 @@ def show_forecast(rows: list[forecast.Forecast], form: ScoreFormat) -> None:
     if form == ScoreFormat.JSON:
         show(as_json(rows))
         return
+    programs = {model.name for model in config.entrants if model.uses or model.command}
     lines = [
         (
             row.model,
@@ -148,7 +149,7 @@ def show_forecast(rows: list[forecast.Forecast], form: ScoreFormat) -> None:
             row.setting,
             row.trials,
             row.to_play,
-            _range(row.cost_low, row.cost_high),
+            _range(row, is_program=row.model in programs),
         )
         for row in rows
     ]
@@ -162,7 +163,8 @@ def show_forecast(rows: list[forecast.Forecast], form: ScoreFormat) -> None:
     )
 
 
-def _range(low: float | None, high: float | None) -> str:
+def _range(row: forecast.Forecast, *, is_program: bool) -> str:
+    low, high = row.cost_low, row.cost_high
     if low is None or high is None:
-        return "unknown: set model.price"
+        return "unknown: it makes its own calls" if is_program else "unknown: set model.price"
     return f"{dollars(low)} to {dollars(high)}" if high else dollars(0)

@@ -20,6 +20,7 @@ from agentarena.records.reading import read_record
 from agentarena.records.record import FailedCall, InnerCall, Record, RecordHead, SeatRecord, Totals
 from agentarena.running.calls.pricing import find_pricing
 from agentarena.storage.calls import (
+    Call,
     LateCosts,
     TrialCosts,
     read_calls,
@@ -90,17 +91,23 @@ class Spending:
             with suppress(ArenaError):  # A damaged file is reported when its trial comes up.
                 trial, calls = read_calls(path)
                 for call in calls:
-                    model, received, has_failed = call.model, call.received, call.error is not None
-                    can_price = self.pricing.get(model) and (received.usage or has_failed)
-                    if (
-                        can_price
-                        and received.counted_cost is None
-                        and not (call.uses or call.inner)
-                    ):
-                        own = found[trial][model]
-                        costs = own.failed_calls if has_failed else own.replies
-                        costs[call.place] = self._cost_of_call(model, (), received)
+                    if (cost := self._late_cost(call)) is not None:
+                        found[trial][call.model].of(call)[call.key] = cost
         store_late_costs(folder, found)
+
+    def _late_cost(self, call: Call) -> float | None:
+        """Return the cost of a call that had none, or of its inner calls, if that is now known."""
+        received = call.received
+        is_known = received.cost is not None if call.inner else received.counted_cost is not None
+        if is_known or not (received.usage or call.error is not None):
+            return None
+        parts = [
+            (used_name(each.model, each.uses) if each.uses else each.model, each.received)
+            for each in call.inner or [call]
+        ]
+        if any(part.counted_cost is None and not self.pricing.get(name) for name, part in parts):
+            return None
+        return sum(self._cost_of_call(name, (), part) for name, part in parts)
 
     def count_folder(self, folder: Path) -> dict[str, float]:
         """Return what each trial under `folder` has cost, by its id. Those set aside count too.
