@@ -54,7 +54,7 @@ def run(
         from agentarena.cli.display.run_outcome import show_forecast
         from agentarena.running.suite.forecast import forecast
 
-        show_forecast(run_blocking(partial(forecast, config, redo=redo)), form)
+        show_forecast(run_blocking(partial(forecast, config, redo=redo)), config, form)
         return
     suite = Suite(config, redo=redo)
     with showing(suite.progress):

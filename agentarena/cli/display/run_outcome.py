@@ -137,7 +137,7 @@ def _same_command(config: Config) -> str:
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
-def show_forecast(rows: list[forecast.Forecast], form: ScoreFormat) -> None:
+def show_forecast(rows: list[forecast.Forecast], config: Config, form: ScoreFormat) -> None:
     if form == ScoreFormat.JSON:
         show(as_json(rows))
         return
