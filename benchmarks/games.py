@@ -49,7 +49,8 @@ def rehearse(count: int, plies: int) -> list[dict[str, Any]]:
     from agentarena import load_config, make_env
 
     games = []
-    with make_env(load_config({"defender": NO_SEARCH, "budgets": {"max_turns": plies}})) as env:
+    keys = {"defender": NO_SEARCH, "budgets": {"max_turns": plies}, "cases": {"split": "main"}}
+    with make_env(load_config(keys)) as env:
         for case in env.cases:
             episode, replies = env.reset(case), []
             while not episode.done:

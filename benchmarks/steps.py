@@ -29,7 +29,8 @@ def ours(games: list[Any], seconds: float) -> Any:
             episode.step(reply)
         return episode.record["moves"]
 
-    with make_env(load_config({"mode": "sighted", "defender": NO_SEARCH})) as env:
+    keys = {"mode": "sighted", "defender": NO_SEARCH, "cases": {"split": "main"}}
+    with make_env(load_config(keys)) as env:
         play(games[0])
         return mean_cpu(lambda: list(map(play, games)), seconds)
 

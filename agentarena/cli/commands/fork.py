@@ -72,7 +72,7 @@ def fork(
             row for run in runs for row in run_blocking(partial(forecast, run.config, run.cases))
         ]
         if dry_run:
-            run_outcome.show_forecast(rows, form)
+            run_outcome.show_forecast(rows, config, form)
             return
     whole, stopped_by = SuiteReport(), None
     for run in runs:
