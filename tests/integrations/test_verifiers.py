@@ -12,7 +12,7 @@ from tests.support.chat_server import chat_server, completion
 from tests.support.running import MATE_IN_TWO, MATE_IN_TWO_LINE, fenced, records_in
 from tests.tasks.match.helpers import first_legal, judge, tagged
 
-PUZZLES = {"task": "puzzle", "puzzles": {"num_puzzles": 5, "seed": 1}}
+PUZZLES = {"task": "puzzle", "puzzles": {"num_puzzles": 5, "seed": 1, "split": "test"}}
 ENDGAME = {"cases": {"ids": [MATE_IN_TWO]}, "defender": {"backend": "solver"}}
 
 
@@ -160,7 +160,7 @@ def first_listed_move(request):
 
 @pytest.mark.opt_in
 def test_positions_score_as_in_a_run(vf_eval, tmp_path):
-    keys = {"task": "position", "positions": {"count": 4, "judge": judge(3)}}
+    keys = {"task": "position", "positions": {"count": 4, "split": "test", "judge": judge(3)}}
     with chat_server(first_listed_move) as server:
         traces = vf_eval(server, keys)
         assert run_the_same(server, tmp_path).keys() == traces.keys()
