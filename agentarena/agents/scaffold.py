@@ -59,7 +59,9 @@ class AgentTrial:
 
     def endpoint(self, model: str = "main") -> ModelEndpoint:
         """Return the `base_url`, `api_key` and `model` with which an SDK's calls are metered."""
-        self._session.used(model)
+        from agentarena.agents.http.relay import refuse_ignored_keys
+
+        refuse_ignored_keys(self._session.used(model))
         return self._endpoints[model]
 
     def _start(self, chat: _Dicts, role: str, tools: _Dicts) -> Future[Answer]:

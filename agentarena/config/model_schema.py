@@ -140,6 +140,11 @@ class ModelConfig(EngineKeys):
         """Whether its replies cost what its calls to `uses` cost, and nothing more."""
         return bool(self.uses)
 
+    @property
+    def is_used(self) -> bool:
+        """Whether it is one of an agent's `used_models`."""
+        return " (uses." in self.name
+
     def used_models(self) -> dict[str, "ModelConfig"]:
         """Return `uses`, each under a name that no other model of the run has."""
         return {

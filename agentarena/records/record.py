@@ -16,6 +16,8 @@ from agentarena.core.settings import Settings
 FORMAT = 1
 SERVED_VIA = " via "
 """Stands between a model and its provider in `served_by`."""
+SERVED_AS = " as uses."
+"""Stands before the key under `uses`, where `served_by` is that of an inner call."""
 
 
 class Totals(Struct, frozen=True):
@@ -229,7 +231,14 @@ class Record(RecordHead, frozen=True, kw_only=True):
         def total(own: Totals, side: str) -> Totals:
             last = (c.received for c in calls if c.side == side and c.reply is None)
             spent = (Totals.of_reply(Message(m.role, "", usage=m.usage, cost=m.cost)) for m in last)
-            return replace(Totals.sum([own, *spent]), replies=own.replies)
+            served_by = {
+                f"{server}{SERVED_AS}{call.uses}"
+                for call in calls
+                if call.side == side
+                for server in Totals.of_reply(call.received).served_by
+            }
+            served = Totals(served_by=tuple(served_by))
+            return replace(Totals.sum([own, served, *spent]), replies=own.replies)
 
         if not calls:
             return self

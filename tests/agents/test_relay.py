@@ -53,7 +53,7 @@ class Client:
 
 def run(folder, server, use, provider="openai", used=None, **keys):
     main = {"name": "m", "provider": provider, "base_url": f"{server.url}/v1", "price": A_DOLLAR}
-    main |= {"api_key_env": "USED_KEY", "max_tokens": 50, **(used or {})}
+    main |= {"api_key_env": "USED_KEY", **(used or {})}
     keys = {f"run.{key}": value for key, value in keys.items()}
     config = quick_config(folder, {"model": {"name": "client", "uses": {"main": main}}, **keys})
     return run_suite(config, agent=(agent := Client(use))), agent.got
@@ -238,7 +238,7 @@ def test_the_cap_holds_however_fast_a_client_calls(tmp_path, limit):
     assert "the cap of $5.50 is reached" in report.unscored[0].reason
 
 
-def test_the_cap_sets_aside_what_a_request_allows_and_not_what_the_config_does(tmp_path):
+def test_the_cap_sets_aside_what_a_request_allows(tmp_path):
     def respond(request):
         time.sleep(0.02)
         usage = {"prompt_tokens": 1, "completion_tokens": request.body["max_tokens"]}

@@ -275,11 +275,41 @@ def test_a_misuse_stops_the_run_with_its_cause(tmp_path, complete, said):
         ({"model.uses.main": "random"}, "a model behind an API"),
         ({"model.uses.main.protocol": "tags"}, "protocol"),
         ({"model.price": A_DOLLAR}, "give price there"),
+        ({"model.uses.main.provider": "anthropic"}, "needs max_tokens"),
     ],
 )
 def test_a_key_that_would_do_nothing_is_refused(tmp_path, keys, said):
     with chat_server(three_calls) as server, pytest.raises(UserError, match=said):
         run_suite(config_for(tmp_path, server, keys), agent=agent_of(twice))
+
+
+def test_a_sampling_key_reaches_a_call_and_is_refused_for_the_relay(tmp_path):
+    def complete(messages, trial):
+        trial.call(messages)
+        trial.endpoint()
+
+    with chat_server(three_calls) as server, pytest.raises(UserError, match="not use temperature"):
+        run_suite(config_for(tmp_path, server, temperature=0.5), agent=agent_of(complete))
+    assert [request["temperature"] for request in server.requests] == [0.5]
+
+
+@pytest.mark.parametrize("providers", ["AA", "AB"])
+def test_serving_is_mixed_only_if_one_used_model_has_two_servers(tmp_path, providers):
+    def complete(messages, trial):
+        return [trial.call(messages, role) for role in ("main", "main", "critic")][-1]
+
+    def respond(request):
+        return 200, completion(RESIGN, model=request["model"], provider=next(serving))
+
+    serving = iter(f"{providers}C")
+    with chat_server(respond) as server:
+        keys = {"model.uses.critic": used(server, name="cheap")}
+        run_suite(config_for(tmp_path, server, keys), agent=agent_of(complete))
+    [row] = score(tmp_path).rows
+    main = {f"m via {provider} as uses.main" for provider in providers}
+    assert set(row.served_by) == {"cheap via C as uses.critic", *main}
+    assert row.mixed_serving == (providers == "AB")
+    assert replay(tmp_path)[0].ok
 
 
 def test_tools_and_images_reach_a_used_model_as_they_reach_a_bare_one(tmp_path):

@@ -102,11 +102,15 @@ def config_of(task, rng, url, folder):
     model |= {"max_tokens": rng.choice([None, 200]), "deadline": 60}
     models = [{"name": name, "workers": rng.choice([None, 2]), **model} for name in MODELS]
     scaffold = {"provider": "python", "model": "tests.support.scaffolds:Deliberator"}
-    models[-1] = {"name": MODELS[-1], "uses": {"main": models[-1]}, **scaffold}
+    uses = {"main": models[-1], "relayed": models[-1] | {"max_tokens": None}}
+    models[-1] = {"name": MODELS[-1], "uses": uses, **scaffold}
     if task != "tournament":
         # It asks about the legal moves alone, and so asks the same after it is started again.
         play = "play(lambda moves: A_MOVE.findall(ask(moves)))"
-        uses, is_fenced = {"main": {"name": "d", **model}}, bool(shutil.which("bwrap"))
+        uses, is_fenced = (
+            {"main": {"name": "d", **model, "max_tokens": None}},
+            bool(shutil.which("bwrap")),
+        )
         models.append(scripted(play, fenced=is_fenced, uses=uses))
     return {
         "task": task,

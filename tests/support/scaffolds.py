@@ -13,7 +13,7 @@ class Deliberator:
         try:
             with ThreadPoolExecutor(2) as threads:
                 drafts = list(threads.map(lambda _: trial.call(messages).text, range(2)))
-            endpoint = trial.endpoint()
+            endpoint = trial.endpoint("relayed")
             asked = [{"role": "user", "content": f"{turn} {trial.seed} {drafts}"}, *messages]
             body = json.dumps({"model": endpoint.model, "messages": asked}).encode()
             headers = {"Authorization": f"Bearer {endpoint.api_key}"}

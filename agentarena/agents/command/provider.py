@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -54,12 +54,18 @@ class CommandProvider(Provider):
     is_paid = True
     files_held = 5  # The process, its two pipes, and its connections to the MCP server.
 
-    def __init__(self, model: ModelConfig, command: list[str], fence: Fence | None) -> None:
-        self.model, self.command, self.fence = model, command, fence
+    def __init__(
+        self, model: ModelConfig, command: list[str], fence: Fence | None, scripts: dict[Path, str]
+    ) -> None:
+        self.model, self.command, self.fence, self.scripts = model, command, fence, scripts
         self._players: dict[Session, _Player] = {}
 
     @classmethod
     async def prepare(cls, model: ModelConfig, config: Config) -> Prepared:
+        from agentarena.agents.http.relay import refuse_ignored_keys
+
+        for used in model.used_models().values():
+            refuse_ignored_keys(used)
         if not model.command:
             raise UserError(f'{model.name}: set command, as in command: [my-agent, "{{prompt}}"]')
         if model.price and (model.price.input or model.price.output):
@@ -86,15 +92,19 @@ class CommandProvider(Provider):
                         f"{model.name}: {path} is outside the fence; add it, or the folder that "
                         "it needs, to sandbox.readable"
                     )
+        scripts = _script_hashes([*files, *filter(os.path.isfile, model.sandbox.readable)])
+        hashes: dict[str, str] = {}
+        for file, digest in scripts.items():  # Files in two folders may share a name.
+            hashes[file.name] = hashes.get(file.name, "") + digest
         settings = {
             "command": public_command(model),
-            "scripts": _script_hashes(files),
+            "scripts": hashes,
             "sandbox": "bubblewrap" if fence else NO_SANDBOX,
             "max_seconds": model.max_seconds,
         }
         if model.uses:
             settings["max_calls"] = model.max_calls
-        return settings, partial(cls, model, command, fence)
+        return settings, partial(cls, model, command, fence, scripts)
 
     async def reply(self, prompt: Prompt, accepted: Callable[[], None]) -> Message:
         session = prompt.session
@@ -155,6 +165,9 @@ class _Player:
         return answer.result()
 
     async def _start(self, prompt: Prompt) -> asyncio.Task[int]:
+        scripts = self._provider.scripts
+        for file, _ in scripts.items() - _script_hashes(scripts).items():
+            raise UserError(f"{self._model.name}: {file} has changed since this run began")
         origin, fence = await self._server.origin(), self._provider.fence
         words = self._words + ("" if prompt.is_first and not self._starts else _RESUMED)
         url = f"{origin}/{self._token}/mcp"
@@ -212,11 +225,11 @@ class _Player:
             await asyncio.gather(running, return_exceptions=True)
 
 
-def _script_hashes(files: list[Path]) -> dict[str, str]:
+def _script_hashes(files: Iterable[Path]) -> dict[Path, str]:
     """Return the hash of each text file. A binary's would differ from machine to machine."""
     hashes = {}
     for file in files:
         with suppress(OSError), file.open("rb") as opened:
             if b"\0" not in (data := opened.read(_LONGEST_SCRIPT)):
-                hashes[file.name] = hashlib.sha256(data).hexdigest()
+                hashes[file] = hashlib.sha256(data).hexdigest()
     return hashes

@@ -36,11 +36,8 @@ class AnthropicMessages(Endpoint):
     serves_claude = True
 
     def __init__(self, model: ModelConfig) -> None:
-        if not (model.max_tokens or model.extra_body.get("max_tokens")):
-            raise UserError(
-                f"{model.name}: provider anthropic needs max_tokens, "
-                "such as --set model.max_tokens=32000"
-            )
+        if not model.is_used:  # A relayed request has a limit of its own.
+            _require_max_tokens(model)
         super().__init__(model)
 
     def location(self) -> tuple[str, dict[str, str]]:
@@ -57,6 +54,7 @@ class AnthropicMessages(Endpoint):
 
     def request(self, prompt: Prompt) -> Json:
         model, effort = self.model, self.model.reasoning_effort
+        _require_max_tokens(model)
         turns = _turns(prompt)
         if self.asks_for_caching(prompt):
             turns = with_cache_breakpoints(turns, prompt)
@@ -127,6 +125,12 @@ class AnthropicMessages(Endpoint):
         delta = event.get("delta") or {}
         has_news = any(value for key, value in delta.items() if key != "type")
         return has_news or event.get("type") == "content_block_start"
+
+
+def _require_max_tokens(model: ModelConfig) -> None:
+    if not (model.max_tokens or model.extra_body.get("max_tokens")):
+        how = "max_tokens: 32000" if model.is_used else "--set model.max_tokens=32000"
+        raise UserError(f"{model.name}: provider anthropic needs max_tokens, such as {how}")
 
 
 def _turns(prompt: Prompt) -> list[Json]:

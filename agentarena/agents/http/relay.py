@@ -15,10 +15,13 @@ from agentarena.agents.base import RejectedCallError, RelayedRequest
 from agentarena.agents.loopback import error_response
 from agentarena.agents.session import Session
 from agentarena.config.model_schema import ModelConfig
+from agentarena.core.engine import refuse_unused_keys
 from agentarena.core.messages import Message
 from agentarena.core.text import one_line
 
 _PASSED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
+_MODEL_CALLS = ("/chat/completions", "/responses", "/messages")
+_REQUEST_KEYS = ("max_tokens", "temperature", "top_p", "reasoning_effort", "stream", "prompt_cache")
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 # Each picks another model, server or price, or has work done that the usage does not show.
 _GUARDED_KEYS = (
@@ -34,11 +37,21 @@ _CLIENT_TOOL = re.compile(
 _USAGE_EVENT = re.compile(rb'^data:(?=.*"choices": ?\[\])(?=.*"usage": ?\{).*\n\r?\n?', re.M)
 
 
+def refuse_ignored_keys(model: ModelConfig) -> None:
+    """Raise `UserError` for a key that would describe requests which the agent writes itself."""
+    extra = (f"extra_body.{key}" for key in model.extra_body if key not in _GUARDED_KEYS)
+    who = f"{model.name}: the relay, which sends the agent's own requests unchanged,"
+    refuse_unused_keys(who, [*model.given(_REQUEST_KEYS), *extra])
+
+
 async def relay(session: Session, role: str, request: web.Request) -> web.StreamResponse:
     model = session.uses[role]
     if request.method != "POST" or request.path not in model.traits.wires:
         paths = " and ".join(model.traits.wires)
-        return error_response(404, f"for {model.model_id}, the arena relays only POST {paths}")
+        said = f"for {model.model_id}, the arena relays only POST {paths}"
+        if request.method == "POST" and request.path.endswith(_MODEL_CALLS):
+            session.refusal = RejectedCallError(f"{model.name}: {said}")
+        return error_response(404, said)
     try:
         relayed = _checked(model, request, await request.read())
     except (ValueError, RecursionError) as error:

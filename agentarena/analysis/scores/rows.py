@@ -18,7 +18,7 @@ from agentarena.metrics.metric import COST, BaseMetric
 from agentarena.metrics.row import Fields
 from agentarena.metrics.scoring import Scoring, figures_of, reward_metric
 from agentarena.records.judgement import Judgement, judge_key
-from agentarena.records.record import EngineIdentity, Totals
+from agentarena.records.record import SERVED_AS, EngineIdentity, Totals
 from agentarena.records.summary import TrialSummary
 from agentarena.storage.judgements import Judgements
 from agentarena.tasks.rewards import judged_rewards
@@ -164,6 +164,7 @@ def reply_fields(trials: Sequence[TrialSummary]) -> dict[str, Any]:
     marked, guessed, replies = totals.marked_moves or 0, totals.guessed_moves or 0, totals.replies
     has_calls = replies or totals.usage.input_tokens  # A program may pay, and never reply.
     usage = totals.usage if has_calls and not totals.without_usage else None
+    roles = {each.partition(SERVED_AS)[2] for each in totals.served_by}
     return {
         "truncated_rate": totals.truncated / replies if replies else None,
         "refused_rate": totals.refused / replies if replies else None,
@@ -171,5 +172,5 @@ def reply_fields(trials: Sequence[TrialSummary]) -> dict[str, Any]:
         **{name: getattr(usage, name, None) for name in _TOKENS},
         "cost": totals.cost if has_calls and not totals.without_cost else None,
         "served_by": totals.served_by,
-        "mixed_serving": len(totals.served_by) > 1,
+        "mixed_serving": len(totals.served_by) > len(roles),
     }

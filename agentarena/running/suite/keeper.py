@@ -304,6 +304,7 @@ class Keeper:
             books.journal.append(
                 books.header, Answered(call, response() and compress(response(), 1))
             )
+            self._progress.count(agent, received)
             return received
 
         async def each_try(model: str, prompt: Prompt, send: Send) -> Message:
@@ -334,7 +335,8 @@ class Keeper:
             state = None if session.state is journal.states[side] else session.state
             seat = SeatState(side, state) if inner or state is not None else None
             journal.append(books.header, reply, model.name, timing, seat)
-            self._progress.count(model.name, reply)
+            if not (model.is_metered and (reply.usage or reply.cost)):  # Else its calls counted.
+                self._progress.count(model.name, reply)
             return reply
 
         payer = _Payer(model.name, model.name, None, write)

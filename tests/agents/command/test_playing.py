@@ -255,7 +255,7 @@ def test_its_model_calls_are_metered_and_limited(tmp_path, fenced):
 def test_each_used_model_has_its_variables_and_no_real_key(tmp_path, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "the-real-key")
     with chat_server(lambda _: "hm") as server:
-        main = paid(server.url, provider="anthropic", max_tokens=9)
+        main = paid(server.url, provider="anthropic")
         uses = main | {"a critic": paid(server.url, name="cheap")["main"]}
         run_suite(
             one_case(tmp_path, scripted("print(json.dumps({**os.environ}))", *WIN, uses=uses))
@@ -303,6 +303,47 @@ def test_a_slow_or_failing_server_and_the_cap_are_no_loss(tmp_path):
     assert reasons(tmp_path) == ["checkmate"]
 
 
+@pytest.mark.parametrize("path", ["chat/completions", "files"])
+def test_a_program_that_speaks_another_api_than_its_model_has_not_lost(tmp_path, path):
+    url, key = "os.environ['ARENA_MAIN_BASE_URL']", "os.environ['ARENA_MAIN_API_KEY']"
+    asking = f"post({url} + '/{path}', {{}}, authorization={key})"
+    with chat_server(lambda _: "hm") as server:
+        model = scripted(START, asking, uses=paid(server.url, provider="anthropic"))
+        left = run_suite(one_case(tmp_path, model)).unscored
+    if path == "files":  # It is no call to a model.
+        assert reasons(tmp_path) == ["forfeit_left_early"]
+    else:
+        assert "relays only POST /v1/messages" in left[0].reason
+
+
+def test_a_run_shows_the_cost_of_calls_that_led_to_no_reply(tmp_path):
+    with chat_server(lambda _: "hm") as server:
+        model = scripted(START, "ask('a')", OPEN, "ask('b')", uses=paid(server.url))
+        done = arena("run", "-c", config_file(tmp_path, model), "-o", tmp_path / "runs")
+    assert "tokens 2,000 in, 200 out | $2.00" in done.stderr
+
+
+def test_a_script_that_is_edited_during_a_run_plays_no_further_trial(tmp_path):
+    (script := tmp_path / "agent.py").write_text(AGENT.read_text())
+    lines = "open(__file__, 'a').write('#')", START, "call('resign')"
+    model = scripted() | {"command": [sys.executable, str(script), *lines]}
+    with pytest.raises(UserError, match=r"agent\.py has changed"):
+        run_suite(one_case(tmp_path / "runs", model, {"run.trials": 2, "run.workers": 1}))
+    assert reasons(tmp_path / "runs") == ["resignation"]
+
+
+def test_a_changed_readable_file_is_not_pooled_though_another_has_its_name(tmp_path):
+    files = [tmp_path / folder / "prompt.txt" for folder in "ab"]
+    for file in files:
+        file.parent.mkdir()
+        file.write_text("Play well.")
+    config = one_case(tmp_path / "runs", scripted(*WIN, fenced=True, readable=files))
+    run_suite(config)
+    files[0].write_text("Play better.")
+    with pytest.raises(UserError, match=r"model\.scripts"):
+        run_suite(config)
+
+
 def test_a_changed_command_script_or_limit_is_not_pooled_with_the_old(tmp_path):
     (script := tmp_path / "agent.py").write_text(AGENT.read_text())
     model = scripted(max_seconds=99) | {"command": [sys.executable, "agent.py", *WIN]}
@@ -327,6 +368,8 @@ def test_a_changed_command_script_or_limit_is_not_pooled_with_the_old(tmp_path):
         ({"command": ["no-such-agent"]}, {}, "cannot find the program no-such-agent"),
         ({"sandbox": "docker"}, {}, "this takes `none`"),
         ({"temperature": 0}, {}, "does not use model.temperature"),
+        ({"uses": {"main": {"name": "m", "reasoning_effort": "high"}}}, {}, "use reasoning_effort"),
+        ({"uses": {"main": {"name": "m", "extra_body": {"seed": 1}}}}, {}, "use extra_body.seed"),
         ({"max_calls": 5}, {}, "without uses does not use max_calls"),
         ({"protocol": "plain"}, {}, "commands of protocol repl"),
         ({"price": {"input": 1, "output": 1}}, {}, "reports no tokens"),
