@@ -38,7 +38,7 @@ test-openai-2: .venv-verifiers/.installed
 
 # These libraries pin versions that constraints.txt rules out, so each has an environment of its own.
 .venv-trl/.installed: MORE := torch==2.13.0
-.venv-verifiers/.installed: MORE := -e environments/chess-puzzles
+.venv-verifiers/.installed: MORE := -e environments/chess-puzzles resvg-py
 .venv-verifiers/.installed .venv-trl/.installed: .venv-%/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-$*
 	.venv-$*/bin/python -m pip install --quiet --disable-pip-version-check \
