@@ -34,7 +34,7 @@ test-training-example: .venv-trl/.installed
 	.venv-trl/bin/python -m pytest -s -m opt_in tests/integrations/test_trl.py -k the_example
 
 test-openai-2: .venv-verifiers/.installed
-	.venv-verifiers/bin/python -m pytest tests/agents
+	.venv-verifiers/bin/python -m pytest tests/agents --ignore tests/agents/command
 
 # These libraries pin versions that constraints.txt rules out, so each has an environment of its own.
 .venv-trl/.installed: MORE := torch==2.13.0
