@@ -84,4 +84,5 @@ def statuses(loaded: Summaries, unfinished: Iterable[UnfinishedTrial]) -> list[S
 
 
 def _cost(totals: Totals | None, of_failed_calls: float) -> float | None:
-    return None if totals is None or totals.without_cost else totals.cost + of_failed_calls
+    cost = totals.known_cost if totals else None
+    return None if cost is None else cost + of_failed_calls

@@ -189,7 +189,8 @@ percent = Metric("", "", lambda trial: None, unit="%").written
 
 
 def _cost(trial: TrialSummary) -> float:
-    return trial.totals.cost if trial.totals and not trial.totals.without_cost else UNKNOWN
+    cost = trial.totals.known_cost if trial.totals else None
+    return UNKNOWN if cost is None else cost
 
 
 COST = Metric("cost", "Cost per trial", _cost, unit="$", lower_is_better=True)

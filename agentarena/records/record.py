@@ -35,6 +35,11 @@ class Totals(Struct, frozen=True):
     guessed_moves: int | UnsetType = UNSET
     """A count of moves is left out where it is 0, and so always in edition 1."""
 
+    @property
+    def known_cost(self) -> float | None:
+        """Return the cost, or None unless it is known for every reply."""
+        return None if self.without_cost else self.cost
+
     @classmethod
     def of(cls, messages: Iterable[Message]) -> "Totals":
         return cls.sum(cls.of_reply(reply) for reply in messages if reply.role == "assistant")

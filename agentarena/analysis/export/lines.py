@@ -166,7 +166,7 @@ def _tokens(usage: Usage | None) -> Line:
 
 
 def _cost(totals: Totals | None) -> float | None:
-    return totals.cost if totals and not totals.without_cost else None
+    return totals.known_cost if totals else None
 
 
 def _json(value: object) -> str | None:

@@ -170,7 +170,7 @@ def reply_fields(trials: Sequence[TrialSummary]) -> dict[str, Any]:
         "refused_rate": totals.refused / replies if replies else None,
         "guessed_rate": guessed / (marked + guessed) if marked + guessed else None,
         **{name: getattr(usage, name, None) for name in _TOKENS},
-        "cost": totals.cost if has_calls and not totals.without_cost else None,
+        "cost": totals.known_cost if has_calls else None,
         "served_by": totals.served_by,
         "mixed_serving": len(totals.served_by) > len(roles),
     }

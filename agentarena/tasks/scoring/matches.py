@@ -128,7 +128,7 @@ class MatchScoring(GameScoring):
             "partial": len(games) < group.expected_cases,
             "opponents": list(group.first.settings.match["opponents"]),
             "repeats_left_out": len(group.uncounted),
-            "opponent_cost": None if rivals.without_cost else rivals.cost,
+            "opponent_cost": rivals.known_cost,
         }
 
     def fields_beside(self, row: Fields, beside: Sequence[Fields]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from agentarena import InfrastructureError, load_config, run_suite, score
 from agentarena.metrics.groups import Group
 from agentarena.metrics.intervals import RATE, joint_level, mean_of
 from agentarena.metrics.metric import COST
+from agentarena.records.record import Totals
 from tests.analysis.diagnosis.helpers import BACK_RANK, LADDER, QUEEN, printed
 from tests.cli.in_process import arena
 from tests.support.chat_server import chat_server
@@ -133,7 +134,7 @@ def test_a_metric_is_compared_only_in_the_tasks_that_have_it(runs):
 @pytest.mark.parametrize("costs", [(0.001, 0.003), (0, 0.002), (0.002, 0.002)])
 def test_a_difference_in_cost_is_on_the_costs_own_scale_either_way_round(costs, paired):
     def group(cost):
-        trial = SimpleNamespace(totals=SimpleNamespace(cost=cost, without_cost=0))
+        trial = SimpleNamespace(totals=Totals(cost=cost))
         return Group("model", None, "cases", {str(n): [trial] for n in range(40)}, 40, unit=unit)
 
     def unit(trial):
